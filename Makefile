@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+# Arm's tools are the oracle of the benchmark and of some tests. They get their own environment.
+ARM_VENV ?= .venv-arm
+ARM_TOOLS := tosa-tools==2026.11.0
+
+.PHONY: demo test lint schema bench arm clean
+
+demo: $(VENV)/.installed  ## Run a test vector
+	$(BIN)/tosa-ref --graph test_vectors/conv2d/test.tosa --inputs test_vectors/conv2d/input.npy --output-dir build/demo
+
+test: $(VENV)/.installed-dev  ## Run the tests; ARGS are passed to pytest
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(VENV)/.installed-dev  ## ruff, strict mypy and the layering of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schema: $(VENV)/.installed  ## Regenerate the code that comes from schemas and signatures
+	$(BIN)/python tools/generate_schema.py
+	$(BIN)/python tools/generate_builder.py
+
+bench: $(VENV)/.installed arm  ## Measure us beside Arm's model; ARGS="--models DIR" adds real ones
+	$(BIN)/python -m benchmarks.networks_vs_arm --arm $(ARM_VENV) $(ARGS)
+
+arm: $(ARM_VENV)/.installed
+
+clean:
+	rm -rf $(VENV) $(ARM_VENV) build dist
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ $(VENV)/.installed
+
+$(ARM_VENV)/.installed:
+	$(PYTHON) -m venv $(ARM_VENV)
+	$(ARM_VENV)/bin/python -m pip install --quiet $(ARM_TOOLS)
+	touch $@

@@ -1,0 +1,71 @@
+"""One exception for each way in which a job can fail."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+
+class TosaError(Exception):
+    """A failure, with the operator, tensor and rule concerned where there are any."""
+
+    exit_code: ClassVar[int] = 3
+    label: ClassVar[str] = "error"
+
+    def __init__(self, message: str, *, rule: str = "", tensor: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.rule = rule  # the stable id of the check that failed
+        self.tensor = tensor
+        self.operator = ""  # such as "ADD #41"
+
+    def locate(self, operator: str, tensor: str) -> None:
+        """Name the operator at fault, unless one inside its control flow bodies already is."""
+        if not self.operator:
+            self.operator, self.tensor = operator, tensor
+
+    def __str__(self) -> str:
+        output = f" -> {self.tensor!r}" if self.tensor else ""
+        where = f"{self.operator}{output} " if self.operator else ""
+        return where + self.message + (f" [{self.rule}]" if self.rule else "")
+
+
+class UnpredictableError(TosaError):
+    """A REQUIRE or LEVEL_CHECK failed, so the specification defines no result."""
+
+    exit_code = 1
+    label = "unpredictable"
+
+
+class IllegalGraphError(TosaError):
+    """An ERROR_IF holds: every implementation must reject the graph."""
+
+    exit_code = 2
+    label = "illegal graph"
+
+
+class FileError(TosaError):
+    """A file cannot be read or written, or is not what it should be."""
+
+
+class InputError(TosaError):
+    """What the caller supplied does not suit the graph or the job."""
+
+
+class LimitError(TosaError):
+    """The job passes one of our limits on time or memory."""
+
+
+class UnsupportedError(TosaError):
+    """The graph may be legal, but it needs something that we do not have."""
+
+
+def brackets(values: Iterable[object]) -> str:
+    """A shape or index as messages write it: [1,32,32,3]."""
+    items = [str(value) for value in values]
+    return "[" + ",".join(items if len(items) <= 16 else [*items[:16], "..."]) + "]"
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Quoted names for a message, cut short when there are many."""
+    items = [repr(name) for name in names]
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more if items else "none"

@@ -1,0 +1,120 @@
+"""What an implementation supports: a version, profiles, extensions and a level."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tosa_ref.errors import InputError
+
+SPECS = ("1.0", "1.1")
+PROFILES = ("PRO-INT", "PRO-FP")
+
+# Each extension, with the profiles that it can extend.
+EXTENSIONS: dict[str, tuple[str, ...]] = {
+    "EXT-INT16": ("PRO-INT",),
+    "EXT-INT4": ("PRO-INT",),
+    "EXT-BF16": ("PRO-FP",),
+    "EXT-FP8E4M3": ("PRO-FP",),
+    "EXT-FP8E5M2": ("PRO-FP",),
+    "EXT-FFT": ("PRO-FP",),
+    "EXT-VARIABLE": PROFILES,
+    "EXT-CONTROLFLOW": PROFILES,
+    "EXT-DYNAMIC": PROFILES,
+    "EXT-DOUBLEROUND": ("PRO-INT",),
+    "EXT-INEXACTROUND": ("PRO-INT",),
+}
+
+
+class Level(NamedTuple):
+    name: str
+    max_rank: int
+    max_kernel: int
+    max_stride: int
+    max_scale: int
+    max_log2_size: int
+    max_nesting: int
+    max_tensor_list_size: int
+
+
+LEVELS = {
+    "8K": Level("8K", 6, 8192, 8192, 256, 31, 6, 64),
+    "none": Level("none", 32, 2**31 - 1, 2**31 - 1, 2048, 63, 256, 256),
+}
+
+
+class Need(NamedTuple):
+    """What an operator asks of a target: every feature of one of `choices`, and a version."""
+
+    choices: tuple[frozenset[str], ...]
+    since: str = SPECS[0]
+
+    @classmethod
+    def parse(cls, text: str, since: str = SPECS[0]) -> "Need":
+        """From text such as "PRO-INT or PRO-FP" or "EXT-BF16 and EXT-FP8E4M3"."""
+        return cls(tuple(frozenset(choice.split(" and ")) for choice in text.split(" or ")), since)
+
+    def __str__(self) -> str:
+        return " or ".join(" and ".join(sorted(choice, reverse=True)) for choice in self.choices)
+
+
+class Target:
+    """What a graph may use. Whatever is not narrowed allows all that TOSA defines.
+
+    Naming profiles leaves out every extension that is not named as well. Names may be spelt as in
+    the specification (PRO-INT, EXT-BF16), as Arm's tools do (tosa-pro-int), or short (int, bf16).
+    """
+
+    def __init__(
+        self,
+        spec: str | None = None,
+        profiles: Iterable[str] = (),
+        extensions: Iterable[str] = (),
+        level: str = "8K",
+    ) -> None:
+        profiles, extensions = _names(profiles), _names(extensions)
+        if not profiles and not extensions:
+            extensions = ["all"]
+        self.spec = _spec(spec) if spec else SPECS[-1]
+        self.profiles = _features(profiles or ["all"], "PRO-", PROFILES)
+        self.extensions = _features(extensions, "EXT-", EXTENSIONS)
+        self.features = self.profiles | self.extensions
+        self.level = _level(level)
+
+    def meets(self, need: Need) -> bool:
+        return need.since <= self.spec and any(choice <= self.features for choice in need.choices)
+
+    def __repr__(self) -> str:
+        features = sorted(self.profiles), sorted(self.extensions) or ["none"]
+        return f"Target({self.spec!r}, {features[0]}, {features[1]}, {self.level.name!r})"
+
+
+def _names(names: Iterable[str]) -> list[str]:
+    return [
+        name for item in ([names] if isinstance(names, str) else names) for name in item.split(",")
+    ]
+
+
+def _features(names: list[str], prefix: str, known: Iterable[str]) -> frozenset[str]:
+    chosen: set[str] = set()
+    for name in names:
+        short = name.strip().upper().replace("_", "-").removeprefix("TOSA-").removeprefix(prefix)
+        if short == "ALL":
+            chosen.update(known)
+        elif prefix + short in known:
+            chosen.add(prefix + short)
+        elif short != "NONE":
+            raise InputError(f"{name!r} is not one of {', '.join(known)}")
+    return frozenset(chosen)
+
+
+def _spec(name: str) -> str:
+    spec = ".".join(name.removeprefix("v").removesuffix("-draft").split(".")[:2])
+    if spec not in SPECS:
+        raise InputError(f"the specification {name!r} is not one of {', '.join(SPECS)}")
+    return spec
+
+
+def _level(name: str) -> Level:
+    level = {"8k": "8K", "eightk": "8K", "none": "none"}.get(name.lower())
+    if level is None:
+        raise InputError(f"the level {name!r} is not one of {', '.join(LEVELS)}")
+    return LEVELS[level]
