@@ -1,0 +1,1 @@
+"""Graphs, tensors and test descriptors, to and from files."""

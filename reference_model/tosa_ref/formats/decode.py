@@ -1,0 +1,146 @@
+"""The records of a TOSA 1.x file to a Graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tosa_ref.dtypes import DTYPES, SHAPE, Array, DType
+from tosa_ref.errors import FileError, UnsupportedError, brackets, listing
+from tosa_ref.formats.packing import packed_size, unpack
+from tosa_ref.formats.schema import Record
+from tosa_ref.formats.tosa_generated import SCHEMA
+from tosa_ref.graph import MAIN, Block, Graph, Operator, Shape, Tensor, Version
+
+MAX_STORED_RANK = 60  # NumPy stops at 64 dimensions, and no level allows more than 32
+MAX_SHARING = 64  # tensors may share their bytes, but not so that a small file fills the memory
+
+ATTRIBUTE_TABLES = {op: SCHEMA.enums["AttributeTag"][n] for n, op in SCHEMA.enums["Op"].items()}
+_DTYPES = {name.upper(): dtype for name, dtype in DTYPES.items()}
+_KNOWN_FEATURES = sum(1 << bit for bit in SCHEMA.enums["CompatibilityFeature"])
+
+
+def decode_version(root: Record) -> Version:
+    version = root.get("version") or SCHEMA.defaults("Version")
+    return Version(version["_major"], version["_minor"], version["_patch"], version["_draft"])
+
+
+def decode_graph(root: Record, file: bytes) -> Graph:
+    """`file` is the whole file, where data stored outside the flatbuffer lies."""
+    if unknown := root.get("compatibility", {}).get("features", 0) & ~_KNOWN_FEATURES:
+        raise UnsupportedError(f"needs format features {unknown:#x}, which are newer than we are")
+    decoder, blocks = _Decoder(file), dict[str, Block]()
+    for region in root.get("regions", ()):
+        for position, record in enumerate(region.get("blocks", ())):
+            # Control flow names a region, whose first block may be called something else.
+            name = (record if position else region).get("name", "")
+            if name in blocks:
+                raise FileError(f"has two regions or blocks called {name!r}")
+            blocks[name] = decoder.block(name, record)
+    if MAIN not in blocks:
+        raise FileError(f"has no region called 'main' to start from; it has {listing(blocks)}")
+    _decode_clamp_limits(blocks)
+    return Graph(blocks, decode_version(root))
+
+
+class _Decoder:
+    def __init__(self, file: bytes) -> None:
+        self.file = memoryview(file)
+        self.budget = MAX_SHARING * len(file)
+
+    def block(self, name: str, record: Record) -> Block:
+        tensors: dict[str, Tensor] = {}
+        for tensor in (
+            *map(self.tensor, record.get("tensors", ())),
+            *map(self.shape, record.get("shapes", ())),
+        ):
+            if tensor.name in tensors:
+                raise FileError(f"declares {tensor.name!r} twice", tensor=tensor.name)
+            tensors[tensor.name] = tensor
+        operators = [_operator(operator) for operator in record.get("operators", ())]
+        inputs, outputs = tuple(record.get("inputs", ())), tuple(record.get("outputs", ()))
+        return Block(name, operators, tensors, inputs, outputs)
+
+    def tensor(self, record: Record) -> Tensor:
+        name, shape = record.get("name", ""), record.get("shape", ())
+        dtype = _DTYPES.get(record["type"])
+        if dtype is None or record["scale_type"] != "UNKNOWN":
+            kind = record["type"] if dtype is None else f"block-scaled {dtype}"
+            raise UnsupportedError(f"{name!r} has the type {kind}, which TOSA 1.0 lacks")
+        if len(shape) > MAX_STORED_RANK:
+            raise FileError(f"{name!r} has {len(shape)} dimensions; the limit is {MAX_STORED_RANK}")
+        data = self.external(name, record) if record["offset"] > 1 else record.get("data")
+        variable = (record.get("variable_name") or name) if record["variable"] else None
+        value = self.value(name, data, shape, dtype)
+        return Tensor(name, shape, dtype, value, variable, record["is_unranked"])
+
+    def shape(self, record: Record) -> Tensor:
+        name, shape = record.get("name", ""), (record["rank"],)
+        return Tensor(name, shape, SHAPE, self.value(name, record.get("data"), shape, SHAPE))
+
+    def external(self, name: str, record: Record) -> memoryview:
+        start, end = record["offset"], record["offset"] + record["size"]
+        if end > len(self.file):
+            raise FileError(
+                f"the data of {name!r} ends at byte {end}, past the end of the file "
+                f"({len(self.file)} bytes). Is the file cut short?"
+            )
+        return self.file[start:end]
+
+    def value(self, name: str, data: Any, shape: Shape, dtype: DType) -> Array | None:
+        if dtype is SHAPE and shape == (0,):
+            return unpack(b"", shape, dtype)
+        if not data or (shape and min(shape) < 1):
+            return None  # validation says what is wrong, if anything needs the value
+        size = packed_size(shape, dtype)
+        if len(data) < size:
+            needs = f"{dtype}{brackets(shape)} needs {size}"
+            raise FileError(
+                f"the constant {name!r} has {len(data)} bytes, but {needs}", tensor=name
+            )
+        self.budget -= size
+        if self.budget < 0:
+            raise FileError(f"its constants share bytes more than {MAX_SHARING} times over")
+        return unpack(data, shape, dtype)
+
+
+def _operator(record: Record) -> Operator:
+    op = record["op"]
+    if isinstance(op, int):
+        raise UnsupportedError(f"has operator number {op}, which is newer than we are")
+    # Another operator's table is as good as none. Arm's IDENTITY can carry a variable's.
+    own = record["attribute_type"] == ATTRIBUTE_TABLES[op]
+    attributes = record.get("attribute", {}) if own else {}
+    if "acc_type" in attributes:
+        attributes["acc_type"] = _DTYPES.get(attributes["acc_type"], attributes["acc_type"])
+    if op == "CUSTOM":
+        attributes["implementation_attrs"] = bytes(attributes.get("implementation_attrs", b""))
+        attributes = {"operator_name": "", "domain_name": ""} | attributes
+    elif attributes.get("mode") == "NEAREST":
+        attributes["mode"] = "NEAREST_NEIGHBOR"
+    inputs, outputs = tuple(record.get("inputs", ())), tuple(record.get("outputs", ()))
+    location = record["location"].get("text", "") if "location" in record else ""
+    return Operator(op, inputs, outputs, attributes, location)
+
+
+def clamp_dtype(operator: Operator, tensors: Mapping[str, Tensor]) -> DType | None:
+    """The type in which a CLAMP's limits are stored, unless the graph is too broken to tell."""
+    names = (*operator.inputs[:1], *operator.outputs[:1])
+    return next((tensors[name].dtype for name in names if name in tensors), None)
+
+
+def _decode_clamp_limits(blocks: dict[str, Block]) -> None:
+    """Turn limits into numbers. Bytes that are not one element stay, for validation to reject."""
+    for block in blocks.values():
+        for operator in block.operators:
+            if operator.op == "CLAMP":
+                dtype = clamp_dtype(operator, block.tensors)
+                for name in operator.attributes.keys() & {"min_val", "max_val"}:
+                    operator.attributes[name] = _limit(bytes(operator.attributes[name]), dtype)
+
+
+def _limit(data: bytes, dtype: DType | None) -> Any:
+    if dtype is None or len(data) < dtype.size:
+        return data
+    value = unpack(data, (), dtype).item()
+    # Writers pad with zeros or the sign. Anything else is a value of some wider type.
+    padding = data[dtype.size :].rstrip(b"\0")
+    return data if padding.strip(b"\xff" if dtype.is_integer and value < 0 else b"") else value

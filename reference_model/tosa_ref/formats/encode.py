@@ -1,0 +1,75 @@
+"""A Graph to the records of a TOSA 1.x file."""
+
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import SHAPE, DType, convert
+from tosa_ref.errors import FileError
+from tosa_ref.formats.decode import ATTRIBUTE_TABLES, clamp_dtype
+from tosa_ref.formats.packing import pack
+from tosa_ref.formats.schema import Record
+from tosa_ref.formats.tosa_generated import SCHEMA
+from tosa_ref.graph import Block, Graph, Operator, Tensor
+
+
+def encode_graph(graph: Graph) -> Record:
+    version = dict(zip(("_major", "_minor", "_patch", "_draft"), graph.version, strict=True))
+    regions = [{"name": name, "blocks": [_block(block)]} for name, block in graph.blocks.items()]
+    return {"version": version, "regions": regions}
+
+
+def _block(block: Block) -> Record:
+    tensors = block.tensors.values()
+    return {
+        "name": block.name,
+        "operators": [_operator(operator, block) for operator in block.operators],
+        "tensors": [_tensor(tensor) for tensor in tensors if tensor.dtype is not SHAPE],
+        "inputs": block.inputs,
+        "outputs": block.outputs,
+        "shapes": [_shape(tensor) for tensor in tensors if tensor.dtype is SHAPE],
+    }
+
+
+def _tensor(tensor: Tensor) -> Record:
+    record: Record = {"name": tensor.name, "shape": tensor.shape, "type": tensor.dtype.name.upper()}
+    if tensor.value is not None:
+        record["data"] = pack(tensor.value, tensor.dtype)
+    if tensor.variable is not None:
+        record |= {"variable": True, "variable_name": tensor.variable}
+    if tensor.unranked:
+        record["is_unranked"] = True
+    return record
+
+
+def _shape(tensor: Tensor) -> Record:
+    data = b"" if tensor.value is None else pack(tensor.value, SHAPE)
+    return {"name": tensor.name, "rank": tensor.size, "data": data}
+
+
+def _operator(operator: Operator, block: Block) -> Record:
+    table = ATTRIBUTE_TABLES.get(operator.op, "NONE")
+    if table == "NONE":
+        raise FileError(f"the file format has no operator {operator.op}")
+    if unknown := operator.attributes.keys() - {name for name, _, _ in SCHEMA.tables[table]}:
+        raise FileError(f"the file format has no attribute {min(unknown)!r} for {operator.op}")
+    attributes = {
+        name: _attribute(name, value, operator, block)
+        for name, value in operator.attributes.items()
+    }
+    record = {"op": operator.op, "attribute_type": table, "attribute": attributes}
+    operands = {"inputs": operator.inputs, "outputs": operator.outputs}
+    return (
+        record | operands | ({"location": {"text": operator.location}} if operator.location else {})
+    )
+
+
+def _attribute(name: str, value: Any, operator: Operator, block: Block) -> Any:
+    if isinstance(value, DType):
+        return value.name.upper()
+    if name == "mode" and value == "NEAREST_NEIGHBOR":
+        return "NEAREST"
+    if name in ("min_val", "max_val") and not isinstance(value, bytes):
+        dtype = clamp_dtype(operator, block.tensors)
+        return pack(convert(np.array(value), dtype.numpy), dtype) if dtype else b""
+    return value

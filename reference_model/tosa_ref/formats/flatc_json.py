@@ -1,0 +1,71 @@
+"""flatc's JSON form of a flatbuffer, to and from records."""
+
+import json
+import re
+import struct
+from typing import Any
+
+from tosa_ref.errors import FileError
+from tosa_ref.formats.files import decode_text, parse_json
+from tosa_ref.formats.schema import BYTES, Record, Schema
+
+# Without --strict-json, flatc leaves the names of fields unquoted.
+_STRING_OR_BARE_NAME = re.compile(r'"(?:[^"\\]|\\.)*+"|([A-Za-z_]\w*+)(\s*:)?')
+
+
+def read_json(data: bytes, schema: Schema) -> Record:
+    text = _STRING_OR_BARE_NAME.sub(_quote_name, decode_text(data))
+    root: Record = _checked(parse_json(text), schema.root, schema, "the graph")
+    return root
+
+
+def _quote_name(match: re.Match[str]) -> str:
+    return f'"{match[1]}":' if match[2] else match[0]
+
+
+def _checked(value: Any, kind: str, schema: Schema, path: str) -> Any:
+    """`value` as a record holds it, if it is of the type `kind`."""
+    try:
+        if kind in schema.tables and isinstance(value, dict):
+            return _table(value, kind, schema, path)
+        if kind == BYTES and isinstance(value, list):
+            return bytes(value)
+        if kind.startswith("[") and isinstance(value, list):
+            items = enumerate(value)
+            return tuple(_checked(item, kind[1:-1], schema, f"{path}[{i}]") for i, item in items)
+        if isinstance(value, str) and (
+            kind == "string" or value in schema.enums.get(kind, {}).values()
+        ):
+            return value.encode().decode()  # JSON can spell half a character
+        if isinstance(value, int) and (code := schema.code(kind)):
+            struct.pack(code, value)
+            return schema.scalar(kind, value)
+    except (struct.error, TypeError, ValueError):
+        pass
+    raise FileError(f"{path} should be of type {kind}, but is {json.dumps(value):.60}")
+
+
+def _table(fields: dict[str, Any], kind: str, schema: Schema, path: str) -> Record:
+    record = schema.defaults(kind)
+    for name, field_kind, _ in schema.tables[kind]:
+        if fields.get(name) is not None:
+            member = record[name + "_type"] if field_kind in schema.unions else field_kind
+            record[name] = _checked(fields[name], str(member), schema, f"{path}.{name}")
+    if unknown := fields.keys() - {name for name, _, _ in schema.tables[kind]}:
+        raise FileError(f"{path} has the field {min(unknown)!r}, which a {kind} does not")
+    return record
+
+
+def write_json(root: Record) -> bytes:
+    return (_text(root, "\n") + "\n").encode()
+
+
+def _text(value: Any, newline: str) -> str:
+    """Indented JSON, but with each vector of numbers or names on one line."""
+    inner = newline + "  "
+    if isinstance(value, dict) and value:
+        fields = (f'{inner}"{name}": {_text(item, inner)}' for name, item in value.items())
+        return "{" + ",".join(fields) + newline + "}"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[" + ",".join(inner + _text(item, inner) for item in value) + newline + "]"
+    return json.dumps(value, default=list, separators=(",", ":"))

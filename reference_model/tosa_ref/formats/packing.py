@@ -1,0 +1,42 @@
+"""How a graph file stores the elements of a constant: little-endian, with no padding."""
+
+import math
+
+import numpy as np
+
+from tosa_ref.dtypes import BOOL, INT4, INT48, Array, DType
+from tosa_ref.graph import Shape
+
+
+def packed_size(shape: Shape, dtype: DType) -> int:
+    return (math.prod(shape) * dtype.bits + 7) // 8
+
+
+def unpack(data: bytes | memoryview, shape: Shape, dtype: DType) -> Array:
+    """The elements at the start of `data`: a view of it, where NumPy stores them the same way."""
+    if dtype is BOOL:
+        return np.asarray(np.ndarray(shape, np.uint8, data) & 1, bool)
+    if dtype is INT4:
+        pairs = np.frombuffer(data, np.int8, packed_size(shape, dtype))
+        nibbles = np.stack([pairs << 4, pairs], axis=1) >> 4
+        return nibbles.reshape(-1)[: math.prod(shape)].reshape(shape)
+    if dtype is INT48:
+        words = np.zeros((*shape, 8), np.uint8)
+        words[..., 2:] = np.ndarray((*shape, 6), np.uint8, data)
+        return np.reshape(words.view("<i8") >> 16, shape)
+    return little_endian(np.ndarray(shape, dtype.numpy, data))
+
+
+def pack(values: Array, dtype: DType) -> memoryview:
+    flat = little_endian(np.ascontiguousarray(values, dtype.numpy).reshape(-1))
+    if dtype is INT4:
+        nibbles = np.append(flat, np.zeros(flat.size % 2, np.int8)) & 0xF
+        flat = nibbles[0::2] | nibbles[1::2] << 4
+    elif dtype is INT48:
+        flat = flat.view(np.uint8).reshape(-1, 8)[:, :6].flatten()
+    return flat.view(np.uint8).data
+
+
+def little_endian(values: Array) -> Array:
+    """Swap between this machine's byte order and that of the files."""
+    return values if np.little_endian else values.byteswap()
