@@ -1,0 +1,66 @@
+"""The operators, and the table through which a traverser finds them."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from tosa_ref.graph import Operator
+from tosa_ref.ops import (
+    activation,
+    cast,
+    comparison,
+    control_flow,
+    convolution,
+    custom,
+    data_layout,
+    data_nodes,
+    elementwise_binary,
+    elementwise_unary,
+    fft,
+    image,
+    matmul,
+    pooling,
+    reduction,
+    rescale,
+    scatter_gather,
+    variables,
+)
+from tosa_ref.ops.node import GraphNode
+
+# Keyed by an operator's name, or by (domain, name) for a CUSTOM one.
+OperatorTable = Mapping[str | tuple[str, str], type[GraphNode]]
+
+_MODULES = (
+    *(convolution, pooling, matmul, fft, activation),
+    *(elementwise_binary, elementwise_unary, comparison, reduction),
+    *(data_layout, scatter_gather, image, cast, rescale),
+    *(data_nodes, custom, control_flow, variables),
+)
+
+OPERATORS: Mapping[str, type[GraphNode]] = MappingProxyType(
+    {
+        item.op: item
+        for module in _MODULES
+        for item in vars(module).values()
+        if isinstance(item, type) and issubclass(item, GraphNode) and "op" in vars(item)
+    }
+)
+
+
+def operator_table(*classes: type[GraphNode]) -> OperatorTable:
+    """The standard operators, with `classes` added or put in place of those of the same name."""
+    table: dict[str | tuple[str, str], type[GraphNode]] = {n.op: n for n in OPERATORS.values()}
+    for node in classes:
+        table[(node.domain, node.name) if issubclass(node, custom.CustomOperator) else node.op] = (
+            node
+        )
+    return table
+
+
+def node_class(table: OperatorTable, operator: Operator) -> type[GraphNode] | None:
+    if operator.op == custom.Custom.op:
+        key = (
+            operator.attributes.get("domain_name", ""),
+            operator.attributes.get("operator_name", ""),
+        )
+        return table.get(key) or table.get(operator.op)
+    return table.get(operator.op)

@@ -1,0 +1,107 @@
+"""The specification's precision requirements, as data that an operator declares.
+
+Each class is one mode of Arm's `meta.compliance`, with the same parameters, so a rule from the
+graph and a rule from a test's metadata are judged by the same code, in `conformance`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tosa_ref.dtypes import FP32, Array, DType
+
+
+class Exact(NamedTuple):
+    """Equal in value. A float may have the other sign of zero, or flush a subnormal."""
+
+    mode: str = "EXACT"
+
+
+class Ulp(NamedTuple):
+    ulp: float
+    ulp_lower: float | None = None  # towards zero, where that differs
+    mode: str = "ULP"
+
+
+class AbsError(NamedTuple):
+    """Within `abs_error_bound` of the reference, given each element's bounds value."""
+
+    base_bound: float = 0.0
+    lower_bound: float = 0.0
+    normal_divisor: float = 1.0
+    bound_as_magnitude: bool = False
+    max_compare: float = 0.0  # the least error allowed
+    mode: str = "ABS_ERROR"
+
+
+class Precomputed(NamedTuple):
+    """The bounds value is the error allowed."""
+
+    mode: str = "PRECOMPUTED"
+
+
+class DotProduct(NamedTuple):
+    ksb: int
+    abs_bound: float
+    variance_error_bound: float
+    s: int | None = None  # the data set of Appendix A; the statistical checks need one
+    mode: str = "DOT_PRODUCT"
+
+
+class ReduceProduct(NamedTuple):
+    n: int
+    mode: str = "REDUCE_PRODUCT"
+
+
+class MaxRelative(NamedTuple):
+    """Within a share of the largest input magnitude: `max`, or else the bounds value."""
+
+    scale: float
+    ulp_bound: float
+    max: float | None = None
+    mode: str = "MAX_RELATIVE"
+
+
+class RescaleInexact(NamedTuple):
+    """From the reference up to the bounds value."""
+
+    unsigned_data: bool
+    mode: str = "RESCALE_INEXACT"
+
+
+Rule = (
+    Exact | Ulp | AbsError | Precomputed | DotProduct | ReduceProduct | MaxRelative | RescaleInexact
+)
+EXACT = Exact()
+
+
+def dot_product_rule(ks: int, in_t: DType, acc_t: DType, out_t: DType, spec: str) -> Rule:
+    if not out_t.is_float:
+        return EXACT
+    # The bias counts even where there is none, as its magnitude is raised to normal_min.
+    ksb = math.ceil(ks / 2 ** ((acc_t.normal_frac - out_t.normal_frac) / 2)) + 1
+    if spec > "1.0" and in_t.bits <= 8 and acc_t is FP32:
+        relaxed = min(ksb, 64)
+        return DotProduct(ksb, 2 * max(ksb, relaxed << 10), 1.6 * max(ksb, relaxed << 20))
+    return DotProduct(ksb, (6 if spec > "1.0" and in_t is FP32 else 2) * ksb, 1.6 * ksb)
+
+
+def magnitudes(values: Array, dtype: DType, local_bound: bool = True) -> Array:
+    """An operand as the bound of a dot product sees it."""
+    raised: Array = np.maximum(np.abs(values), dtype.normal_min)
+    return raised if local_bound else np.full_like(raised, raised.max())
+
+
+def abs_error_bound(
+    dtype: DType,
+    magnitude: Array | float,
+    bounds_value: Array | float,
+    lower_bound: Array | float = 0.0,
+    normal_divisor: float = 1.0,
+) -> Array:
+    """The specification's calcAbsErrorBound."""
+    value_bound = np.maximum(np.abs(magnitude), dtype.normal_min)
+    floor = np.where(np.greater(lower_bound, 0), np.divide(lower_bound, bounds_value), 0.0)
+    bound = 2 ** (-dtype.normal_frac / normal_divisor) * np.maximum(floor, value_bound)
+    return np.where(np.isfinite(bounds_value) | (magnitude != 0), bound * bounds_value, 0.0)

@@ -1,0 +1,88 @@
+"""How an operator declares its attributes: `stride = integers(2, default=1)`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from tosa_ref.dtypes import DType
+
+V = TypeVar("V")
+
+REQUIRED: Any = object()
+
+
+class Attribute(Generic[V]):
+    """On a node, the name gives the attribute's value, which has passed `accepts`."""
+
+    def __init__(
+        self,
+        annotation: str,
+        expected: str,
+        accepts: Callable[[Any], bool],
+        default: Any = REQUIRED,
+        choices: tuple[Any, ...] = (),
+    ) -> None:
+        self.annotation = annotation  # in the builder's signatures
+        self.expected = expected  # in messages
+        self.accepts = accepts
+        self.default = default  # what the builder fills in
+        self.choices = choices
+
+    if TYPE_CHECKING:
+
+        def __get__(self, node: object, owner: type) -> V: ...
+
+
+def flag(default: bool = False) -> Attribute[bool]:
+    return Attribute("bool", "true or false", _is(bool), default, (False, True))
+
+
+def integer() -> Attribute[int]:
+    return Attribute("int", "an integer", _is(int))
+
+
+def integers(length: int | None = None, default: int | None = None) -> Attribute[tuple[int, ...]]:
+    """A vector, of `length` copies of `default` unless given."""
+
+    def accepts(values: Any) -> bool:
+        return isinstance(values, tuple) and length in (None, len(values))
+
+    filled = (default,) * length if length and default is not None else REQUIRED
+    return Attribute("Sequence[int]", f"{length or 'a list of'} integers", accepts, filled)
+
+
+def mode(*choices: str, default: str = REQUIRED) -> Attribute[str]:
+    annotation = f"Literal[{', '.join(f'{choice!r}' for choice in choices)}]"
+    return Attribute(annotation, " or ".join(choices), choices.__contains__, default, choices)
+
+
+def nan_propagation_mode() -> Attribute[str]:
+    return mode("PROPAGATE", "IGNORE", default="PROPAGATE")
+
+
+def accumulator_type() -> Attribute[DType]:
+    """Binds the column acc_t. The builder takes it from the first row that suits the inputs."""
+    return Attribute("DTypeLike | None", "a type", _is(DType), None)
+
+
+def element() -> Attribute[float]:
+    return Attribute("float", "one element of the tensor's type", _is(int | float))
+
+
+def string() -> Attribute[str]:
+    return Attribute("str", "a string", _is(str))
+
+
+class BlockName(Attribute[str]):
+    """Names a block of the graph, which the operator runs."""
+
+
+def block_name() -> BlockName:
+    return BlockName("str", "the name of a block", _is(str))
+
+
+def blob() -> Attribute[bytes]:
+    return Attribute("bytes", "bytes", _is(bytes), b"")
+
+
+def _is(kind: Any) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, kind)

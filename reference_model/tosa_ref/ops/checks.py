@@ -1,0 +1,46 @@
+"""The specification's ERROR_IF, LEVEL_CHECK and REQUIRE.
+
+Every check has a stable id, its rule. A message is a template that continues the operator's name,
+and is only filled in when the check fails.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.errors import IllegalGraphError, UnpredictableError, brackets
+
+
+def error_if(condition: object, rule: str, message: str, *values: Any) -> None:
+    if condition:
+        raise IllegalGraphError(_fill(message, values), rule=rule)
+
+
+def require(condition: object, rule: str, message: str, *values: Any) -> None:
+    if not condition:
+        raise UnpredictableError(_fill(message, values), rule=rule)
+
+
+def level_check(value: int, limit: int, rule: str, what: str) -> None:
+    require(value <= limit, rule, "has {} of {}, and the level allows {}", what, value, limit)
+
+
+def require_none(failed: Array, rule: str, problem: str, detail: str, *operands: Array) -> None:
+    """A REQUIRE on every element. `detail` is filled from `operands` at the first that failed."""
+    if count := int(np.count_nonzero(failed)):
+        index = np.unravel_index(np.argmax(failed), failed.shape)
+        values = [np.broadcast_to(operand, failed.shape)[index] for operand in operands]
+        more = f" (and {count - 1} more element{'s' * (count > 2)})" if count > 1 else ""
+        message = f"{problem} at {brackets(index)}: {_fill(detail, values)}{more}"
+        raise UnpredictableError(message, rule=rule)
+
+
+def require_within(values: Array, low: int, high: int, rule: str, problem: str) -> None:
+    if values.min() < low or values.max() > high:
+        detail = f"{{}} is outside {low}..{high}"
+        require_none((values < low) | (values > high), rule, problem, detail, values)
+
+
+def _fill(message: str, values: Any) -> str:
+    return message.format(*(brackets(v) if isinstance(v, tuple | list) else v for v in values))

@@ -1,0 +1,47 @@
+"""Comparison operators, and SELECT, which acts on their results."""
+
+import numpy as np
+
+from tosa_ref.dtypes import BOOL, Array
+from tosa_ref.ops.families import Elementwise, Ufunc
+from tosa_ref.ops.numerics import widen
+from tosa_ref.ops.signature import BOOLS, FLOATS, INTS, Signature, T, paired, rows, tensor
+
+
+class Comparison(Ufunc):
+    signature = Signature(
+        inputs=[tensor("input1", "in_t"), tensor("input2", "in_t")],
+        outputs=[tensor("output", "out_t")],
+        types=paired(rows("PRO-INT", "int32") + FLOATS, after="bool"),
+    )
+
+    def eval(self, *inputs: Array) -> list[Array]:
+        return super().eval(*map(widen, inputs))
+
+
+class Equal(Comparison):
+    op = "EQUAL"
+    ufunc = np.equal
+
+
+class Greater(Comparison):
+    op = "GREATER"
+    ufunc = np.greater
+
+
+class GreaterEqual(Comparison):
+    op = "GREATER_EQUAL"
+    ufunc = np.greater_equal
+
+
+class Select(Elementwise):
+    op = "SELECT"
+    signature = Signature(
+        inputs=[tensor("input1", BOOL), tensor("input2", T), tensor("input3", T)],
+        outputs=[tensor("output", T)],
+        types=BOOLS + INTS + FLOATS,
+    )
+    moves_data = True
+
+    def eval(self, input1: Array, input2: Array, input3: Array) -> list[Array]:
+        return [np.where(input1, input2, input3)]

@@ -1,0 +1,74 @@
+"""Control flow operators."""
+
+from collections.abc import Sequence
+
+from tosa_ref.dtypes import BOOL, Array
+from tosa_ref.errors import LimitError
+from tosa_ref.graph import Tensor
+from tosa_ref.ops.attributes import block_name
+from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.signature import Signature, rows, tensor, tensor_list
+
+_TYPES = rows("EXT-CONTROLFLOW", "")
+
+
+def _check_same(rule: str, what: str, first: Sequence[Tensor], second: Sequence[Tensor]) -> None:
+    types = [tensor.type for tensor in first], [tensor.type for tensor in second]
+    error_if(types[0] != types[1], rule, "needs {} to match, not {} and {}", what, *types)
+
+
+def _check_condition(condition: Tensor) -> None:
+    message = "needs a condition of one element, not {}"
+    error_if(condition.size != 1, "condition-size", message, condition.type)
+
+
+class CondIf(GraphNode):
+    op = "COND_IF"
+    signature = Signature(
+        [tensor("condition", BOOL), tensor_list("input_list")], [tensor_list("output_list")], _TYPES
+    )
+    has_effects = True
+    then_graph = block_name()
+    else_graph = block_name()
+
+    def check_tensor_attributes(self, condition: Tensor, *input_list: Tensor) -> list[Tensor]:
+        _check_condition(condition)
+        self._then = self.context.body(self.then_graph, list(input_list))
+        self._else = self.context.body(self.else_graph, list(input_list))
+        what = "the outputs of then_graph and else_graph"
+        _check_same("body-outputs", what, self._then.outputs, self._else.outputs)
+        return [output.with_shape(output.shape) for output in self._then.outputs]
+
+    def eval(self, condition: Array, *input_list: Array) -> list[Array]:
+        return (self._then if condition.item() else self._else).run(list(input_list))
+
+
+class WhileLoop(GraphNode):
+    op = "WHILE_LOOP"
+    signature = Signature([tensor_list("input_list")], [tensor_list("output_list")], _TYPES)
+    has_effects = True
+    cond_graph = block_name()
+    body_graph = block_name()
+
+    def check_tensor_attributes(self, *input_list: Tensor) -> list[Tensor]:
+        self._cond = self.context.body(self.cond_graph, list(input_list))
+        self._body = self.context.body(self.body_graph, list(input_list))
+        what = "its inputs and the outputs of body_graph"
+        _check_same("body-outputs", what, input_list, self._body.outputs)
+        types = [output.dtype for output in self._cond.outputs]
+        error_if(types != [BOOL], "condition-type", "needs one bool from cond_graph, not {}", types)
+        _check_condition(self._cond.outputs[0])
+        return [operand.with_shape(operand.shape) for operand in input_list]
+
+    def eval(self, *input_list: Array) -> list[Array]:
+        values, state = list(input_list), self.context.state
+        while self._cond.run(values)[0].item():
+            state.iterations += 1
+            if state.iterations > state.max_iterations:
+                raise LimitError(
+                    f"has not ended after {state.max_iterations:,} iterations of the graph's "
+                    "loops. If it does end, raise --max-iterations."
+                )
+            values = self._body.run(values)
+        return values

@@ -1,0 +1,181 @@
+"""Tensor operators: the convolutions."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.graph import Shape, Tensor
+from tosa_ref.ops import correlation
+from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
+from tosa_ref.ops.attributes import accumulator_type, flag, integers
+from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
+from tosa_ref.ops.families import check_dimension, check_zero_point
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.numerics import widen
+from tosa_ref.ops.signature import Signature, rows, scalar, tensor
+from tosa_ref.ops.windows import Span, check_stride, check_window_level, regions, sliding_spans
+
+
+def _signature(rank: int) -> Signature:
+    return Signature(
+        inputs=[
+            tensor("input", "in_t", rank),
+            tensor("weight", "weight_t", rank),
+            tensor("bias", "out_t", rank=1),
+            scalar("input_zp", "in_t"),
+            scalar("weight_zp", "weight_t"),
+        ],
+        outputs=[tensor("output", "out_t", rank)],
+        columns="in_t weight_t out_t acc_t",
+        types=rows("PRO-INT", "int8 int8 int32 int32")
+        + rows("EXT-INT4", "int8 int4 int32 int32")
+        + rows("EXT-INT16", "int16 int8 int48 int48")
+        + rows("PRO-FP", "fp16 fp16 fp16 fp32", "fp16 fp16 fp16 fp16", "fp32 fp32 fp32 fp32")
+        + rows("EXT-BF16", "bf16 bf16 bf16 fp32")
+        + rows("EXT-FP8E4M3", "fp8e4m3 fp8e4m3 fp16 fp16")
+        + rows("EXT-FP8E5M2", "fp8e5m2 fp8e5m2 fp16 fp16"),
+    )
+
+
+class Convolution(GraphNode):
+    """Subclasses say how the kernel slides, and how the weights are laid out."""
+
+    signature = _signature(rank=4)
+    depthwise: ClassVar[bool] = False
+    acc_type = accumulator_type()
+    local_bound = flag()
+
+    def slide(self, sizes: Shape, kernel: Shape) -> tuple[Shape, list[list[Span]]]:
+        """Check the geometry. Return the output's spatial shape, and the spans of each axis."""
+        raise NotImplementedError
+
+    @property
+    def kernel(self) -> Shape:
+        return self.inputs[1].shape[:2] if self.depthwise else self.inputs[1].shape[1:-1]
+
+    def check_tensor_attributes(
+        self, input: Tensor, weight: Tensor, bias: Tensor, input_zp: Tensor, weight_zp: Tensor
+    ) -> list[Tensor]:
+        check_zero_point("input_zp", input_zp)
+        check_zero_point("weight_zp", weight_zp)
+        batch, *sizes, channels = input.shape
+        check_dimension(
+            "channels", input=channels, weight=weight.shape[2 if self.depthwise else -1]
+        )
+        out_sizes, self._spans = self.slide(tuple(sizes), self.kernel)
+        out_channels = channels * weight.shape[3] if self.depthwise else weight.shape[0]
+        message = "has {} biases for {} output channels"
+        error_if(
+            bias.size not in (1, out_channels), "bias-length", message, bias.size, out_channels
+        )
+        return [self.output((batch, *out_sizes, out_channels))]
+
+    def eval(
+        self, input: Array, weight: Array, bias: Array, input_zp: Array, weight_zp: Array
+    ) -> list[Array]:
+        zero_points = int(input_zp.item()), int(weight_zp.item())
+        largest = math.prod(map(largest_magnitude, self.row.types[:2], zero_points))
+        accumulator = Accumulator(
+            self.acc_type, self.storage(), self.dot_length, largest, bias, not self.depthwise
+        )
+        # Padding is skipped, which differs from multiplying zeros if a weight is not finite.
+        padded = any(span.padding for spans in self._spans for span in spans)
+        may_pad = not (padded and self.in_t.is_float) or np.isfinite(widen(weight)).all()
+        parts = list(regions(self._spans, bool(may_pad)))
+        output = np.empty(self.outputs[0].shape, accumulator.storage)
+        covered = sum(math.prod(len(span.outputs) for span in part) for part in parts)
+        if covered < math.prod(output.shape[1:-1]):
+            output[...] = widen(bias) + 0  # the sum of no products is +0
+        weights = accumulator.operand(weight, zero_points[1])
+        if not self.depthwise:
+            weights = weights.transpose(*range(1, weights.ndim), 0)
+        kernel = correlation.depthwise if self.depthwise else correlation.dense
+        correlation.correlate(
+            output, input, zero_points[0], weights, bias, parts, kernel, accumulator
+        )
+        return [accumulator.checked(output)]
+
+    @property
+    def dot_length(self) -> int:
+        return math.prod(self.kernel) * (1 if self.depthwise else self.inputs[0].shape[-1])
+
+    def accuracy(self, spec: str) -> Rule:
+        return dot_product_rule(self.dot_length, self.in_t, self.acc_type, self.out_t, spec)
+
+    def bounds(self, *inputs: Array) -> list[Array] | None:
+        if not self.in_t.is_float:
+            return None
+        input, weight, bias, *zero_points = inputs
+        input = magnitudes(input, self.in_t, self.local_bound)
+        weight, bias = magnitudes(weight, self.inputs[1].dtype), magnitudes(bias, self.out_t)
+        (bounds,) = self.eval(input, weight, bias, *zero_points)
+        if (special := ~np.isfinite(weight)).any():
+            # The bound does multiply padding, and 0 times such a weight is NaN.
+            (met,) = self.eval(np.ones_like(input), special, np.zeros(1), *zero_points)
+            per_channel = special.sum((0, 1) if self.depthwise else tuple(range(1, weight.ndim)))
+            bounds[met < per_channel.reshape(-1)] = np.nan
+        return [bounds]
+
+
+class Conv2d(Convolution):
+    op = "CONV2D"
+    pad = integers(4, default=0)
+    stride = integers(2, default=1)
+    dilation = integers(2, default=1)
+
+    def slide(self, sizes: Shape, kernel: Shape) -> tuple[Shape, list[list[Span]]]:
+        spans = sliding_spans(sizes, kernel, self.stride, self.pad, self.dilation)
+        return tuple(len(span.outputs) for span in spans), [[span] for span in spans]
+
+    def check_level(self, *inputs: Tensor) -> None:
+        dilated = [size * gap for size, gap in zip(self.kernel, self.dilation, strict=True)]
+        check_window_level(self.context.level, dilated, self.stride, self.pad)
+
+
+class Conv3d(Conv2d):
+    op = "CONV3D"
+    signature = _signature(rank=5)
+    pad = integers(6, default=0)
+    stride = integers(3, default=1)
+    dilation = integers(3, default=1)
+
+
+class DepthwiseConv2d(Conv2d):
+    op = "DEPTHWISE_CONV2D"
+    depthwise = True
+
+
+class TransposeConv2d(Convolution):
+    op = "TRANSPOSE_CONV2D"
+    out_pad = integers(4, default=0)
+    stride = integers(2, default=1)
+
+    def slide(self, sizes: Shape, kernel: Shape) -> tuple[Shape, list[list[Span]]]:
+        check_stride(self.stride)
+        out_sizes, axes, pad = [], [], self.out_pad
+        for size, taps, step, before, after in zip(
+            sizes, kernel, self.stride, pad[0::2], pad[1::2], strict=True
+        ):
+            message = "has out_pad {}, which takes off a whole kernel {}"
+            error_if(min(before, after) <= -taps, "out-pad-range", message, pad, kernel)
+            out = (size - 1) * step + before + after + taps
+            error_if(out < 1, "out-pad-range", "has out_pad {}, which leaves no output", pad)
+            out_sizes.append(out)
+            axes.append(_phases(size, taps, step, before, out))
+        return tuple(out_sizes), axes
+
+    def check_level(self, *inputs: Tensor) -> None:
+        check_window_level(self.context.level, self.kernel, self.stride, self.out_pad)
+
+
+def _phases(size: int, taps: int, stride: int, before: int, out: int) -> list[Span]:
+    """Outputs a stride apart use taps a stride apart: an ordinary convolution, read backwards."""
+    spans = []
+    for phase in range(min(stride, taps)):
+        first, start = divmod(phase + before, stride)
+        if outputs := range(start, out, stride):
+            spans.append(Span(size, outputs, range(phase, taps, stride), -first, 1, -1))
+    return spans

@@ -1,0 +1,94 @@
+"""Sums of products through BLAS: exact for integers, and in fp64 for floats."""
+
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.ops.checks import require_within
+from tosa_ref.ops.numerics import chunks
+
+_EXACT_BELOW = {np.dtype(np.float32): 1 << 24, np.dtype(np.float64): 1 << 53}
+_SHORTEST_PART = 128  # adding up shorter parts would cost more than fp32 saves
+
+
+def largest_magnitude(dtype: DType, zero_point: float) -> int:
+    """The largest |value - zero_point| of an integer type, or 0 for a float type."""
+    return int(max(zero_point - dtype.min, dtype.max - zero_point)) if dtype.is_integer else 0
+
+
+class Accumulator:
+    """How one operator forms its sums of `length` products and a bias.
+
+    Float arithmetic on integers is exact, in any order, while the sum of their magnitudes is below
+    2^24 in fp32 or 2^53 in fp64. So `largest_product` says how long a part of a sum BLAS may take.
+    It also proves, for all but very long sums, that no partial sum can overflow.
+    """
+
+    def __init__(
+        self,
+        acc_t: DType,
+        storage: np.dtype[Any],
+        length: int,
+        largest_product: int,
+        bias: Array | None = None,
+        in_parts: bool = True,
+    ) -> None:
+        self.acc_t = acc_t
+        self.work: np.dtype[Any] = np.dtype(np.float64)  # the type of the operands
+        self.total = self.work  # of the sums
+        self.storage = storage  # of the results
+        self.part = length
+        self.may_overflow = False
+        if acc_t.is_integer:
+            largest_bias = 0 if bias is None else max(-int(bias.min()), int(bias.max()))
+            self.may_overflow = length * largest_product + largest_bias > acc_t.max
+            self.total = self.storage = np.dtype(np.int64) if self.may_overflow else acc_t.numpy
+            if largest_product * (min(length, _SHORTEST_PART) if in_parts else length) < 1 << 24:
+                self.work = np.dtype(np.float32)
+            parts = -(-length // (_EXACT_BELOW[self.work] // largest_product))
+            self.part = -(-length // parts)
+
+    def operand(self, values: Array, zero_point: float) -> Array:
+        converted = values.astype(self.work, order="C", copy=bool(zero_point))
+        if zero_point:
+            converted -= zero_point
+        return converted
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        """The sums of `a @ b`."""
+        part = self.part
+        sums: Array = (a[..., :part] @ b[..., :part, :]).astype(self.total, copy=False)
+        for start in range(part, a.shape[-1], part):
+            terms = slice(start, start + part)
+            sums += (a[..., terms] @ b[..., terms, :]).astype(self.total)
+        return sums
+
+    def finish(self, sums: Array, bias: Array | None) -> Array:
+        """Add the bias to `sums`, in place, and round them."""
+        if bias is not None:
+            # A sum that has overflowed stays as it is, so that the bias cannot hide it.
+            sums += np.where(self._outside(sums), 0, bias) if self.may_overflow else bias
+        return convert(sums, self.storage)
+
+    def expose_overflows(self, sums: Array, a: Array, b: Array) -> None:
+        """Put in `sums`, which is `a @ b`, any partial sum on the way that overflows."""
+        *batch, rows, columns = np.nonzero(self.matmul(abs(a), abs(b)) > self.acc_t.max)
+        for chunk in chunks(len(rows), a.shape[-1]):
+            *outer, row, column = (index[chunk] for index in (*batch, rows, columns))
+            products = a[*outer, row].astype(np.int64) * b.mT[*outer, column].astype(np.int64)
+            partial_sums = products.cumsum(1)
+            outside = self._outside(partial_sums)
+            last = np.where(outside.any(1), outside.argmax(1), -1)
+            sums[*outer, row, column] = partial_sums[np.arange(len(last)), last]
+            if outside.any():
+                return  # one is enough to make the result unpredictable
+
+    def checked(self, results: Array) -> Array:
+        if self.may_overflow:
+            problem = f"has a sum that overflows {self.acc_t}"
+            require_within(results, self.acc_t.min, self.acc_t.max, "overflow", problem)
+        return results
+
+    def _outside(self, sums: Array) -> Array:
+        return (sums < self.acc_t.min) | (sums > self.acc_t.max)

@@ -1,0 +1,147 @@
+"""GraphNode: one operator of a graph, validated and ready to evaluate."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.graph import Operator, Tensor
+from tosa_ref.ops.accuracy import EXACT, Rule
+from tosa_ref.ops.attributes import REQUIRED, Attribute, BlockName
+from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.context import Context
+from tosa_ref.ops.signature import Signature
+from tosa_ref.target import Need
+
+_FP64 = np.dtype(np.float64)
+_DYNAMIC = Need.parse("EXT-DYNAMIC")
+
+
+class GraphNode:
+    """A subclass declares an operator: `op`, `signature`, its attributes, and two methods.
+
+    `check_tensor_attributes(*inputs)` takes Tensors, whose `value` is None unless it is known
+    already. It makes the ERROR_IF checks, and returns the outputs as Tensors.
+
+    `eval(*inputs)` takes arrays, which it must not change. It makes the REQUIRE checks and returns
+    a list of arrays, in any type wide enough: they are rounded to the output's type afterwards.
+    """
+
+    op: ClassVar[str]
+    signature: ClassVar[Signature]
+    attributes: ClassVar[dict[str, Attribute[Any]]] = {}
+    block_attributes: ClassVar[tuple[str, ...]] = ()
+    check_tensor_attributes: Callable[..., list[Tensor]]
+    eval: Callable[..., list[Array]]
+
+    # The result is elements of the inputs, unchanged.
+    moves_data: ClassVar[bool] = False
+    # Its purpose is a change of type, so the builder must be told the output's.
+    converts: ClassVar[bool] = False
+    # The operator reads or changes more than its operands, so it cannot be folded or dropped.
+    has_effects: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        declared = {name: item for name, item in vars(cls).items() if isinstance(item, Attribute)}
+        cls.attributes = cls.attributes | declared
+        blocks = (name for name, item in cls.attributes.items() if isinstance(item, BlockName))
+        cls.block_attributes = tuple(blocks)
+
+    def __init__(
+        self, operator: Operator, inputs: list[Tensor], outputs: list[Tensor], context: Context
+    ) -> None:
+        self.operator = operator
+        self.inputs = inputs
+        self.outputs = outputs  # as declared, and after validation with every size known
+        self.context = context
+        for name, attribute in self.attributes.items():
+            setattr(self, name, _attribute_value(name, attribute, operator))
+        acc_type = getattr(self, "acc_type", None)
+        self.row = self.signature.match(inputs, outputs, acc_type, context.level.max_rank)
+        # With EXT-DYNAMIC, some checks must wait for the values of operands.
+        self.dynamic = False
+        for position in self.signature.constant_positions:
+            self.dynamic |= inputs[position].value is None
+
+    def check_level(self, *inputs: Tensor) -> None:
+        """Make the LEVEL_CHECKs, beyond those of ranks, sizes and lists that all operators have."""
+
+    def run(self, inputs: list[Array]) -> list[Array]:
+        if self.dynamic:
+            self.check_values(inputs)
+        results = self.eval(*inputs)
+        return [convert(np.asarray(r), self.storage(i)) for i, r in enumerate(results)]
+
+    def check_values(self, values: Sequence[Array]) -> None:
+        """Validate again, now that the operands have arrived."""
+        pairs = zip(self.inputs, values, strict=True)
+        inputs = [Tensor(known.name, value.shape, known.dtype, value) for known, value in pairs]
+        self.check_outputs(self.check_tensor_attributes(*inputs))
+        self.check_level(*inputs)
+
+    def check_outputs(self, inferred: list[Tensor]) -> None:
+        """Compare what the operator gives with what the graph declares."""
+        counts = len(self.outputs), len(inferred)
+        error_if(counts[0] != counts[1], "output-count", "has {} outputs, but gives {}", *counts)
+        for declared, given in zip(self.outputs, inferred, strict=True):
+            if declared.dtype is not given.dtype or not declared.admits(given.shape):
+                rule = "output-shape" if declared.dtype is given.dtype else "output-type"
+                message = "gives {}, but {!r} is declared as {}"
+                error_if(True, rule, message, given.type, declared.name, declared.type)
+
+    @property
+    def in_t(self) -> DType:
+        return self.inputs[0].dtype
+
+    @property
+    def out_t(self) -> DType:
+        return self.outputs[0].dtype
+
+    def output(self, shape: Iterable[int], index: int = 0) -> Tensor:
+        """An output of its declared type, for `check_tensor_attributes` to return."""
+        return self.outputs[index].with_shape(shape)
+
+    def storage(self, index: int = 0) -> np.dtype[Any]:
+        """The NumPy type of an output. In precise mode, floats stay in fp64."""
+        dtype = self.outputs[index].dtype
+        return _FP64 if dtype.is_float and self.context.precise else dtype.numpy
+
+    def needs(self) -> list[Need]:
+        """What a target must support to run this node."""
+        return [self.row.need, _DYNAMIC] if self.dynamic else [self.row.need]
+
+    def reads_unsigned(self, position: int) -> bool:
+        return False
+
+    @property
+    def any_layout(self) -> bool:
+        """Whether permuting the axes of the data operands only permutes those of the result.
+
+        An `axis` attribute and `per_axis` operands must be permuted too; other constants stay.
+        """
+        return False
+
+    @property
+    def dot_length(self) -> int:
+        """KS: how many products each element of the result sums, if it is a dot product."""
+        return 0
+
+    def accuracy(self, spec: str) -> Rule:
+        """How near to the result of precise mode an implementation of version `spec` must be."""
+        return EXACT
+
+    def bounds(self, *inputs: Any) -> list[Array] | None:
+        """In precise mode, the values per element that the accuracy rule needs, if any."""
+        return None
+
+
+def _attribute_value(name: str, attribute: Attribute[Any], operator: Operator) -> Any:
+    value = operator.attributes.get(name, REQUIRED)
+    if value is REQUIRED or not attribute.accepts(value):
+        error_if(value is REQUIRED, "attribute-missing", "lacks its attribute {}", name)
+        shown = f"the bytes '{value[:8].hex(' ')}'" if isinstance(value, bytes) else value
+        error_if(
+            True, "attribute-value", "needs {} to be {}, not {}", name, attribute.expected, shown
+        )
+    return value

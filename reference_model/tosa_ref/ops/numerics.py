@@ -1,0 +1,127 @@
+"""The specification's arithmetic helpers, where NumPy's own rules differ from them."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.ops.checks import require_none
+
+# Elements worked on at a time, so that their 64-bit temporaries stay in the processor's cache.
+CHUNK = 1 << 15
+
+
+def widen(values: Array) -> Array:
+    """Floats in at least fp32, where NumPy computes natively.
+
+    fp32 has over twice the digits of any narrower float, so a sum or product rounded to fp32 and
+    then to that type is the same as one rounded once.
+    """
+    narrow = values.itemsize < 4 and values.dtype.kind not in "biu"
+    return values.astype(np.float32) if narrow else values
+
+
+def fp64(values: Array) -> Array:
+    return values.astype(np.float64, copy=False)
+
+
+def unsigned(values: Array) -> Array:
+    """The same bits, read as unsigned."""
+    return values.view(f"u{values.itemsize}")
+
+
+def apply_add(a: Array, b: Array, dtype: DType) -> Array:
+    total: Array = widen(a) + widen(b)
+    if dtype.is_integer:
+        wrapped = (a ^ total) & (b ^ total) < 0  # the sign differs from that of both terms
+        require_none(wrapped, "overflow", f"overflows {dtype.name}", "{} + {}", a, b)
+    return total
+
+
+def apply_sub(a: Array, b: Array, dtype: DType) -> Array:
+    difference: Array = widen(a) - widen(b)
+    if dtype.is_integer:
+        wrapped = (a ^ b) & (a ^ difference) < 0
+        require_none(wrapped, "overflow", f"overflows {dtype.name}", "{} - {}", a, b)
+    return difference
+
+
+def comparable(values: Array, nan_mode: str) -> Array:
+    """Operands for `maximum` and `minimum`."""
+    values = widen(values)
+    # fmax and fmin only ignore a quiet NaN, and any arithmetic makes a signalling one quiet.
+    return values * 1 if nan_mode == "IGNORE" and values.dtype.kind == "f" else values
+
+
+def maximum(nan_mode: str) -> np.ufunc:
+    return np.fmax if nan_mode == "IGNORE" else np.maximum
+
+
+def minimum(nan_mode: str) -> np.ufunc:
+    return np.fmin if nan_mode == "IGNORE" else np.minimum
+
+
+def clip(values: Array, low: float, high: float) -> Array:
+    # Python numbers as limits would cost a check of their range on every call.
+    clipped: Array = values.clip(values.dtype.type(low), values.dtype.type(high))
+    return clipped
+
+
+def chunks(length: int, width: int = 1) -> Iterator[slice]:
+    """Slices that cover `length` rows of `width` elements, about a CHUNK at a time."""
+    step = max(1, CHUNK // width)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def map_chunks(function: Callable[[Array], Array], values: Array, dtype: np.dtype[Any]) -> Array:
+    """An elementwise function of several steps, in little memory and within the cache."""
+    flat, result = values.reshape(-1), np.empty(values.size, dtype)
+    for chunk in chunks(flat.size):
+        result[chunk] = convert(function(flat[chunk]), dtype)
+    return result.reshape(values.shape)
+
+
+@cache
+def row_width(size: int, channels: int) -> int:
+    """A multiple of `channels` that divides `size` into long rows.
+
+    NumPy pays for each row that a per-channel operand is broadcast over, so a short operand is
+    better repeated to this width.
+    """
+    rows = size // channels
+    return channels * next(
+        n for n in range(max(1, min(rows, 4096 // channels)), 0, -1) if not rows % n
+    )
+
+
+def erf(values: Array) -> Array:
+    """The error function in fp64, from its Taylor series at the nearest of many points."""
+    scaled = np.minimum(np.abs(values), _ERF_END) * _ERF_STEPS
+    nearest = np.rint(scaled)
+    index, offset = nearest.astype(np.intp), scaled - nearest
+    highest, *others = _erf_series()
+    total = highest.take(index, mode="clip")  # a NaN has no index, but has a NaN offset
+    for coefficients in others:
+        total *= offset
+        total += coefficients.take(index, mode="clip")
+    result: Array = np.copysign(total, values)
+    return result
+
+
+_ERF_END = 6  # from here on, erf rounds to 1
+_ERF_STEPS = 512
+
+
+@cache
+def _erf_series() -> list[Array]:
+    """Coefficients at each point, highest power first, for an offset counted in steps."""
+    x = np.arange(_ERF_END * _ERF_STEPS + 1) / _ERF_STEPS
+    terms = [np.array([math.erf(point) for point in x.tolist()])]
+    before, derivative = np.zeros_like(x), 2 / math.sqrt(math.pi) * np.exp(-x * x)
+    for n in range(1, 6):
+        terms.append(derivative / (math.factorial(n) * _ERF_STEPS**n))
+        before, derivative = derivative, -2 * x * derivative - 2 * (n - 1) * before
+    return terms[::-1]

@@ -1,0 +1,121 @@
+"""Tensor operators: the pools."""
+
+import math
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.graph import Tensor
+from tosa_ref.ops import correlation, numerics
+from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
+from tosa_ref.ops.attributes import accumulator_type, integers, nan_propagation_mode
+from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
+from tosa_ref.ops.families import check_zero_point
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.scaling import reciprocal_scale
+from tosa_ref.ops.signature import FLOATS, FP8S, Signature, T, paired, rows, scalar, tensor
+from tosa_ref.ops.windows import as_slices, check_window_level, regions, sliding_spans, windows
+
+
+class Pool(GraphNode):
+    kernel = integers(2)
+    stride = integers(2, default=1)
+    pad = integers(4, default=0)
+
+    def check_tensor_attributes(self, input: Tensor, *zero_points: Tensor) -> list[Tensor]:
+        for name, zero_point in zip(("input_zp", "output_zp"), zero_points, strict=False):
+            check_zero_point(name, zero_point)
+        kernel, pad = self.kernel, self.pad
+        error_if(min(kernel) < 1, "kernel-positive", "needs a positive kernel, not {}", kernel)
+        too_wide = max(pad[:2]) >= kernel[0] or max(pad[2:]) >= kernel[1]
+        error_if(too_wide, "pad-kernel", "needs padding {} below the kernel {}", pad, kernel)
+        batch, height, width, channels = input.shape
+        self.spans = sliding_spans((height, width), kernel, self.stride, pad, (1, 1))
+        return [self.output((batch, *(len(span.outputs) for span in self.spans), channels))]
+
+    def check_level(self, *inputs: Tensor) -> None:
+        check_window_level(self.context.level, self.kernel, self.stride, self.pad)
+
+
+class AvgPool2d(Pool):
+    op = "AVG_POOL2D"
+    signature = Signature(
+        inputs=[tensor("input", T, rank=4), scalar("input_zp", T), scalar("output_zp", T)],
+        outputs=[tensor("output", T, rank=4)],
+        columns="in_out_t acc_t",
+        types=rows("PRO-INT", "int8 int32")
+        + rows("EXT-INT16", "int16 int32")
+        + paired(FLOATS, after="fp32")
+        + paired(rows("PRO-FP", "fp16") + FP8S, after="fp16"),
+    )
+    acc_type = accumulator_type()
+
+    def eval(self, input: Array, input_zp: Array, output_zp: Array) -> list[Array]:
+        sums = self._sums(input, int(input_zp.item()))
+        rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in self.spans)
+        counts = np.multiply.outer(rows, columns)[..., None]  # padding does not count
+        if self.in_t.is_float:
+            return [sums / counts]
+        # The mean of values that fit 17 bits cannot fail the REQUIREs of apply_scale_32.
+        means = reciprocal_scale(counts).apply(sums.astype(np.int64)) + output_zp.item()
+        return [numerics.clip(means, self.out_t.min, self.out_t.max)]
+
+    def _sums(self, input: Array, input_zp: int) -> Array:
+        """A depthwise convolution with weights of 1."""
+        parts = list(regions([[span] for span in self.spans]))
+        length = max(len(y.taps) * len(x.taps) for y, x in parts)
+        largest = largest_magnitude(self.in_t, input_zp)
+        accumulator = Accumulator(self.acc_type, np.dtype(np.float64), length, largest, None, False)
+        ones = np.broadcast_to(np.ones(1, accumulator.work), (*self.kernel, input.shape[3], 1))
+        sums = np.empty(self.outputs[0].shape, accumulator.storage)
+        kernel = correlation.depthwise
+        correlation.correlate(sums, input, input_zp, ones, None, parts, kernel, accumulator)
+        return accumulator.checked(sums)
+
+    @property
+    def dot_length(self) -> int:
+        return math.prod(self.kernel)
+
+    def accuracy(self, spec: str) -> Rule:
+        return dot_product_rule(self.dot_length, self.in_t, self.acc_type, self.out_t, spec)
+
+    def bounds(self, *inputs: Array) -> list[Array] | None:
+        if not self.in_t.is_float:
+            return None
+        return self.eval(magnitudes(inputs[0], self.in_t), *inputs[1:])
+
+
+class MaxPool2d(Pool):
+    op = "MAX_POOL2D"
+    signature = Signature(
+        inputs=[tensor("input", T, rank=4)],
+        outputs=[tensor("output", T, rank=4)],
+        types=rows("PRO-INT", "int8") + rows("EXT-INT16", "int16") + FLOATS + FP8S,
+    )
+    nan_mode = nan_propagation_mode()
+
+    def eval(self, input: Array) -> list[Array]:
+        values, maximum = numerics.comparable(input, self.nan_mode), numerics.maximum(self.nan_mode)
+        # Padding is a value that never wins.
+        loser = np.nan if self.nan_mode == "IGNORE" else -np.inf
+        fill = loser if self.in_t.is_float else self.in_t.min
+        output = np.empty(self.outputs[0].shape, values.dtype)
+        for y, x in regions([[span] for span in self.spans]):
+            # Down the columns first, over whole rows, and then along the few rows that are left.
+            every_column = x._replace(outputs=range(x.size), taps=range(1), first=0, stride=1)
+            view = windows(values, (y, every_column), values.dtype, fill)
+            rows = _fold(maximum, view[..., 0, :].transpose(3, 0, 1, 2, 4))
+            every_row = y._replace(size=len(y.outputs), taps=range(1), first=0, stride=1)
+            view = windows(rows, (every_row, x), values.dtype, fill)
+            target = as_slices(span.outputs for span in (y, x))
+            output[:, *target] = _fold(maximum, view[..., 0, :, :].transpose(3, 0, 1, 2, 4))
+        return [output]
+
+
+def _fold(ufunc: np.ufunc, taps: Array) -> Array:
+    """Reduce the first axis, a whole tap at a time: far faster than `reduce` on a strided view."""
+    result: Array = taps[0].copy()
+    for tap in taps[1:]:
+        ufunc(result, tap, out=result)
+    return result

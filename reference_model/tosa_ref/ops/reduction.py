@@ -1,0 +1,148 @@
+"""Reduction operators, and ARGMAX."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.graph import Tensor
+from tosa_ref.ops import accuracy, numerics
+from tosa_ref.ops.attributes import integer, nan_propagation_mode
+from tosa_ref.ops.checks import require_within
+from tosa_ref.ops.families import check_axis
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.numerics import comparable
+from tosa_ref.ops.signature import (
+    BOOLS,
+    FLOATS,
+    FP8S,
+    INTS,
+    Row,
+    Signature,
+    T,
+    paired,
+    rows,
+    tensor,
+)
+
+
+def _signature(types: Sequence[Row], columns: str = "") -> Signature:
+    data, output = tensor("input", T, min_rank=1), tensor("output", T, min_rank=1)
+    return Signature([data], [output], types, columns)
+
+
+class Reduction(GraphNode):
+    axis = integer()
+
+    def check_tensor_attributes(self, input: Tensor) -> list[Tensor]:
+        check_axis(self.axis, input)
+        return [self.output(1 if i == self.axis else size for i, size in enumerate(input.shape))]
+
+    def reduce(self, ufunc: np.ufunc, values: Array) -> list[Array]:
+        return [ufunc.reduce(values, self.axis, keepdims=True)]
+
+    @property
+    def any_layout(self) -> bool:
+        return True
+
+
+class ReduceAll(Reduction):
+    op = "REDUCE_ALL"
+    signature = _signature(BOOLS)
+
+    def eval(self, input: Array) -> list[Array]:
+        return self.reduce(np.logical_and, input)
+
+
+class ReduceAny(Reduction):
+    op = "REDUCE_ANY"
+    signature = _signature(BOOLS)
+
+    def eval(self, input: Array) -> list[Array]:
+        return self.reduce(np.logical_or, input)
+
+
+class ReduceMax(Reduction):
+    op = "REDUCE_MAX"
+    signature = _signature(INTS + FLOATS)
+    nan_mode = nan_propagation_mode()
+
+    def eval(self, input: Array) -> list[Array]:
+        return self.reduce(numerics.maximum(self.nan_mode), comparable(input, self.nan_mode))
+
+
+class ReduceMin(Reduction):
+    op = "REDUCE_MIN"
+    signature = _signature(INTS + FLOATS)
+    nan_mode = nan_propagation_mode()
+
+    def eval(self, input: Array) -> list[Array]:
+        return self.reduce(numerics.minimum(self.nan_mode), comparable(input, self.nan_mode))
+
+
+class ReduceProduct(Reduction):
+    op = "REDUCE_PRODUCT"
+    signature = _signature(FLOATS)
+
+    def eval(self, input: Array) -> list[Array]:
+        return self.reduce(np.multiply, numerics.fp64(input))
+
+    def accuracy(self, spec: str) -> accuracy.Rule:
+        return accuracy.ReduceProduct(self.inputs[0].shape[self.axis])
+
+    def bounds(self, *inputs: Array) -> list[Array]:
+        return self.eval(np.maximum(np.abs(inputs[0]), 1))
+
+
+class ReduceSum(Reduction):
+    op = "REDUCE_SUM"
+    signature = _signature(
+        rows("PRO-INT", "int32 int32")
+        + rows("PRO-FP", "fp16 fp16", "fp32 fp32")
+        + rows("EXT-BF16", "bf16 fp32"),
+        columns="in_out_t acc_t",
+    )
+
+    def eval(self, input: Array) -> list[Array]:
+        if self.in_t.is_float:
+            # NumPy's order of adding depends on the memory layout, and the result must not.
+            terms = input.swapaxes(self.axis, -1).astype(np.float64, order="C")
+            return [np.add.reduce(terms, -1, keepdims=True, initial=0.0).swapaxes(self.axis, -1)]
+        low, high = self.in_t.min, self.in_t.max
+        if max(-int(input.min()), int(input.max())) * self.dot_length > high:
+            partial_sums = input.cumsum(self.axis, np.int64)
+            require_within(partial_sums, low, high, "overflow", "has a partial sum that overflows")
+        return [np.add.reduce(input, self.axis, input.dtype, keepdims=True)]
+
+    @property
+    def dot_length(self) -> int:
+        return self.inputs[0].shape[self.axis]
+
+    def accuracy(self, spec: str) -> accuracy.Rule:
+        acc_t = self.row.types[1]
+        return accuracy.dot_product_rule(self.dot_length, self.in_t, acc_t, self.out_t, spec)
+
+    def bounds(self, *inputs: Array) -> list[Array] | None:
+        return self.eval(accuracy.magnitudes(inputs[0], self.in_t)) if self.in_t.is_float else None
+
+
+class ArgMax(Reduction):
+    op = "ARGMAX"
+    signature = Signature(
+        inputs=[tensor("input", "in_t", min_rank=1)],
+        outputs=[tensor("output", "out_t")],
+        types=paired(
+            rows("PRO-INT", "int8") + rows("EXT-INT16", "int16") + FLOATS + FP8S, after="int32"
+        ),
+    )
+    nan_mode = nan_propagation_mode()
+
+    def check_tensor_attributes(self, input: Tensor) -> list[Tensor]:
+        check_axis(self.axis, input)
+        return [self.output(size for i, size in enumerate(input.shape) if i != self.axis)]
+
+    def eval(self, input: Array) -> list[Array]:
+        values = comparable(input, self.nan_mode)
+        if self.nan_mode == "IGNORE":  # NumPy takes the first NaN, as PROPAGATE does
+            values = values == self.reduce(np.fmax, values)[0]
+        return [values.argmax(self.axis)]

@@ -1,0 +1,203 @@
+"""Type conversion: RESCALE."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, Array, DType
+from tosa_ref.graph import Tensor
+from tosa_ref.ops.accuracy import EXACT, RescaleInexact, Rule
+from tosa_ref.ops.attributes import flag, mode
+from tosa_ref.ops.checks import error_if, require, require_none, require_within
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.numerics import chunks, clip, row_width, unsigned
+from tosa_ref.ops.scaling import Scale
+from tosa_ref.ops.signature import Signature, paired, rows, scalar, tensor
+from tosa_ref.target import Need
+
+_NARROW = rows("PRO-INT", *(f"int{a} int{b}" for a in (8, 16, 32) for b in (8, 16, 32)))
+_WIDE = rows("EXT-INT16", "int48 int8", "int48 int16", "int48 int32")
+_EXTENSIONS = {
+    "DOUBLE_ROUND": [Need.parse("EXT-DOUBLEROUND")],
+    "INEXACT_ROUND": [Need.parse("EXT-INEXACTROUND")],
+}
+
+
+class _Parameters(NamedTuple):
+    """The constant operands, checked and made ready for rows of `width` elements."""
+
+    width: int
+    scale: Scale
+    input_zp: int
+    output_zp: int
+    limit: int  # no value of at most this magnitude is too large for its shift
+
+
+class Rescale(GraphNode):
+    op = "RESCALE"
+    signature = Signature(
+        inputs=[
+            tensor("input", "in_t"),
+            tensor("multiplier", "mul_t", rank=1, constant=True),
+            tensor("shift", INT8, rank=1, constant=True),
+            scalar("input_zp", "in_t"),
+            scalar("output_zp", "out_t"),
+        ],
+        outputs=[tensor("output", "out_t")],
+        columns="in_t out_t mul_t",
+        types=paired(_NARROW, after="int32") + paired(_NARROW + _WIDE, after="int16"),
+    )
+    converts = True
+    scale32 = flag(default=True)
+    rounding_mode = mode("SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND", default="SINGLE_ROUND")
+    per_channel = flag()
+    input_unsigned = flag()
+    output_unsigned = flag()
+
+    _prepared: _Parameters | None = None
+
+    def check_tensor_attributes(
+        self, input: Tensor, multiplier: Tensor, shift: Tensor, input_zp: Tensor, output_zp: Tensor
+    ) -> list[Tensor]:
+        _check_zero_point("input", input_zp, self.input_unsigned)
+        _check_zero_point("output", output_zp, self.output_unsigned)
+        scale32, in_t, out_t = self.scale32, self.in_t, self.out_t
+        error_if(scale32 and in_t is INT48, "scale32-int48", "cannot use scale32 on int48")
+        double_round = self.rounding_mode == "DOUBLE_ROUND"
+        error_if(
+            double_round and not scale32, "double-round-scale16", "needs scale32 to round twice"
+        )
+        if self.input_unsigned or self.output_unsigned:
+            both = self.input_unsigned and self.output_unsigned
+            error_if(both, "both-unsigned", "cannot have both its input and its output unsigned")
+            message = "converts {} to {}, but unsigned data needs both to be int8 or int16"
+            error_if(max(in_t.bits, out_t.bits) > 16, "unsigned-width", message, in_t, out_t)
+        error_if(self.per_channel and not input.rank, "per-channel-rank", "has no channel axis")
+        mul_t = INT32 if scale32 else INT16
+        message = "needs an {} multiplier when scale32 is {}, not {}"
+        wrong = multiplier.dtype is not mul_t
+        error_if(wrong, "multiplier-type", message, mul_t, scale32, multiplier.dtype)
+        channels = input.shape[-1:] if self.per_channel else (1,)
+        wrong = not channels == multiplier.shape == shift.shape
+        message = "needs a multiplier and a shift of shape {}, not {} and {}"
+        error_if(wrong, "channels-mismatch", message, channels, multiplier.shape, shift.shape)
+        return [self.output(input.shape)]
+
+    def eval(
+        self, input: Array, multiplier: Array, shift: Array, *zero_points: Array
+    ) -> list[Array]:
+        if self._prepared is None or self.dynamic:
+            self._prepared = self._prepare(multiplier, shift, *zero_points)
+        width, scale, input_zp, output_zp, limit = self._prepared
+        input = unsigned(input) if self.input_unsigned else input
+        low, high = _range(self.in_t, self.input_unsigned)
+        if self.scale32 and max(input_zp - low, high - input_zp) > limit:
+            _require_small_values(input, input_zp, shift, limit)
+        low, high = _range(self.out_t, self.output_unsigned)
+        # Only a 16-bit scale can overflow, so only then are the wide results kept, to be checked.
+        values = input.reshape(-1, width)
+        output = np.empty(values.shape, self.storage() if self.scale32 else np.int64)
+        for chunk in chunks(len(values), width):
+            scaled = values[chunk].astype(np.int64)
+            if input_zp:
+                scaled -= input_zp
+            scale.apply(scaled)
+            output[chunk] = (
+                _saturate(scaled, output_zp, self.out_t, low, high) if self.scale32 else scaled
+            )
+        output = output.reshape(input.shape)
+        if not self.scale32:
+            fits = INT32.min - min(output_zp, 0), INT32.max - max(output_zp, 0)
+            require_within(output, *fits, "overflow", "has a scaled value that overflows int32")
+            output = _saturate(output, output_zp, self.out_t, low, high)
+        if self.rounding_mode == "INEXACT_ROUND" and self.context.precise:
+            return [self._inexact_range(input, multiplier, shift, *zero_points)[0]]
+        return [output]
+
+    def _prepare(self, multiplier: Array, shift: Array, *zero_points: Array) -> _Parameters:
+        multipliers, shifts = multiplier.tolist(), shift.tolist()
+        least, most = min(shifts), max(shifts)
+        message = "has the negative multiplier {}"
+        require(min(multipliers) >= 0, "multiplier-negative", message, min(multipliers))
+        message = "has the shift {}, outside 2..62"
+        require(least >= 2 and most <= 62, "shift-range", message, least if least < 2 else most)
+        channels, double_round = len(shifts), self.rounding_mode == "DOUBLE_ROUND"
+        width = row_width(self.inputs[0].size, channels) if channels > 1 else 1
+        scale = Scale(_repeated(multiplier, width), _repeated(shift, width), double_round)
+        return _Parameters(width, scale, *self._zero_points(*zero_points), (1 << (least - 1)) - 1)
+
+    def _zero_points(self, input_zp: Array, output_zp: Array) -> tuple[int, int]:
+        return _number(input_zp, self.input_unsigned), _number(output_zp, self.output_unsigned)
+
+    def _inexact_range(
+        self, input: Array, multiplier: Array, shift: Array, *zero_points: Array
+    ) -> list[Array]:
+        """The lowest and the highest result that INEXACT_ROUND allows."""
+        input_zp, output_zp = self._zero_points(*zero_points)
+        values = (unsigned(input) if self.input_unsigned else input).astype(np.float64) - input_zp
+        exact = (values * multiplier * np.exp2(-shift.astype(np.float64))).reshape(input.shape)
+        error = 0.5 + (3 * abs(exact) + abs(exact + output_zp)) * 2.0 ** (-FP32.normal_frac - 1)
+        limits = np.ceil(exact - error + output_zp), np.floor(exact + error + output_zp)
+        low, high = _range(self.out_t, self.output_unsigned)
+        return [clip(limit, low, high).astype(np.int64).astype(self.storage()) for limit in limits]
+
+    def needs(self) -> list[Need]:
+        return super().needs() + _EXTENSIONS.get(self.rounding_mode, [])
+
+    def reads_unsigned(self, position: int) -> bool:
+        return self.input_unsigned if position in (0, 3) else self.output_unsigned and position == 4
+
+    @property
+    def any_layout(self) -> bool:
+        return not self.per_channel
+
+    def accuracy(self, spec: str) -> Rule:
+        inexact = self.rounding_mode == "INEXACT_ROUND"
+        return RescaleInexact(self.output_unsigned) if inexact else EXACT
+
+    def bounds(self, *inputs: Array) -> list[Array] | None:
+        return self._inexact_range(*inputs)[1:] if self.rounding_mode == "INEXACT_ROUND" else None
+
+
+def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
+    if zero_point.dtype is INT8 or zero_point.value is None:
+        return
+    if value := _number(zero_point.value, is_unsigned):
+        if zero_point.dtype is INT16 and is_unsigned:
+            message = "has {}_zp {}, but that of unsigned int16 is 0 or 32768"
+            error_if(value != 32768, f"{side}-zp-uint16", message, side, value)
+        else:
+            message = "has {}_zp {}, but {} has no zero point"
+            error_if(True, f"{side}-zp-nonzero", message, side, value, zero_point.dtype)
+
+
+def _require_small_values(input: Array, input_zp: int, shift: Array, limit: int) -> None:
+    if max(input_zp - int(input.min()), int(input.max()) - input_zp) > limit:
+        shifts = shift.astype(np.int64).reshape(shift.shape[: input.ndim])
+        values, limits = input.astype(np.int64) - input_zp, 1 << (shifts - 1)
+        outside, detail = (values < -limits) | (values >= limits), "{} with the shift {}"
+        require_none(outside, "value-range", "has too large a value", detail, values, shifts)
+
+
+def _saturate(scaled: Array, output_zp: int, out_t: DType, low: int, high: int) -> Array:
+    """Add the zero point to values that fit int32, and clip them to the output's range."""
+    if out_t is INT32:
+        return scaled
+    result = scaled.astype(np.int32)
+    if output_zp:
+        result += output_zp
+    return clip(result, low, high)
+
+
+def _repeated(values: Array, width: int) -> Array:
+    if width == 1:
+        return values.astype(np.int64).reshape(())
+    return values.astype(np.int64)[None].repeat(width // len(values), 0).reshape(-1)
+
+
+def _number(zero_point: Array, is_unsigned: bool) -> int:
+    return int((unsigned(zero_point) if is_unsigned else zero_point).item())
+
+
+def _range(dtype: DType, is_unsigned: bool) -> tuple[int, int]:
+    return (0, (1 << dtype.bits) - 1) if is_unsigned else (dtype.min, dtype.max)

@@ -1,0 +1,174 @@
+"""What an operator takes and gives: the tables on its page of the specification."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tosa_ref.dtypes import DTYPES, SHAPE, DType
+from tosa_ref.errors import IllegalGraphError
+from tosa_ref.graph import Tensor
+from tosa_ref.ops.checks import error_if
+from tosa_ref.target import SPECS, Need
+
+T = "in_out_t"
+ANY_RANK = 1 << 30  # the level decides
+
+
+class Argument(NamedTuple):
+    name: str
+    dtype: str | DType | None  # a column of the type table, one fixed type, or any tensor type
+    min_rank: int = 0
+    max_rank: int = ANY_RANK
+    length: int | None = None  # where it is a vector of fixed length
+    constant: bool = False  # a compile-time constant, unless the target has EXT-DYNAMIC
+    variadic: bool = False
+    per_axis: int = 0  # how many of its values belong to each axis of the data
+
+
+def tensor(
+    name: str,
+    dtype: str | DType,
+    rank: int | None = None,
+    min_rank: int = 0,
+    constant: bool = False,
+) -> Argument:
+    ranks = (min_rank, ANY_RANK) if rank is None else (rank, rank)
+    return Argument(name, dtype, *ranks, constant=constant)
+
+
+def tensor_list(name: str, dtype: str | None = None, min_rank: int = 0) -> Argument:
+    return Argument(name, dtype, min_rank, variadic=True)
+
+
+def scalar(name: str, dtype: str | DType) -> Argument:
+    """A constant of shape [1], such as a zero point. The builder makes it zero unless given."""
+    return Argument(name, dtype, 1, 1, length=1, constant=True)
+
+
+def shape(name: str, length: int | None = None, per_axis: int = 0) -> Argument:
+    return Argument(name, SHAPE, 1, 1, length, constant=True, per_axis=per_axis)
+
+
+class Row(NamedTuple):
+    """One row of an operator's table of supported data types."""
+
+    types: tuple[DType, ...]
+    need: Need
+
+
+def rows(need: str, *type_lists: str, since: str = SPECS[0]) -> list[Row]:
+    """Rows that one profile or extension brings: `rows("PRO-INT", "int8 int32", "int16 int32")`."""
+    parsed = Need.parse(need, since)
+    return [Row(tuple(DTYPES[name] for name in types.split()), parsed) for types in type_lists]
+
+
+def paired(table: Iterable[Row], before: str = "", after: str = "") -> list[Row]:
+    """`table` with one more column, of a fixed type, or "same" for that of the first column."""
+
+    def column(name: str, row: Row) -> tuple[DType, ...]:
+        return (row.types[0] if name == "same" else DTYPES[name],) if name else ()
+
+    return [Row(column(before, row) + row.types + column(after, row), row.need) for row in table]
+
+
+ANY_PROFILE = "PRO-INT or PRO-FP"
+BOOLS = rows(ANY_PROFILE, "bool")
+INTS = rows("PRO-INT", "int8", "int16", "int32")
+FLOATS = rows("PRO-FP", "fp16", "fp32") + rows("EXT-BF16", "bf16")
+FP8S = rows("EXT-FP8E4M3", "fp8e4m3") + rows("EXT-FP8E5M2", "fp8e5m2")
+
+
+class Signature:
+    """An operator's operands and type table.
+
+    The table's columns are the operands' type names in order of appearance, unless `columns` says
+    otherwise. Where several rows suit the inputs, the builder prefers the first.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Argument],
+        outputs: Sequence[Argument],
+        types: Sequence[Row],
+        columns: str = "",
+    ) -> None:
+        self.inputs, self.outputs, self.types = inputs, outputs, types
+        named = (argument.dtype for argument in (*inputs, *outputs))
+        self.columns = columns.split() or [*dict.fromkeys(n for n in named if isinstance(n, str))]
+        self._matches: dict[object, Row] = {}
+
+    def match(
+        self, inputs: list[Tensor], outputs: list[Tensor], acc_type: DType | None, max_rank: int
+    ) -> Row:
+        """The row that the operands fit, after checking their number, ranks and lengths."""
+        arguments = expand(self.inputs, len(inputs), "input")
+        arguments += expand(self.outputs, len(outputs), "output")
+        operands = inputs + outputs
+        for argument, operand in zip(arguments, operands, strict=True):
+            if argument.min_rank and not operand.unranked:
+                _check_shape(argument, operand, max_rank)
+        key = acc_type, len(inputs), *[operand.dtype for operand in operands]
+        if key not in self._matches:
+            self._matches[key] = self.rows_for(arguments, operands, acc_type)[0]
+        return self._matches[key]
+
+    def rows_for(
+        self, arguments: Sequence[Argument], operands: Sequence[Tensor], acc_type: DType | None
+    ) -> list[Row]:
+        """The rows that agree with the operands given. It is an error if there are none."""
+        bound = _bind(arguments, operands) | ({"acc_t": acc_type} if acc_type else {})
+        wanted = {i: bound[name] for i, name in enumerate(self.columns) if name in bound}
+        found = [row for row in self.types if all(row.types[i] is t for i, t in wanted.items())]
+        if not found:
+            raise IllegalGraphError(self._no_row(wanted), rule="unsupported-types")
+        return found
+
+    @cached_property
+    def constant_positions(self) -> list[int]:
+        return [position for position, argument in enumerate(self.inputs) if argument.constant]
+
+    def _no_row(self, wanted: dict[int, DType]) -> str:
+        given = ", ".join(f"{self.columns[i]}={dtype}" for i, dtype in wanted.items())
+        near = [row for row in self.types if row.types[0] is wanted.get(0)] or self.types
+        known = dict.fromkeys("/".join(row.types[i].name for i in wanted) for row in near)
+        return f"does not support {given}; it supports {', '.join(known)}"
+
+
+def expand(arguments: Sequence[Argument], count: int, role: str) -> list[Argument]:
+    """The argument for each of `count` operands: a tensor list, always last, takes the rest."""
+    fixed = len(arguments)
+    if fixed and arguments[-1].variadic and count >= fixed - 1:
+        return [*arguments[:-1], *[arguments[-1]] * (count - fixed + 1)]
+    if count != fixed:
+        names = [argument.name for argument in arguments]
+        error_if(True, f"{role}-count", "has {} {}s, but takes {}: {}", count, role, fixed, names)
+    return list(arguments)
+
+
+def _check_shape(argument: Argument, operand: Tensor, max_rank: int) -> None:
+    """An argument that restricts its rank ends the range at the level's, as an ERROR_IF.
+
+    Too high a rank fails a LEVEL_CHECK as well, and the specification allows either answer. Arm's
+    suite expects this one. For operators that take any rank, the LEVEL_CHECK is reported.
+    """
+    low, high, shape = argument.min_rank, min(argument.max_rank, max_rank), operand.shape
+    if not low <= len(shape) <= high:
+        rank = low if low == high else f"{low} to {high}"
+        error_if(True, "rank", "needs {} to have rank {}, not shape {}", argument.name, rank, shape)
+    if argument.length and shape[0] != argument.length:
+        message = "needs {} to have length {}, not {}"
+        error_if(True, "operand-length", message, argument.name, argument.length, shape[0])
+
+
+def _bind(arguments: Sequence[Argument], operands: Sequence[Tensor]) -> dict[str, DType]:
+    """The type of each column. Operands that share a column must agree."""
+    bound: dict[str, DType] = {}
+    for argument, operand in zip(arguments, operands, strict=True):
+        needed = argument.dtype
+        if isinstance(needed, str):
+            needed = bound.setdefault(needed, operand.dtype)
+        wrong = operand.dtype is not needed if needed else operand.dtype is SHAPE
+        message = "needs {} to be {}, but {!r} is {}"
+        values = argument.name, needed or "a tensor", operand.name, operand.dtype
+        error_if(wrong, "operand-type", message, *values)
+    return bound

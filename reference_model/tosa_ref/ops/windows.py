@@ -1,0 +1,142 @@
+"""Sliding windows over the spatial axes of a channels-last tensor, for convolutions and pools."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.graph import Shape
+from tosa_ref.ops.checks import error_if, level_check
+from tosa_ref.target import Level
+
+
+class Span(NamedTuple):
+    """Some outputs along one axis, and the taps of the kernel that they use.
+
+    The i-th of these outputs multiplies the j-th of these taps with the input at
+    `first + i * stride + j * dilation`, which is padding if it is outside `range(size)`.
+    """
+
+    size: int
+    outputs: range
+    taps: range
+    first: int
+    stride: int
+    dilation: int
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """Where the inputs read start and stop."""
+        reach = (len(self.taps) - 1) * self.dilation
+        last = self.first + (len(self.outputs) - 1) * self.stride
+        return self.first + min(reach, 0), last + max(reach, 0) + 1
+
+    @property
+    def padding(self) -> int:
+        """The longer of the two stretches of padding read."""
+        start, stop = self.extent
+        return max(0, -start, stop - self.size)
+
+    def inside(self, i: int) -> range:
+        """Which of the taps of the i-th output meet the input."""
+        position, step = self.first + i * self.stride, abs(self.dilation)
+        if self.dilation < 0:
+            position = self.size - 1 - position
+        start, stop = -(position // step), (self.size - 1 - position) // step + 1
+        return range(max(start, 0), min(stop, len(self.taps)))
+
+    def without_padding(self) -> Iterator["Span"]:
+        """The same work in parts that read no padding. Outputs that read nothing else drop out."""
+        for taps, group in itertools.groupby(range(len(self.outputs)), self.inside):
+            run = list(group)
+            if taps:
+                yield self._replace(
+                    outputs=self.outputs[run[0] : run[-1] + 1],
+                    taps=self.taps[taps.start : taps.stop],
+                    first=self.first + run[0] * self.stride + taps.start * self.dilation,
+                )
+
+
+Region = tuple[Span, ...]  # one span for each spatial axis
+
+
+def sliding_spans(
+    sizes: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape
+) -> list[Span]:
+    """The span of each axis, after the checks that convolutions and pools share."""
+    error_if(min(pad) < 0, "pad-negative", "has negative padding in {}", pad)
+    check_stride(stride)
+    error_if(min(dilation) < 1, "dilation-positive", "needs a positive dilation, not {}", dilation)
+    spans = []
+    for size, taps, step, gap, before, after in zip(
+        sizes, kernel, stride, dilation, pad[0::2], pad[1::2], strict=True
+    ):
+        padded, window = before + size + after, (taps - 1) * gap + 1
+        message = "has a window of {} on a padded size of {}"
+        error_if(padded < window, "window-size", message, window, padded)
+        message += ", which a stride of {} does not cover exactly"
+        error_if((padded - window) % step, "inexact-division", message, window, padded, step)
+        outputs = range((padded - window) // step + 1)
+        spans.append(Span(size, outputs, range(taps), -before, step, gap))
+    return spans
+
+
+def check_stride(stride: Shape) -> None:
+    error_if(min(stride) < 1, "stride-positive", "needs a positive stride, not {}", stride)
+
+
+def check_window_level(level: Level, kernel: Sequence[int], stride: Shape, pad: Shape) -> None:
+    level_check(max(kernel), level.max_kernel, "max-kernel", "a kernel size")
+    level_check(max(pad), level.max_kernel, "max-pad", "padding")
+    level_check(max(stride), level.max_stride, "max-stride", "a stride")
+
+
+def regions(axes: Sequence[Sequence[Span]], may_pad: bool = True) -> Iterator[Region]:
+    """Each combination of spans, split where padding is not allowed or would dwarf the input."""
+
+    def parts(span: Span) -> Iterator[Span]:
+        whole = span.padding <= (span.size if may_pad else 0)
+        return iter([span]) if whole else span.without_padding()
+
+    return itertools.product(*([part for span in spans for part in parts(span)] for spans in axes))
+
+
+def as_slices(ranges: Iterator[range]) -> tuple[slice, ...]:
+    return tuple(slice(r.start, r.stop, r.step) for r in ranges)
+
+
+def windows(
+    input: Array, region: Region, dtype: np.dtype[Any], fill: float = 0, zero_point: int = 0
+) -> Array:
+    """A view [N, *outputs, *taps, C] of `input - zero_point` in `dtype`, padded with `fill`."""
+    extents = [span.extent for span in region]
+    source = input[:, *(slice(max(start, 0), max(stop, 0)) for start, stop in extents)]
+    shape = (len(input), *(stop - start for start, stop in extents), input.shape[-1])
+    if shape == source.shape:
+        padded = source.astype(dtype, order="C", copy=bool(zero_point))
+    else:
+        padded = np.full(shape, fill + zero_point, dtype)
+        corner = (max(-start, 0) for start, _ in extents)
+        padded[:, *map(lambda at, n: slice(at, at + n), corner, source.shape[1:])] = source
+    if zero_point:
+        padded -= zero_point
+    batch, *steps, channel = padded.strides
+    axes = list(zip(region, extents, steps, strict=True))
+    counts = *(len(span.outputs) for span in region), *(len(span.taps) for span in region)
+    strides = *(s.stride * step for s, _, step in axes), *(s.dilation * step for s, _, step in axes)
+    offset = sum((span.first - start) * step for span, (start, _), step in axes)
+    shape = (len(input), *counts, input.shape[-1])
+    return np.ndarray(shape, dtype, padded, offset, (batch, *strides, channel))
+
+
+def tiles(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
+    """Indices that cut `shape` into blocks of similar size, each of at most `most` positions."""
+    axis = next(i for i in range(len(shape)) if math.prod(shape[i + 1 :]) <= most)
+    count = -(-shape[axis] // (most // math.prod(shape[axis + 1 :])))
+    step = -(-shape[axis] // count)
+    for outer in itertools.product(*map(range, shape[:axis])):
+        for start in range(0, shape[axis], step):
+            yield *(slice(i, i + 1) for i in outer), slice(start, start + step)
