@@ -1,0 +1,153 @@
+"""From the arrays that a user has to the values that a graph's inputs take."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import BOOL, FP8E5M2, Array, DType, convert
+from tosa_ref.errors import InputError, brackets, listing
+from tosa_ref.graph import Shape, Tensor
+from tosa_ref.program import Program
+
+Inputs = Sequence[Any] | Mapping[str, Any]
+
+
+def describe_inputs(inputs: Sequence[Tensor]) -> str:
+    shown = [f"{tensor.name!r} {tensor.type}" for tensor in inputs[:16]]
+    more = f" and {len(inputs) - 16} more" if len(inputs) > 16 else ""
+    return f"The graph takes {', '.join(shown) or 'no inputs'}{more}."
+
+
+def by_name(inputs: Sequence[Tensor], given: Inputs) -> dict[str, Any]:
+    """Whatever was given for each input, in the graph's order."""
+    names = [tensor.name for tensor in inputs]
+    if isinstance(given, np.ndarray):
+        raise InputError("inputs go in a list, or in a dict by name: write [x] for one array")
+    if not isinstance(given, Mapping):
+        if len(given) > len(names):
+            raise InputError(f"{len(given)} inputs are too many. {describe_inputs(inputs)}")
+        given = dict(zip(names, given, strict=False))
+    if unknown := sorted(map(str, given.keys() - set(names))):
+        raise InputError(f"there is no input {listing(unknown)}. {describe_inputs(inputs)}")
+    if missing := [name for name in names if name not in given]:
+        message = f"nothing was given for {listing(missing)}. {describe_inputs(inputs)}"
+        raise InputError(message, tensor=missing[0])
+    return {name: given[name] for name in names}
+
+
+def as_array(name: str, value: Any) -> Array:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"what was given for {name!r} is not an array: {error}", tensor=name
+        ) from None
+
+
+def fitted_shape(tensor: Tensor, shape: Shape, source: str) -> Shape:
+    """The shape that an array of `shape` takes as `tensor`. Only sizes of 1 may come and go."""
+    if tensor.admits(shape) and 0 not in shape[: len(shape) * tensor.is_dynamic]:
+        return shape
+    if not tensor.is_dynamic and _squeezed(shape) == _squeezed(tensor.shape):
+        return tensor.shape
+    message = (
+        f"{tensor.name!r} needs shape {brackets(tensor.shape)}, but {source} has {brackets(shape)}."
+    )
+    raise InputError(f"input {message}{_layout_hint(tensor.shape, shape)}", tensor=tensor.name)
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _layout_hint(needed: Shape, given: Shape) -> str:
+    for layout, perms in ("NCHW", (0, 2, 3, 1)), ("NHWC", (0, 3, 1, 2)):
+        if len(given) == 4 and tuple(given[axis] for axis in perms) == needed:
+            return f" Is it {layout}? Transpose it with ({','.join(map(str, perms))})."
+    return ""
+
+
+def fitted_values(values: Array, tensor: Tensor, source: str, unsigned: bool = False) -> Array:
+    """`values` in the storage type of `tensor`, if that loses nothing but a float's last bits."""
+    dtype = tensor.dtype
+    values = values.astype(values.dtype.newbyteorder("="), order="C", copy=False)
+    needs = f"{tensor.name!r} needs {dtype}, but {source} has"
+    try:
+        if dtype is BOOL and values.dtype == bool:
+            return np.asarray(values.view(np.uint8) != 0)
+        if dtype.is_float:
+            return _floats(values, dtype)
+        if dtype is not BOOL and values.dtype.kind in "iu":
+            return _integers(values, dtype, unsigned)
+        raise ValueError(_other_type(values, dtype))
+    except ValueError as error:
+        raise InputError(f"{needs} {error}", tensor=tensor.name) from None
+
+
+def _integers(values: Array, dtype: DType, unsigned: bool) -> Array:
+    if values.size and not (values.dtype == dtype.numpy and dtype.bits == 8 * values.itemsize):
+        # Where the graph reads unsigned data, negative values can only be meant as its raw bits.
+        low, high = (0, 2 * dtype.max + 1) if unsigned else (dtype.min, dtype.max)
+        if unsigned and values.min() < 0:
+            low, high = dtype.min, dtype.max
+        if int(values.min()) < low or int(values.max()) > high:
+            outside = (values < low) | (values > high)
+            raise ValueError(f"{_first(values, outside)}, outside {low}..{high}.")
+    return convert(values, dtype.numpy)
+
+
+def _floats(values: Array, dtype: DType) -> Array:
+    if values.dtype == dtype.numpy:
+        return values
+    if is_raw_encoding(values, dtype):
+        return values.view(dtype.numpy)
+    if "float" not in values.dtype.name or values.itemsize <= dtype.size:
+        raise ValueError(_other_type(values, dtype))
+    with np.errstate(all="ignore"):
+        rounded = convert(values, dtype.numpy)
+        lost = ~np.isnan(values) & ~np.isfinite(rounded) & (rounded != values)
+    if lost.any():
+        raise ValueError(f"{_first(values, lost)}, beyond the largest, {dtype.normal_max:g}.")
+    return rounded
+
+
+def is_raw_encoding(values: Array, dtype: DType) -> bool:
+    """Whether `values` holds the bits of a type that NumPy lacks, as Arm's tools write them."""
+    if hasattr(np, dtype.storage) or values.itemsize != dtype.numpy.itemsize:
+        return False
+    return values.dtype.type is np.void or (dtype is FP8E5M2 and values.dtype == np.uint8)
+
+
+def _other_type(values: Array, dtype: DType) -> str:
+    return f"{values.dtype}. If that is meant, convert it with .astype({dtype.storage!r})."
+
+
+def _first(values: Array, where: Array) -> str:
+    index = np.unravel_index(np.argmax(where), where.shape)
+    return f"{values[index]} at {brackets(index)}"
+
+
+def unsigned_tensors(program: Program) -> set[str]:
+    """The tensors whose elements, perhaps moved about first, are read as unsigned."""
+    names: set[str] = set()
+    for step in reversed(program.steps):
+        node = step.node
+        passed_on = node.moves_data and node.outputs[0].name in names
+        for position, operand in enumerate(node.inputs):
+            if (passed_on and operand.dtype is node.out_t) or node.reads_unsigned(position):
+                names.add(operand.name)
+    return names
+
+
+def random_values(tensor: Tensor, seed: int) -> Array:
+    """Values that depend only on the seed and the tensor, and that most models can take.
+
+    Floats are in -1..1 and narrow integers cover their range. Wider ones are usually indices or
+    counts, so they are in 0..7.
+    """
+    rng, dtype = np.random.default_rng([seed, *tensor.name.encode()]), tensor.dtype
+    if dtype.is_float:
+        return convert(np.asarray(rng.random(tensor.shape, np.float32) * 2 - 1), dtype.numpy)
+    low, high = (0, 1) if dtype is BOOL else (dtype.min, dtype.max) if dtype.bits <= 16 else (0, 7)
+    return np.asarray(rng.integers(low, high, tensor.shape, dtype.numpy, endpoint=True))

@@ -1,0 +1,90 @@
+"""A validated block, as a list of steps to evaluate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tosa_ref.dtypes import Array
+from tosa_ref.errors import LimitError, TosaError
+from tosa_ref.graph import MAIN, Block, Tensor
+from tosa_ref.ops.checks import require
+from tosa_ref.ops.context import State
+from tosa_ref.ops.node import GraphNode
+
+# Called after each operator of a block with the node, its inputs and its results.
+Observer = Callable[[GraphNode, list[Array], list[Array]], None]
+
+
+def operator_label(block: Block, index: int) -> str:
+    """How messages name an operator: ADD #41, counting from 0 in the order of the file."""
+    operator = block.operators[index]
+    where = "" if block.name == MAIN else f" in {block.name!r}"
+    source = f" ({' '.join(operator.location.split()):.80})" if operator.location else ""
+    return f"{operator.op} #{index}{where}{source}"
+
+
+def locate(error: TosaError, block: Block, index: int) -> None:
+    outputs = block.operators[index].outputs
+    error.locate(operator_label(block, index), outputs[0] if outputs else "")
+
+
+class Step(NamedTuple):
+    position: int  # of the operator in its block
+    node: GraphNode
+    reads: list[Tensor]  # the variables among its inputs
+    writes: list[Tensor]  # and among its outputs
+    last_uses: list[str]  # tensors that nothing needs afterwards
+
+
+@dataclass
+class Program:
+    block: Block
+    state: State
+    inputs: list[Tensor] = field(default_factory=list)
+    outputs: list[Tensor] = field(default_factory=list)
+    tensors: dict[str, Tensor] = field(default_factory=dict)  # with every size known
+    nodes: dict[int, GraphNode] = field(default_factory=dict)  # by position, in running order
+    steps: list[Step] = field(default_factory=list)  # the nodes whose results are not known yet
+    constants: dict[str, Array] = field(default_factory=dict)
+    captures: list[str] = field(default_factory=list)  # tensors of the enclosing block
+
+    def run(self, inputs: list[Array], observer: Observer | None = None) -> list[Array]:
+        values, frames = self.constants.copy(), self.state.frames
+        values.update(zip(self.block.inputs, inputs, strict=True))
+        for name in self.captures:
+            values[name] = frames[-1][name]
+        self._write_variables(self.inputs, values)
+        frames.append(values)
+        for position, node, reads, writes, last_uses in self.steps:
+            try:
+                if reads:
+                    self._read_variables(reads, values)
+                operands = [values[name] for name in node.operator.inputs]
+                results = node.run(operands)
+            except (TosaError, MemoryError) as error:
+                failure = error if isinstance(error, TosaError) else LimitError("ran out of memory")
+                locate(failure, self.block, position)
+                raise failure from failure.__cause__
+            values.update(zip(node.operator.outputs, results, strict=False))
+            if writes and results:
+                self._write_variables(writes, values)
+            if observer:
+                observer(node, operands, results)
+            for name in last_uses:
+                del values[name]
+        frames.pop()
+        self._read_variables(self.outputs, values)
+        return [values[name] for name in self.block.outputs]
+
+    def _read_variables(self, tensors: list[Tensor], values: dict[str, Array]) -> None:
+        for tensor in tensors:
+            if (name := tensor.variable) is not None:
+                message = "reads the variable {!r} before anything is written to it"
+                require(name in self.state.variables, "variable-unwritten", message, name)
+                values[tensor.name] = self.state.variables[name]
+
+    def _write_variables(self, tensors: list[Tensor], values: dict[str, Array]) -> None:
+        for tensor in tensors:
+            if tensor.variable is not None:
+                # A copy, as the value may be a view of the caller's input.
+                self.state.variables[tensor.variable] = values[tensor.name].copy()

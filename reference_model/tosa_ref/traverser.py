@@ -1,0 +1,272 @@
+"""SubgraphTraverser: validate a graph once, and evaluate it many times."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.environment import allow_nesting, evaluating
+from tosa_ref.errors import InputError, LimitError, listing
+from tosa_ref.graph import Graph, Shape, Tensor
+from tosa_ref.inputs import (
+    Inputs,
+    as_array,
+    by_name,
+    fitted_shape,
+    fitted_values,
+    random_values,
+    unsigned_tensors,
+)
+from tosa_ref.ops import OperatorTable, operator_table
+from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.context import State
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.program import Observer, Program
+from tosa_ref.target import Need, Target
+from tosa_ref.validation import Validator, declared_inputs, in_precision
+
+MAX_ITERATIONS = 500_000
+MAX_TENSOR_BYTES = 4 << 30
+
+_EVERYTHING = Target()
+_STANDARD_OPERATORS = operator_table()
+
+
+class SubgraphTraverser:
+    """A validated graph, with the state of its variables.
+
+    Args:
+        target: what the graph may use. By default, all of TOSA at level 8K.
+        operators: the result of `operator_table(...)`, to add CUSTOM operators.
+        precise: compute floats in fp64, and never round them.
+        shapes: shapes of inputs whose sizes are not all declared. Without them, such a graph is
+            validated when it runs, for the shapes that it is then given.
+        max_iterations: of all the loops in one run together.
+        max_tensor_bytes: a graph with a larger tensor validates, but does not run.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        target: Target = _EVERYTHING,
+        operators: OperatorTable = _STANDARD_OPERATORS,
+        precise: bool = False,
+        shapes: Mapping[str, Shape] | None = None,
+        max_iterations: int = MAX_ITERATIONS,
+        max_tensor_bytes: int = MAX_TENSOR_BYTES,
+    ) -> None:
+        self.graph = graph
+        self.target = target
+        self.operators = operators
+        self.precise = precise
+        self.max_tensor_bytes = max_tensor_bytes
+        self.inputs = declared_inputs(graph.main)
+        self._state = State(max_iterations)
+        self._lock = threading.RLock()
+        self._variables = _variable_tensors(graph)
+        self._program: Program | None = None
+        allow_nesting(min(target.level.max_nesting, len(graph.blocks)))
+        self.reset()
+        if shapes is not None or not any(tensor.is_dynamic for tensor in self.inputs):
+            given = by_name(self.inputs, {**_static_shapes(self.inputs), **(shapes or {})})
+            self._validate(
+                [fitted_shape(t, tuple(given[t.name]), "the one given") for t in self.inputs]
+            )
+
+    @property
+    def program(self) -> Program:
+        """The main block as validated: its nodes in order, and every tensor's shape."""
+        if self._program is None:
+            names = listing(tensor.name for tensor in self.inputs if tensor.is_dynamic)
+            raise InputError(f"the shape of {names} is not fully declared; give inputs or shapes")
+        return self._program
+
+    @property
+    def needs(self) -> set[Need]:
+        """What the graph's operators ask of a target."""
+        return self._validator.needs if self.program else set()
+
+    def run(
+        self,
+        inputs: Inputs = (),
+        *,
+        keep: Iterable[str] = (),
+        observer: Observer | None = None,
+        sources: Mapping[str, str] | None = None,
+    ) -> dict[str, Array]:
+        """Evaluate the graph. If that fails, its variables stay as they were.
+
+        Args:
+            inputs: arrays in the graph's order, or by name.
+            keep: other tensors of the main block to return, after the outputs.
+            observer: called after each operator of the main block, with its node, inputs and
+                results. It must not change them.
+            sources: what messages should call each input, such as the name of its file.
+        """
+        with self._lock:
+            values = self.bind(inputs, sources)
+            program, state = self.program, self._state
+            self._check_size()
+            keeper = _Keeper(program, [keep] if isinstance(keep, str) else keep, values, observer)
+            before = state.variables.copy()
+            state.iterations, state.frames = 0, []
+            state.declared = dict.fromkeys(state.declared, False)
+            try:
+                with evaluating():
+                    results = program.run(list(values.values()), keeper.observer)
+            except BaseException:
+                state.variables = before
+                raise
+        named = dict(zip(self.graph.main.outputs, results, strict=True))
+        return {name: np.array(value, order="C") for name, value in (named | keeper.kept).items()}
+
+    def run_with_bounds(
+        self, inputs: Inputs = (), *, keep: Iterable[str] = ()
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """In precise mode, the results and the bounds values that each output's accuracy needs.
+
+        They are those of the operator that produces the output. Where its rule needs none, they
+        are the output itself, as with Arm's model.
+        """
+        if not self.precise:
+            raise InputError("bounds are only computed in precise mode")
+        outputs, bounds = self.graph.main.outputs, dict[str, Array]()
+
+        def observe(node: GraphNode, operands: list[Array], _: list[Array]) -> None:
+            if any(name in outputs for name in node.operator.outputs):
+                bounds.update(
+                    zip(node.operator.outputs, node.bounds(*operands) or (), strict=False)
+                )
+
+        results = self.run(inputs, keep=keep, observer=observe)
+        return results, {name: np.array(bounds.get(name, results[name])) for name in outputs}
+
+    def bind(self, inputs: Inputs, sources: Mapping[str, str] | None = None) -> dict[str, Array]:
+        """The inputs as the graph takes them, by name. Validates for their shapes, if need be."""
+        arrays = [as_array(name, value) for name, value in by_name(self.inputs, inputs).items()]
+        names = [(sources or {}).get(tensor.name, "the array") for tensor in self.inputs]
+        shapes = list(map(fitted_shape, self.inputs, (array.shape for array in arrays), names))
+        if self._program is None or shapes != [tensor.shape for tensor in self._program.inputs]:
+            self._validate(shapes)
+        return {
+            tensor.name: self._value(array.reshape(tensor.shape), tensor, source)
+            for tensor, array, source in zip(self.program.inputs, arrays, names, strict=True)
+        }
+
+    def random_inputs(self, seed: int) -> dict[str, Array]:
+        """Seeded values for every input. A size that is not known yet becomes 1."""
+        if self._program is None:
+            self._validate([tuple(map(abs, tensor.shape)) for tensor in self.inputs])
+        self._check_size()
+        return {tensor.name: random_values(tensor, seed) for tensor in self.program.inputs}
+
+    @property
+    def variables(self) -> dict[str, Array]:
+        """A copy of each variable that has a value."""
+        return {name: value.copy() for name, value in self._state.variables.items()}
+
+    def variable(self, name: str) -> Tensor:
+        """The variable called `name`, or else the one whose tensor is."""
+        by_tensor = {tensor.name: tensor for tensor in self._variables.values()}
+        if tensor := self._variables.get(name) or by_tensor.get(name):
+            return tensor
+        raise InputError(f"there is no variable {name!r}; the graph has {listing(self._variables)}")
+
+    def set_variable(self, name: str, value: Any, source: str = "the array") -> None:
+        tensor, array = self.variable(name), as_array(name, value)
+        array = array.reshape(fitted_shape(tensor, array.shape, source))
+        fitted = fitted_values(array, tensor, source, unsigned=False).copy()
+        self._state.variables[str(tensor.variable)] = in_precision(fitted, tensor, self.precise)
+
+    def reset(self) -> None:
+        """Give the variables their initial values again."""
+        self._state.variables = {
+            name: in_precision(tensor.value, tensor, self.precise)
+            for name, tensor in self._variables.items()
+            if tensor.value is not None
+        }
+
+    def _validate(self, shapes: list[Shape]) -> None:
+        validator = Validator(self.graph, self.target, self.operators, self._state, self.precise)
+        self._program = validator.validate(list(map(Tensor.with_shape, self.inputs, shapes)))
+        self._validator = validator
+        self._unsigned: set[str] | None = None
+
+    def _value(self, array: Array, tensor: Tensor, source: str) -> Array:
+        if self._unsigned is None and array.dtype != tensor.dtype.numpy:
+            self._unsigned = unsigned_tensors(self.program)
+        try:
+            fitted = fitted_values(array, tensor, source, tensor.name in (self._unsigned or ()))
+        except InputError as error:
+            error.message = f"input {error.message}"
+            raise
+        return in_precision(fitted, tensor, self.precise)
+
+    def _check_size(self) -> None:
+        largest = self._validator.largest
+        if largest and largest.nbytes > self.max_tensor_bytes:
+            raise LimitError(
+                f"{largest.name!r}, {largest.type}, takes {largest.nbytes:,} bytes, over the limit "
+                f"of {self.max_tensor_bytes:,}. If there is room for it, raise --max-tensor-bytes.",
+                tensor=largest.name,
+            )
+
+
+def run(graph: Graph, inputs: Inputs = (), **options: Any) -> dict[str, Array]:
+    """Validate and evaluate a graph. The options are those of SubgraphTraverser."""
+    return SubgraphTraverser(graph, **options).run(inputs)
+
+
+class _Keeper:
+    """Collects chosen tensors as a run goes by."""
+
+    def __init__(
+        self,
+        program: Program,
+        names: Iterable[str],
+        inputs: dict[str, Array],
+        then: Observer | None,
+    ) -> None:
+        self.kept: dict[str, Any] = {}
+        self.then = then
+        for name in names:
+            if name not in program.tensors or program.tensors[name].variable is not None:
+                raise InputError(f"the main block has no tensor {name!r} to keep", tensor=name)
+            self.kept[name] = inputs.get(name, program.constants.get(name))
+        self.observer = self._observe if self.kept else then
+
+    def _observe(self, node: GraphNode, inputs: list[Array], results: list[Array]) -> None:
+        named = zip(node.operator.outputs, results, strict=False)
+        self.kept.update((name, value) for name, value in named if name in self.kept)
+        if self.then:
+            self.then(node, inputs, results)
+
+
+def _static_shapes(inputs: list[Tensor]) -> dict[str, Shape]:
+    return {tensor.name: tensor.shape for tensor in inputs if not tensor.is_dynamic}
+
+
+def _variable_tensors(graph: Graph) -> dict[str, Tensor]:
+    """By name. Each block that uses a variable may declare it again."""
+    variables: dict[str, Tensor] = {}
+    for block in graph.blocks.values():
+        for tensor in block.tensors.values():
+            if (name := tensor.variable) is not None:
+                first = variables.setdefault(name, tensor)
+                message = "the variable {!r} is declared as {} and as {}"
+                error_if(
+                    first.type != tensor.type,
+                    "variable-type",
+                    message,
+                    name,
+                    first.type,
+                    tensor.type,
+                )
+                wrong = tensor.unranked or min(tensor.shape, default=1) < 1
+                error_if(wrong, "dimension-positive", "the variable {!r} is {}", name, tensor.type)
+                if first.value is None:
+                    variables[name] = tensor
+    return variables

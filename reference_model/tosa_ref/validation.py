@@ -1,0 +1,240 @@
+"""From a Graph to a Program: every check that needs no input data."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from tosa_ref.dtypes import SHAPE, Array
+from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError, UnsupportedError
+from tosa_ref.formats.tosa_generated import SCHEMA
+from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
+from tosa_ref.ops import OperatorTable, node_class
+from tosa_ref.ops.checks import error_if, level_check
+from tosa_ref.ops.context import State
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ordering import Dependencies
+from tosa_ref.program import Program, Step, locate
+from tosa_ref.target import Need, Target
+
+
+class Validator:
+    """Validates one graph, and is the context of its nodes."""
+
+    def __init__(
+        self, graph: Graph, target: Target, operators: OperatorTable, state: State, precise: bool
+    ) -> None:
+        self.graph = graph
+        self.target = target
+        self.level = target.level
+        self.operators = operators
+        self.state = state
+        self.precise = precise
+        self.dependencies = Dependencies(graph, self.level.max_nesting)
+        self.needs: set[Need] = set()
+        self.largest: Tensor | None = None
+        self._largest_bytes = 0
+        self._scopes: list[Mapping[str, Tensor]] = []  # of the blocks being validated
+        self._bodies: dict[object, Program] = {}
+        self._level_failure: UnpredictableError | None = None
+
+    def validate(self, inputs: list[Tensor]) -> Program:
+        """The main block for these inputs, which have no unknown sizes."""
+        program = self._block(self.graph.blocks[MAIN], inputs, {})
+        # An ERROR_IF anywhere comes first: the graph is then illegal at every level.
+        if self._level_failure:
+            raise self._level_failure
+        return program
+
+    def body(self, name: str, inputs: list[Tensor]) -> Program:
+        depth, outer = len(self._scopes), self._scopes[-1]
+        message = "is nested {} deep, and the level allows {}"
+        error_if(depth > self.level.max_nesting, "max-nesting", message, depth, depth - 1)
+        error_if(
+            name not in self.graph.blocks, "body-missing", "names the missing block {!r}", name
+        )
+        captured = {used: outer[used] for used in self.dependencies.captures(name) if used in outer}
+        # Without this, blocks that each run the next one twice would take exponential time.
+        key = name, depth, *(tensor.type for tensor in inputs), *captured.values()
+        if key not in self._bodies:
+            self._bodies[key] = self._block(self.graph.blocks[name], inputs, captured)
+        return self._bodies[key]
+
+    def check_node(self, node: GraphNode) -> None:
+        """Make all of a node's checks, those of the level last, and complete its outputs."""
+        waits = node.dynamic and any(t.dtype is SHAPE and t.value is None for t in node.inputs)
+        node.outputs = _infer_outputs(node, waits)
+        self._check_target(node)
+        self._check_level(node, waits)
+
+    def _block(self, block: Block, inputs: list[Tensor], captured: dict[str, Tensor]) -> Program:
+        program = Program(block, self.state, tensors=captured.copy())
+        known = program.tensors
+        for name, tensor in block.tensors.items():
+            if tensor.variable is not None:
+                known[name] = Tensor(name, tensor.shape, tensor.dtype, variable=tensor.variable)
+        program.captures = [name for name in captured if known[name].variable is None]
+        program.inputs = self._inputs(block, inputs, known)
+        self._scopes.append(known)
+        for position in self.dependencies.order(block):
+            try:
+                self._add_operator(program, position)
+            except TosaError as error:
+                locate(error, block, position)
+                raise
+        self._scopes.pop()
+        program.outputs = [
+            _produced(block, known, name, "the graph returns") for name in block.outputs
+        ]
+        self._plan_last_uses(program)
+        return program
+
+    def _inputs(self, block: Block, given: list[Tensor], known: dict[str, Tensor]) -> list[Tensor]:
+        declared = declared_inputs(block)
+        matches = len(given) == len(declared) and all(
+            own.dtype is other.dtype and own.admits(other.shape)
+            for own, other in zip(declared, given, strict=True)
+        )
+        types = [tensor.type for tensor in given], block.name, [tensor.type for tensor in declared]
+        error_if(not matches, "body-inputs", "passes {} to {!r}, which takes {}", *types)
+        for own, other in zip(declared, given, strict=True):
+            known[own.name] = Tensor(own.name, other.shape, own.dtype, variable=own.variable)
+            try:
+                self._check_tensor_level(known[own.name])
+            except UnpredictableError as error:
+                error.message = f"the graph {error.message}"
+                self._level_failure = self._level_failure or error
+        return [known[name] for name in block.inputs]
+
+    def _add_operator(self, program: Program, position: int) -> None:
+        block, known = program.block, program.tensors
+        operator = block.operators[position]
+        inputs = [known.get(name) or _produced(block, known, name) for name in operator.inputs]
+        outputs = [_declared_output(block, known, name) for name in operator.outputs]
+        node = program.nodes[position] = self._node_class(operator)(operator, inputs, outputs, self)
+        try:
+            self.check_node(node)
+        except UnpredictableError as error:
+            locate(error, block, position)
+            self._level_failure = self._level_failure or error
+        results = node.outputs
+        for result in results:
+            if result.variable is None:
+                error_if(result.name in known, "tensor-redefined", "is not its only producer")
+                known[result.name] = result
+                if result.value is not None:
+                    program.constants[result.name] = in_precision(
+                        result.value, result, self.precise
+                    )
+        if node.has_effects or (results and results[0].value is None):
+            program.steps.append(Step(position, node, _variables(inputs), _variables(results), []))
+
+    def _node_class(self, operator: Operator) -> type[GraphNode]:
+        if found := node_class(self.operators, operator):
+            return found
+        if operator.op != "UNKNOWN" and operator.op in SCHEMA.enums["Op"].values():
+            raise UnsupportedError("is an operator of TOSA 1.1, which we do not run")
+        raise IllegalGraphError("is not a TOSA operator", rule="unknown-operator")
+
+    def _check_target(self, node: GraphNode) -> None:
+        for need in node.needs():
+            if need not in self.needs:
+                wanted = need if need.since <= self.target.spec else f"TOSA {need.since}"
+                types = "/".join(map(str, node.row.types))
+                message = "needs {}{}, which the target lacks"
+                reason = f" for {types}" if need is node.row.need and types else ""
+                error_if(not self.target.meets(need), "target", message, wanted, reason)
+                self.needs.add(need)
+
+    def _check_level(self, node: GraphNode, waits: bool) -> None:
+        for output in node.outputs:
+            self._check_tensor_level(output)
+        if len(node.inputs) + len(node.outputs) > self.level.max_tensor_list_size:
+            signature, limit = node.signature, self.level.max_tensor_list_size
+            for arguments, operands in (
+                (signature.inputs, node.inputs),
+                (signature.outputs, node.outputs),
+            ):
+                length = len(operands) - len(arguments) + 1
+                level_check(length, limit, "max-tensor-list-size", "a tensor list")
+        if not waits:
+            node.check_level(*node.inputs)
+
+    def _check_tensor_level(self, tensor: Tensor) -> None:
+        size, level = tensor.nbytes, self.level
+        if tensor.rank > level.max_rank:
+            level_check(tensor.rank, level.max_rank, "max-rank", f"{tensor.name!r} with a rank")
+        if size > self._largest_bytes:
+            self.largest, self._largest_bytes = tensor, size
+            what = f"{tensor.name!r}, {tensor.type}, with a size in bytes"
+            level_check(size, (1 << level.max_log2_size) - 1, "max-log2-size", what)
+
+    def _plan_last_uses(self, program: Program) -> None:
+        needed = {*program.block.outputs, *program.constants}
+        for step in reversed(program.steps):
+            operator = step.node.operator
+            for name in (*operator.outputs, *self.dependencies.uses(operator)):
+                tensor = program.tensors.get(name)
+                if name not in needed and tensor and tensor.variable is None:
+                    needed.add(name)
+                    step.last_uses.append(name)
+
+
+def _infer_outputs(node: GraphNode, waits: bool) -> list[Tensor]:
+    """Run a node's checks. If it `waits` for a shape, the declared outputs stand until then."""
+    declared = node.outputs
+    inferred = (
+        [t.with_shape(t.shape) for t in declared]
+        if waits
+        else node.check_tensor_attributes(*node.inputs)
+    )
+    node.check_outputs(inferred)
+    for index, (own, given) in enumerate(zip(declared, inferred, strict=True)):
+        if given.is_dynamic or (own.unranked and waits):
+            raise UnsupportedError(
+                f"needs the shape of {own.name!r} to be declared, not {own.type}"
+            )
+        if given is not own:
+            inferred[index] = Tensor(own.name, given.shape, own.dtype, given.value, own.variable)
+    return inferred
+
+
+def in_precision(value: Array, tensor: Tensor, precise: bool) -> Array:
+    return value.astype(np.float64) if precise and tensor.dtype.is_float else value
+
+
+def declared_inputs(block: Block) -> list[Tensor]:
+    names = block.inputs
+    error_if(
+        len(set(names)) < len(names), "input-repeated", "{!r} lists an input twice", block.name
+    )
+    return [_declared(block, name, f"{block.name!r} has the input") for name in names]
+
+
+def _declared(block: Block, name: str, role: str) -> Tensor:
+    tensor = block.tensors.get(name)
+    if tensor is None:
+        message = f"{role} {name!r}, which is not declared"
+        raise IllegalGraphError(message, rule="tensor-undeclared", tensor=name)
+    if tensor.shape and min(tensor.shape) < 1 and tensor.dtype is not SHAPE:
+        wrong = any(size < 1 and size != UNKNOWN_SIZE for size in tensor.shape)
+        message = "{} {!r} of shape {}, but every dimension must be at least 1"
+        error_if(wrong, "dimension-positive", message, role, name, tensor.shape)
+    return tensor
+
+
+def _declared_output(block: Block, known: Mapping[str, Tensor], name: str) -> Tensor:
+    if name not in block.tensors and name in known:
+        return known[name]  # a variable of an enclosing block
+    return _declared(block, name, "writes")
+
+
+def _produced(block: Block, known: Mapping[str, Tensor], name: str, role: str = "reads") -> Tensor:
+    if name not in known:
+        _declared(block, name, role)
+        message = f"{role} {name!r}, which is not an input and which no operator produces"
+        raise IllegalGraphError(message, rule="tensor-undefined", tensor=name)
+    return known[name]
+
+
+def _variables(tensors: list[Tensor]) -> list[Tensor]:
+    return [tensor for tensor in tensors if tensor.variable is not None]
