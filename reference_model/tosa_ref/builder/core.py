@@ -1,0 +1,238 @@
+"""GraphBuilder: inputs, constants and single TOSA operators, each validated as it is added."""
+
+import operator as builtin_operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tosa_ref.builder.resolve import BuildValidator, resolve
+from tosa_ref.builder.value import Operand, Value, checked_dtype, constant_values, natural_dtype
+from tosa_ref.dtypes import SHAPE, DTypeLike
+from tosa_ref.errors import InputError, brackets
+from tosa_ref.graph import MAIN, Block, Graph, Operator, Shape, Tensor, Version
+from tosa_ref.target import Target
+
+# Builds a control flow body from its inputs, and returns its output or outputs.
+BodyFunction = Callable[..., Any]
+
+
+class GraphBuilder:
+    def __init__(self, target: Target | None = None) -> None:
+        """`target` is what the graph may use: by default, all of TOSA at level 8K."""
+        self._graph = Graph({MAIN: Block(MAIN)})
+        self._validator = BuildValidator(self._graph, target or Target())
+        self._open = [self._graph.main]  # the block being built, after those around it
+        self._counts: Counter[str] = Counter()
+        self._names: set[str] = set()
+        self._local: dict[tuple[Block, Value], Value] = {}  # stand-ins for values from elsewhere
+        self._captured: dict[Block, list[Value]] = {}
+
+    def input(self, name: str, shape: Iterable[int], dtype: DTypeLike) -> Value:
+        """An input of the graph. Inputs are in the order of these calls."""
+        tensor = Tensor(self._claim(name), _shape(name, shape, dtype), checked_dtype(dtype))
+        return self._add_input(self._graph.main, tensor)
+
+    def const(self, values: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Value:
+        """A constant. Plain integers and floats become int32 and fp32 unless `dtype` is given."""
+        known = checked_dtype(dtype) if dtype else natural_dtype(values)
+        array = constant_values(values, known, name or "const")
+        name = self._claim(name) if name else self._fresh("shape" if known is SHAPE else "const")
+        return Value(self, Tensor(name, _shape(name, array.shape, known), known, array), None)
+
+    def variable(
+        self, name: str, shape: Iterable[int], dtype: DTypeLike, initial_value: Any = None
+    ) -> Value:
+        """A variable as in Arm's files: use it as an operand, and change it with `assign`."""
+        tensor = Tensor(
+            self._claim(name), _shape(name, shape, dtype), checked_dtype(dtype), None, name
+        )
+        if initial_value is not None:
+            tensor.value = constant_values(initial_value, tensor.dtype, name)
+            if tensor.value.shape != tensor.shape:
+                given = brackets(tensor.value.shape)
+                raise InputError(
+                    f"the variable {name!r} is {tensor.type}, but its value has {given}"
+                )
+        return Value(self, tensor, None)
+
+    def assign(self, variable: Value, value: Operand) -> None:
+        if variable.tensor.variable is None:
+            raise InputError(f"{variable.name!r} is not a variable")
+        self.operator("IDENTITY", [value], outputs=[variable])
+
+    def operator(
+        self,
+        op: str,
+        operands: Sequence[Operand],
+        attributes: Mapping[str, Any] | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        outputs: Sequence[Value | Tensor] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Add any TOSA operator. `b.tosa` has a method for each, with its arguments by name.
+
+        Operands that are not Values become constants of the type that the operator needs.
+        `dtype` is the type of the result, where the inputs leave a choice. `outputs` are variables
+        to write, or declarations of results that cannot be inferred.
+        """
+        if any(isinstance(item, Value) and item.builder is not self for item in operands):
+            raise InputError(f"an operand of {op} comes from another Builder")
+        declared = [item.tensor if isinstance(item, Value) else item for item in outputs or ()]
+        wanted = checked_dtype(dtype) if dtype else None
+        node = resolve(self._validator, op, operands, attributes or {}, wanted, declared)
+        block, results = self._open[-1], []
+        inputs = [
+            self._use(
+                item if isinstance(item, Value) else self.const(tensor.value, tensor.dtype)
+            ).name
+            for item, tensor in zip(operands, node.inputs, strict=True)
+        ]
+        for index, tensor in enumerate(node.outputs):
+            if outputs and isinstance(variable := outputs[index], Value):
+                results.append(self._use(variable))
+                continue
+            label = self._claim(name) if name and not index else self._fresh(name or op.lower())
+            block.tensors[label] = Tensor(label, tensor.shape, tensor.dtype)
+            results.append(Value(self, block.tensors[label], block))
+        names = tuple(result.name for result in results)
+        block.operators.append(Operator(op, tuple(inputs), names, node.operator.attributes))
+        return results
+
+    def control_flow(
+        self,
+        op: str,
+        leading: Sequence[Operand],
+        input_list: Sequence[Operand],
+        bodies: Mapping[str, BodyFunction],
+        carried: str = "",
+    ) -> list[Value]:
+        """Add an operator with a block for each of `bodies`, which are attributes by name.
+
+        Values that the functions take from outside become further operands, and the body
+        `carried`, that of a loop, passes them on.
+        """
+        values = [item if isinstance(item, Value) else self.const(item) for item in input_list]
+        blocks = {name: self._body(name, body, values) for name, body in bodies.items()}
+        extra = [*dict.fromkeys(v for block in blocks.values() for v in self._captured.pop(block))]
+        for name, block in blocks.items():
+            self._open.append(block)
+            stand_ins = [self._use(value) for value in extra]
+            block.inputs = (*block.inputs[: len(values)], *(value.name for value in stand_ins))
+            if name == carried:
+                block.outputs += self._outputs(stand_ins)
+            self._graph.blocks[self._open.pop().name] = block
+        attributes = {name: block.name for name, block in blocks.items()}
+        results = self.operator(op, [*leading, *values, *extra], attributes)
+        return results[: len(values)] if carried else results
+
+    def build(self, outputs: Mapping[str, Operand] | Sequence[Operand] | Value) -> Graph:
+        """The graph so far, with these outputs: by name, or in order under their own names."""
+        if not isinstance(outputs, Mapping):
+            values = [outputs] if isinstance(outputs, Value) else outputs
+            own = (v.name if isinstance(v, Value) and self._is_result(v) else "" for v in values)
+            names = dict.fromkeys(own)
+            if "" in names or len(names) < len(values):
+                names = dict.fromkeys(self._fresh("output") for _ in values)
+            outputs = dict(zip(names, values, strict=True))
+        main = self._graph.main
+        if clash := [name for name in outputs if name in main.inputs]:
+            raise InputError(f"{clash[0]!r} cannot name both an input and an output")
+        renames = dict(zip(self._outputs(outputs.values()), outputs, strict=True))
+        renames |= {n: self._fresh(n) for n in outputs if n in main.tensors and n not in renames}
+        blocks = self._graph.blocks | {MAIN: _renamed(main, renames, tuple(outputs))}
+        draft = any(need.since > "1.0" for need in self._validator.needs)
+        return Graph(blocks, Version(1, 1, 0, draft=True) if draft else Version())
+
+    def _body(self, role: str, function: BodyFunction, operands: list[Value]) -> Block:
+        block = Block(self._fresh(role))
+        self._captured[block] = []
+        self._open.append(block)
+        try:
+            tensors = [Tensor(self._fresh("argument"), v.shape, v.dtype) for v in operands]
+            results = function(*(self._add_input(block, tensor) for tensor in tensors))
+            block.outputs = self._outputs(
+                results if isinstance(results, list | tuple) else [results]
+            )
+        finally:
+            self._open.pop()
+        return block
+
+    def _outputs(self, operands: Iterable[Operand]) -> tuple[str, ...]:
+        """Names for outputs of the open block: each is the result of an operator, and only once."""
+        names: dict[str, None] = {}
+        for item in operands:
+            if not (isinstance(item, Value) and self._is_result(item) and item.name not in names):
+                (item,) = self.operator("IDENTITY", [item])
+            names[item.name] = None
+        return tuple(names)
+
+    def _is_result(self, value: Value) -> bool:
+        return value.block is self._open[-1] and value.name not in self._open[-1].inputs
+
+    def _use(self, value: Value) -> Value:
+        """`value`, or its stand-in in the open block."""
+        block = self._open[-1]
+        if value.block is block:
+            return value
+        if (block, value) not in self._local:
+            self._local[block, value] = self._stand_in(block, value)
+        return self._local[block, value]
+
+    def _stand_in(self, block: Block, value: Value) -> Value:
+        tensor = value.tensor
+        if value.block is not None:
+            if value.block not in self._open:
+                raise InputError(f"{value.name!r} is used outside the body that computes it")
+            self._captured.setdefault(block, []).append(value)
+            return self._add_input(block, Tensor(self._fresh("argument"), value.shape, value.dtype))
+        if tensor.variable is None:
+            tensor = replace(
+                tensor, name=tensor.name if block.name == MAIN else self._fresh("const")
+            )
+            op = "CONST_SHAPE" if tensor.dtype is SHAPE else "CONST"
+            block.operators.append(Operator(op, (), (tensor.name,)))
+        block.tensors[tensor.name] = tensor
+        return Value(self, tensor, None)
+
+    def _add_input(self, block: Block, tensor: Tensor) -> Value:
+        block.tensors[tensor.name] = tensor
+        block.inputs += (tensor.name,)
+        return Value(self, tensor, block)
+
+    def _claim(self, name: str) -> str:
+        if name in self._names:
+            raise InputError(f"the name {name!r} is taken")
+        self._names.add(name)
+        return name
+
+    def _fresh(self, stem: str) -> str:
+        while (name := f"{stem}_{self._counts[stem]}") in self._names:
+            self._counts[stem] += 1
+        return self._claim(name)
+
+
+def _shape(name: str, sizes: Iterable[int], dtype: Any) -> Shape:
+    try:
+        shape = tuple(map(builtin_operator.index, sizes))
+    except TypeError:
+        raise InputError(
+            f"the shape of {name!r} should be a list of integers, not {sizes}"
+        ) from None
+    if min(shape, default=1) < 1 and checked_dtype(dtype) is not SHAPE:
+        raise InputError(f"{name!r} has the shape {brackets(shape)}, but sizes must be at least 1")
+    return shape
+
+
+def _renamed(block: Block, renames: Mapping[str, str], outputs: tuple[str, ...]) -> Block:
+    def new(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(renames.get(name, name) for name in names)
+
+    operators = [
+        Operator(op.op, new(op.inputs), new(op.outputs), dict(op.attributes), op.location)
+        for op in block.operators
+    ]
+    pairs = zip(new(block.tensors), block.tensors.values(), strict=True)
+    tensors = {name: replace(tensor, name=name) for name, tensor in pairs}
+    return Block(block.name, operators, tensors, block.inputs, outputs)

@@ -1,0 +1,171 @@
+"""From the arguments of a builder call to a validated node: its type row, constants and outputs."""
+
+import operator as builtin_operator
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.builder.value import (
+    Operand,
+    Value,
+    checked_dtype,
+    constant_values,
+    natural_dtype,
+    own_dtype,
+)
+from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.errors import InputError, TosaError
+from tosa_ref.graph import Graph, Operator, Tensor
+from tosa_ref.ops import OPERATORS, operator_table
+from tosa_ref.ops.attributes import REQUIRED, Attribute
+from tosa_ref.ops.context import State
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.signature import Argument, Row, expand
+from tosa_ref.target import Target
+from tosa_ref.validation import Validator
+
+
+class _BuiltBody(NamedTuple):
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+    def run(self, inputs: list[Array]) -> list[Array]:
+        raise NotImplementedError
+
+
+class BuildValidator(Validator):
+    def __init__(self, graph: Graph, target: Target) -> None:
+        super().__init__(graph, target, operator_table(), State(0), precise=False)
+
+    def body(self, name: str, inputs: list[Tensor]) -> Any:
+        """A body's operators were validated as they were added."""
+        block = self.graph.blocks[name]
+        return _BuiltBody(inputs, [block.tensors[output] for output in block.outputs])
+
+
+def resolve(
+    validator: BuildValidator,
+    op: str,
+    operands: Sequence[Operand],
+    attributes: Mapping[str, Any],
+    dtype: DType | None,
+    outputs: Sequence[Tensor] | None,
+) -> GraphNode:
+    """The node for the first row of types that suits the arguments."""
+    if op not in OPERATORS:
+        raise InputError(f"TOSA has no operator {op!r}")
+    call = _Call(validator, OPERATORS[op], operands, attributes, outputs)
+    failures: list[TosaError] = []
+    try:
+        for row in call.rows(dtype or (outputs[0].dtype if outputs else None)):
+            try:
+                return call.node(row)
+            except TosaError as error:
+                failures.append(error)
+        # A row that was merely the wrong guess says less than one that failed for another reason.
+        guesses = ("unsupported-types", "multiplier-type")
+        raise next((error for error in failures if error.rule not in guesses), failures[0])
+    except TosaError as error:
+        error.locate(op, "")
+        raise
+
+
+class _Call:
+    def __init__(
+        self,
+        validator: BuildValidator,
+        node_class: type[GraphNode],
+        operands: Sequence[Operand],
+        attributes: Mapping[str, Any],
+        outputs: Sequence[Tensor] | None,
+    ) -> None:
+        self.validator = validator
+        self.node_class = node_class
+        self.signature = node_class.signature
+        self.operands = operands
+        self.given = attributes
+        self.outputs = outputs
+
+    @property
+    def arguments(self) -> list[Argument]:
+        return expand(self.signature.inputs, len(self.operands), "input")
+
+    def rows(self, dtype: DType | None) -> list[Row]:
+        """Values fix their columns. A typed array fixes a column that no Value does."""
+        pairs = list(zip(self.arguments, self.operands, strict=True))
+        typed = [(argument, item.tensor) for argument, item in pairs if isinstance(item, Value)]
+        if dtype and self.signature.outputs:
+            typed.append((self.signature.outputs[0], Tensor("the result", (), dtype)))
+        for argument, item in pairs:
+            free = isinstance(argument.dtype, str) and all(
+                a.dtype != argument.dtype for a, _ in typed
+            )
+            if free and not isinstance(item, Value) and (own_dtype(item) or not typed):
+                typed.append((argument, Tensor(argument.name, (), natural_dtype(item))))
+        acc_type = self.given.get("acc_type")
+        arguments, tensors = [pair[0] for pair in typed], [pair[1] for pair in typed]
+        return self.signature.rows_for(arguments, tensors, acc_type and checked_dtype(acc_type))
+
+    def node(self, row: Row) -> GraphNode:
+        types = dict(zip(self.signature.columns, row.types, strict=True))
+        pairs = zip(self.arguments, self.operands, strict=True)
+        inputs = [self._input(argument, item, types) for argument, item in pairs]
+        operator = Operator(self.node_class.op, (), (), self._attributes(types, inputs))
+        outputs = list(self.outputs or self._undeclared_outputs(operator, types))
+        node = self.node_class(operator, inputs, outputs, self.validator)
+        self.validator.check_node(node)
+        return node
+
+    def _input(self, argument: Argument, item: Operand, types: dict[str, DType]) -> Tensor:
+        if isinstance(item, Value):
+            return Tensor(item.name, item.shape, item.dtype, item.constant, item.tensor.variable)
+        dtype = _dtype_of(argument, types) or natural_dtype(item)
+        unsigned = self.given.get(argument.name.removesuffix("_zp") + "_unsigned", False)
+        values = constant_values(item, dtype, argument.name, unsigned)
+        if not values.ndim:  # a number stands for a tensor of ones in every dimension
+            ranks = (
+                v.rank for v in self.operands if isinstance(v, Value) and not argument.constant
+            )
+            values = values.reshape((1,) * (argument.min_rank or max(ranks, default=0)))
+        return Tensor(argument.name, values.shape, dtype, values)
+
+    def _attributes(self, types: dict[str, DType], inputs: list[Tensor]) -> dict[str, Any]:
+        declared = self.node_class.attributes
+        if unknown := self.given.keys() - declared.keys():
+            raise InputError(f"has no attribute {min(unknown)!r}")
+        values = {name: self.given.get(name, item.default) for name, item in declared.items()}
+        if "acc_type" in values:
+            values["acc_type"] = types["acc_t"]
+        return {
+            name: _attribute(name, declared[name], value, inputs)
+            for name, value in values.items()
+            if value is not REQUIRED
+        }
+
+    def _undeclared_outputs(self, operator: Operator, types: dict[str, DType]) -> list[Tensor]:
+        if bodies := self.node_class.block_attributes:
+            last = self.validator.body(operator.attributes[bodies[-1]], [])
+            return [Tensor("", (), tensor.dtype, unranked=True) for tensor in last.outputs]
+        dtypes = (_dtype_of(argument, types) for argument in self.signature.outputs)
+        return [Tensor("", (), dtype, unranked=True) for dtype in dtypes if dtype]
+
+
+def _dtype_of(argument: Argument, types: dict[str, DType]) -> DType | None:
+    return types.get(argument.dtype) if isinstance(argument.dtype, str) else argument.dtype
+
+
+def _attribute(name: str, attribute: Attribute[Any], value: Any, inputs: list[Tensor]) -> Any:
+    """`value` as a Graph holds it. What cannot be converted is left for validation to refuse."""
+    if attribute.annotation == "float":
+        dtype = inputs[0].dtype
+        if dtype.is_float:
+            with np.errstate(all="ignore"):
+                return convert(np.array(value, np.float64), dtype.numpy).item()
+        return constant_values(value, dtype, name).item()
+    try:
+        if attribute.annotation == "Sequence[int]":
+            return tuple(map(builtin_operator.index, value))
+        return builtin_operator.index(value) if attribute.annotation == "int" else value
+    except TypeError:
+        return value

@@ -1,0 +1,84 @@
+"""Write the methods of `b.tosa` from the operators' signatures, so that editors can show them."""
+
+import sys
+from pathlib import Path
+
+from tosa_ref.ops import OPERATORS
+from tosa_ref.ops.attributes import REQUIRED
+from tosa_ref.ops.node import GraphNode
+
+PATH = Path(__file__).resolve().parent.parent / "reference_model/tosa_ref/builder/tosa_generated.py"
+
+HEADER = '''\
+# Generated from the operators' signatures by `make schema`. Do not edit.
+from collections.abc import Sequence
+from typing import Literal
+
+from tosa_ref.builder.core import GraphBuilder
+from tosa_ref.builder.value import Operand, Value
+from tosa_ref.dtypes import DTypeLike
+
+
+class PlainOperators:
+    """Operands may be Values, arrays, lists or numbers. `name` names the result."""
+
+    def __init__(self, builder: GraphBuilder) -> None:
+        self._builder = builder
+'''
+
+
+def chooses_output_type(node: type[GraphNode]) -> bool:
+    signature = node.signature
+    given = {argument.dtype for argument in signature.inputs}
+    inputs = [i for i, column in enumerate(signature.columns) if column in given]
+    outputs = [
+        signature.columns.index(a.dtype) for a in signature.outputs if a.dtype in signature.columns
+    ]
+    distinct = [
+        {tuple(row.types[i] for i in columns) for row in signature.types}
+        for columns in (inputs, inputs + outputs)
+    ]
+    return node.converts or len(distinct[1]) > len(distinct[0])
+
+
+def parameters(node: type[GraphNode]) -> list[str]:
+    names, optional = [], True
+    for argument in reversed(node.signature.inputs):
+        optional &= argument.length == 1
+        annotation = "Sequence[Operand]" if argument.variadic else "Operand"
+        names.insert(0, f"{argument.name}: {annotation}" + " = 0" * optional)
+    names.append("*")
+    if chooses_output_type(node):
+        names.append("dtype: DTypeLike" + " | None = None" * (not node.converts))
+    for name, attribute in node.attributes.items():
+        default = "" if attribute.default is REQUIRED else f" = {attribute.default!r}"
+        names.append(f"{name}: {attribute.annotation}{default}")
+    return ["self", *names, "name: str | None = None"]
+
+
+def method(node: type[GraphNode]) -> str:
+    signature = node.signature
+    operands = ", ".join("*" * argument.variadic + argument.name for argument in signature.inputs)
+    attributes = ", ".join(f"{name!r}: {name}" for name in node.attributes)
+    dtype = ", dtype=dtype" * chooses_output_type(node)
+    single = len(signature.outputs) == 1 and not signature.outputs[0].variadic
+    call = f"self._builder.operator({node.op!r}, [{operands}], {{{attributes}}}{dtype}, name=name)"
+    types = "; ".join(dict.fromkeys(" ".join(map(str, row.types)) for row in signature.types))
+    return (
+        f"\n    def {node.op.lower()}({', '.join(parameters(node))})"
+        f" -> {'Value' if single else 'list[Value]'}:\n"
+        f'        """{node.op}. Types ({" ".join(signature.columns)}): {types}."""\n'
+        f"        return {call}{'[0]' * single}\n"
+    )
+
+
+def generated_files() -> dict[Path, str]:
+    # Constants and operators with effects have methods of their own in builder/tosa.py.
+    plain = [node for node in OPERATORS.values() if node.signature.inputs and not node.has_effects]
+    return {PATH: HEADER + "".join(method(node) for node in sorted(plain, key=lambda n: n.op))}
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        path.write_text(text, encoding="utf-8")
+        print(path.name, file=sys.stderr)
