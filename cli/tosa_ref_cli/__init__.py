@@ -1,0 +1,1 @@
+"""The tosa-ref command line."""

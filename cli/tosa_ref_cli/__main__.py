@@ -1,0 +1,3 @@
+from tosa_ref_cli.main import main
+
+main()

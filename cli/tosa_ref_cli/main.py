@@ -1,0 +1,126 @@
+"""The entry point: finds the command, and turns every outcome into one of our exit codes."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+import tosa_ref
+from tosa_ref.errors import TosaError
+
+COULD_NOT = TosaError.exit_code
+
+SETTINGS = {
+    "help_option_names": ["-h", "--help"],
+    "max_content_width": 100,
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = Path(__file__).with_name("commands").glob("[a-z]*.py")
+        return sorted((module.stem for module in modules), key=lambda name: (name != "run", name))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"tosa_ref_cli.commands.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = args[:1] in (["-h"], ["--help"]) or args in (["-v"], ["--version"])
+        if (args[0].startswith("-") and not own) if args else Path("desc.json").exists():
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0].endswith((".tosa", ".json")):
+            ctx.fail(f"To run a graph, write: tosa-ref --graph {args[0]} --inputs in.npy")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=Commands, context_settings=SETTINGS)
+@click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
+def tosa_ref_command() -> None:
+    """A reference model for TOSA. Without a command, options go to `run`.
+
+    \b
+    Examples:
+      tosa-ref --graph model.tosa --inputs in.npy
+      tosa-ref --test_desc desc.json
+
+    \b
+    Exit codes:
+      0  valid; everything conforms
+      1  unpredictable: a REQUIRE or LEVEL_CHECK failed
+      2  an illegal graph, or results that do not conform
+      3  could not do the job
+    """
+
+
+def execute(command: click.Command, args: Sequence[str] | None, name: str) -> int:
+    """Run a command. Click's exit code 2 and Python's 1 mean other things here, so catch all."""
+    try:
+        with command.make_context(name, list(sys.argv[1:] if args is None else args)) as ctx:
+            code = command.invoke(ctx)
+        sys.stdout.flush()
+        return int(code or 0)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return COULD_NOT
+    except TosaError as error:
+        notes = getattr(error, "__notes__", [])
+        return _fail("\n".join([f"{error.label}: {error}", *notes]), error.exit_code)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nobody is reading
+        return COULD_NOT
+    except (KeyboardInterrupt, click.Abort):
+        return _fail("interrupted")
+    except MemoryError:
+        return _fail("error: out of memory")
+    except OSError as error:
+        return _fail(f"error: {error}")
+    except Exception as error:
+        if os.environ.get("TOSA_REF_TRACEBACK"):
+            sys.excepthook(*sys.exc_info())
+        return _fail(f"error: a bug in tosa-ref: {error!r}. TOSA_REF_TRACEBACK=1 shows where.")
+
+
+def _fail(message: str, code: int = COULD_NOT) -> int:
+    click.echo(message, err=True)
+    return code
+
+
+def start(command: click.Command, name: str) -> NoReturn:
+    """Be the process of a command."""
+    gc.disable()  # imports make many objects and no garbage
+    # BLAS runs on one thread anyway, and starting more takes a third of NumPy's import.
+    # The variable is put back, so that the programs that we start do not see it.
+    before = os.environ.get("OPENBLAS_NUM_THREADS")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import_module("numpy")
+    if before is None:
+        del os.environ["OPENBLAS_NUM_THREADS"]
+    else:
+        os.environ["OPENBLAS_NUM_THREADS"] = before
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = execute(command, None, name)
+    gc.freeze()  # nor is there any point in collecting on the way out
+    sys.exit(code)
+
+
+def main() -> NoReturn:
+    start(tosa_ref_command, "tosa-ref")

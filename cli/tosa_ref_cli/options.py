@@ -1,0 +1,123 @@
+"""What the commands share: how options are spelt, and the options that mean the same in each."""
+
+import sys
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from tosa_ref.errors import InputError
+from tosa_ref.ops import OperatorTable, operator_table
+from tosa_ref.ops.node import GraphNode
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a file
+
+
+class Command(click.Command):
+    """Options take - and _ alike, and one that may be repeated also takes several values."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: p for p in self.params if isinstance(p, click.Option) for name in p.opts}
+        spread: list[str] = []
+        repeated, takes_value = "", False
+        for arg in args:
+            if takes_value:
+                takes_value = False
+            elif arg.startswith("-"):
+                name, equals, value = arg.partition("=")
+                name = name.replace("_", "-") if name.replace("_", "-") in options else name
+                arg, option = name + equals + value, options.get(name)
+                repeated = name if option and option.multiple else ""
+                takes_value = bool(repeated) and not equals
+            elif repeated:
+                spread.append(repeated)
+            spread.append(arg)
+        return super().parse_args(ctx, spread)
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def switch(*names: str, default: bool = False, **settings: Any) -> Callable[[F], F]:
+    """A flag that also takes 0 or 1, as those of Arm's tools do."""
+    optional_value: dict[str, Any] = {"type": bool, "is_flag": False, "flag_value": True}
+    return click.option(*names, default=default, metavar="[0|1]", **optional_value, **settings)
+
+
+def target_options(function: F) -> F:
+    """Gives `spec`, `profile`, `extension` and `level`: the arguments of a Target."""
+    return together(
+        click.option("--spec", metavar="VERSION", help="Allow only what this version has: 1.0."),
+        click.option(
+            "--profile",
+            multiple=True,
+            metavar="NAME...",
+            help="Allow only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
+        ),
+        click.option(
+            "--extension",
+            multiple=True,
+            metavar="NAME...",
+            help="Allow only these extensions, such as EXT-BF16; or all, or none.",
+        ),
+        click.option(
+            "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
+        ),
+    )(function)
+
+
+custom_ops_option = click.option(
+    "--custom-ops",
+    multiple=True,
+    metavar="MODULE...",
+    help="Python modules or files that define CustomOperator classes.",
+)
+
+
+def custom_operators(modules: Iterable[str]) -> OperatorTable:
+    classes = []
+    for name in modules:
+        found = [item for item in vars(user_module(name)).values() if _is_users_operator(item)]
+        if not found:
+            raise InputError(f"{name} has no subclass of tosa_ref.CustomOperator with a `name`")
+        classes += found
+    return operator_table(*classes)
+
+
+def _is_users_operator(item: Any) -> bool:
+    is_node = isinstance(item, type) and issubclass(item, GraphNode)
+    named = is_node and (hasattr(item, "name") or getattr(item, "op", "CUSTOM") != "CUSTOM")
+    return named and not item.__module__.startswith("tosa_ref.")
+
+
+def user_module(name: str) -> Any:
+    """A module of the user's, by its file or by its name. The current folder is searched too."""
+    file = Path(name) if name.endswith(".py") else None
+    sys.path.insert(0, str((file.parent if file else Path()).resolve()))
+    try:
+        if file is None:
+            return import_module(name)
+        from importlib.util import module_from_spec, spec_from_file_location
+
+        spec = spec_from_file_location(f"_user_{file.stem}", file)
+        assert spec and spec.loader
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import {name}: {error!r}") from error
+
+
+def printable(text: object) -> str:
+    """Users' text, made safe for one line of a terminal."""
+    return str(text) if str(text).isprintable() else repr(str(text))

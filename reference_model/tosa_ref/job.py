@@ -1,0 +1,154 @@
+"""One run from files to files: what `tosa-ref run` does."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tosa_ref.dtypes import Array
+from tosa_ref.errors import FileError, InputError, TosaError, listing
+from tosa_ref.formats.desc import Descriptor
+from tosa_ref.formats.files import file_names, write_files
+from tosa_ref.formats.npy import npy_chunks, read_npy
+from tosa_ref.graph import Tensor
+from tosa_ref.inputs import by_name, describe_inputs
+from tosa_ref.traverser import SubgraphTraverser
+
+
+class Result(NamedTuple):
+    tensor: Tensor
+    value: Array
+    path: Path
+    is_bounds: bool = False
+
+
+@dataclass
+class Job:
+    """The files of a run. Without `outputs`, each output goes to a file of its own name."""
+
+    graph: Path
+    output_dir: Path
+    inputs: dict[str, Path] = field(default_factory=dict)
+    outputs: dict[str, Path] = field(default_factory=dict)
+    variables: dict[str, Path] = field(default_factory=dict)
+    protected: list[Path] = field(default_factory=list)  # other files that must not be replaced
+    wants_bounds: bool = False  # in precise mode, write bounds_FILE beside each output
+
+    @classmethod
+    def from_descriptor(
+        cls, descriptor: Descriptor, output_dir: Path, trusted: Iterable[str] = ()
+    ) -> "Job":
+        """Files to be written must be inside their folder, unless they are among `trusted`."""
+        for key, folder in ("ofm_file", output_dir), ("variable_file", descriptor.folder):
+            for file in set(descriptor.fields.get(key, ())) - set(trusted):
+                if not (folder / file).resolve().is_relative_to(folder.resolve()):
+                    raise FileError(f"the {key} {file!r} is outside its folder, {folder}")
+        outputs = {name: output_dir / file for name, file in descriptor.outputs.items()}
+        files = dict(descriptor.inputs), outputs, descriptor.variables
+        return cls(descriptor.graph, output_dir, *files, wants_bounds=descriptor.wants_bounds)
+
+    def add_inputs(self, tensors: Sequence[Tensor], arguments: Iterable[str]) -> None:
+        """Each argument is NAME=FILE, or a file for the first input that is not named."""
+        names, named, unnamed = [tensor.name for tensor in tensors], {}, []
+        for argument in arguments:
+            name = max((n for n in names if argument.startswith(f"{n}=")), key=len, default=None)
+            if name is None and "=" in argument and not Path(argument).exists():
+                name = argument.partition("=")[0]  # a mistake, which `by_name` reports
+            if name in named:
+                raise InputError(f"the input {name!r} is given twice")
+            if name is None:
+                unnamed.append(Path(argument))
+            else:
+                named[name] = Path(argument[len(name) + 1 :])
+        free = [name for name in names if name not in named]
+        if len(unnamed) > len(free):
+            raise InputError(f"nothing is left to take {unnamed[-1]}. {describe_inputs(tensors)}")
+        self.inputs |= named | dict(zip(free, unnamed, strict=False))
+
+    def read_inputs(
+        self, traverser: SubgraphTraverser, seed: int | None = None
+    ) -> dict[str, Array]:
+        """The inputs as the graph takes them. With a seed, those without a file are random."""
+        arrays = {} if seed is None else traverser.random_inputs(seed)
+        by_name(traverser.inputs, {**arrays, **self.inputs})
+        arrays |= {name: read_npy(path) for name, path in self.inputs.items()}
+        return traverser.bind(arrays, {name: str(path) for name, path in self.inputs.items()})
+
+    def read_variables(self, traverser: SubgraphTraverser) -> None:
+        for name, path in self.variables.items():
+            traverser.set_variable(name, read_npy(path), str(path))
+
+    def evaluate(
+        self, traverser: SubgraphTraverser, inputs: dict[str, Array], keep: Sequence[str] = ()
+    ) -> list[Result]:
+        """The outputs, the tensors of `keep`, any bounds and the variables, ready to `write`."""
+        paths = self._destinations(traverser.graph.main.outputs, keep)
+        bounded = [name for name in paths if name not in keep] if self.wants_bounds else []
+        bounds_paths = {n: bounds_path(paths[n]) for n in bounded if traverser.precise}
+        self._check_destinations([*paths.values(), *bounds_paths.values()])
+        if bounds_paths:
+            values, bounds = traverser.run_with_bounds(inputs, keep=keep)
+        else:
+            values, bounds = traverser.run(inputs, keep=keep), {}
+        tensors = traverser.program.tensors
+        results = [Result(tensors[name], values[name], path) for name, path in paths.items()]
+        results += [Result(tensors[n], bounds[n], path, True) for n, path in bounds_paths.items()]
+        return results + self._variable_results(traverser)
+
+    def note_stale_results(self, error: TosaError, outputs: Sequence[str]) -> None:
+        """A failed run leaves earlier results alone, so say that they are not this run's."""
+        paths = self.outputs or self._destinations(outputs, ())
+        if stale := [str(path) for path in paths.values() if path.is_file()]:
+            error.add_note(f"note: nothing was written; an earlier run left {listing(stale, 3)}")
+
+    def _destinations(self, outputs: Sequence[str], keep: Sequence[str]) -> dict[str, Path]:
+        chosen = self.outputs
+        if unknown := [name for name in chosen if name not in outputs]:
+            raise InputError(
+                f"the graph has no output {listing(unknown)}; it has {listing(outputs)}"
+            )
+        others = [name for name in (*(() if chosen else outputs), *keep) if name not in chosen]
+        files = file_names(others, ".npy", taken=[path.name for path in chosen.values()])
+        return chosen | {name: self.output_dir / file for name, file in files.items()}
+
+    def _check_destinations(self, paths: list[Path]) -> None:
+        """Results never replace an input or each other. Only a variable's file is updated."""
+        sources = self.graph, *self.inputs.values(), *self.protected
+        used = dict.fromkeys(map(_identity, sources), "an input; choose another --output-dir")
+        for path in (*paths, *self.variables.values()):
+            if (identity := _identity(path)) in used:
+                raise InputError(f"writing {path} would replace {used[identity]}")
+            used[identity] = "another result"
+
+    def _variable_results(self, traverser: SubgraphTraverser) -> list[Result]:
+        state, results = traverser.variables, []
+        for name, path in self.variables.items():
+            tensor = traverser.variable(name)
+            if tensor.variable not in state:
+                raise InputError(f"the variable {name!r} has no value to write to {path}")
+            results.append(Result(tensor, state[tensor.variable], path))
+        return results
+
+
+def write(results: Iterable[Result]) -> None:
+    """Write every result, or none."""
+    write_files({result.path: npy_chunks(result.value) for result in results})
+
+
+def bounds_path(output: Path) -> Path:
+    return output.with_name(f"bounds_{output.name}")
+
+
+def intermediates(traverser: SubgraphTraverser) -> list[str]:
+    """Every tensor that the main block computes, apart from its outputs."""
+    tensors = (tensor for step in traverser.program.steps for tensor in step.node.outputs)
+    outputs = set(traverser.graph.main.outputs)
+    return [t.name for t in tensors if t.variable is None and t.name not in outputs]
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return path.resolve()
+    return status.st_dev, status.st_ino
