@@ -4,7 +4,9 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
@@ -70,7 +72,7 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
     try:
         with command.make_context(name, list(sys.argv[1:] if args is None else args)) as ctx:
             code = command.invoke(ctx)
-        sys.stdout.flush()
+        click.echo(nl=False)  # flushes
         return int(code or 0)
     except click.exceptions.Exit as stop:
         return stop.exit_code
@@ -81,14 +83,15 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
         notes = getattr(error, "__notes__", [])
         return _fail("\n".join([f"{error.label}: {error}", *notes]), error.exit_code)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nobody is reading
-        return COULD_NOT
+        return COULD_NOT  # nobody is reading
     except (KeyboardInterrupt, click.Abort):
         return _fail("interrupted")
     except MemoryError:
         return _fail("error: out of memory")
     except OSError as error:
         return _fail(f"error: {error}")
+    except SystemExit as error:
+        return _fail(f"error: imported code called sys.exit({error.code!r})")
     except Exception as error:
         if os.environ.get("TOSA_REF_TRACEBACK"):
             sys.excepthook(*sys.exc_info())
@@ -96,7 +99,8 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
 
 
 def _fail(message: str, code: int = COULD_NOT) -> int:
-    click.echo(message, err=True)
+    with suppress(OSError):
+        click.echo(message, err=True)
     return code
 
 
@@ -115,9 +119,15 @@ def start(command: click.Command, name: str) -> NoReturn:
     gc.freeze()
     gc.set_threshold(100_000)
     gc.enable()
-    for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, TextIOWrapper)]
+    for stream in streams:
+        stream.reconfigure(errors="backslashreplace")
     code = execute(command, None, name)
+    for stream in streams:
+        try:
+            stream.flush()
+        except OSError:  # Python would try again on its way out, and then exit with 120
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()  # nor is there any point in collecting on the way out
     sys.exit(code)
 

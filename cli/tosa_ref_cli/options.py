@@ -76,6 +76,12 @@ def target_options(function: F) -> F:
     )(function)
 
 
+assume_version_option = click.option(
+    "--assume-version",
+    metavar="RELEASE",
+    help="The release of an old file that stores none, such as 0.30.",
+)
+
 custom_ops_option = click.option(
     "--custom-ops",
     multiple=True,

@@ -24,6 +24,7 @@ class Tensor:
     value: Array | None = None  # of a constant, or the first one of a variable
     variable: str | None = None  # the name under which a variable keeps its state
     unranked: bool = False
+    unsigned: bool = False  # declared UINT8 or UINT16 by a file older than 1.0
 
     @property
     def rank(self) -> int:
@@ -99,6 +100,7 @@ class Graph:
 
     blocks: dict[str, Block]
     version: Version = field(default_factory=Version)
+    upgraded_from: str = ""  # the release of a file older than 1.0, such as "0.80.1"
 
     @property
     def main(self) -> Block:

@@ -22,7 +22,7 @@ def describe_inputs(inputs: Sequence[Tensor]) -> str:
 def by_name(inputs: Sequence[Tensor], given: Inputs) -> dict[str, Any]:
     """Whatever was given for each input, in the graph's order."""
     names = [tensor.name for tensor in inputs]
-    if isinstance(given, np.ndarray):
+    if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
         raise InputError("inputs go in a list, or in a dict by name: write [x] for one array")
     if not isinstance(given, Mapping):
         if len(given) > len(names):
@@ -130,7 +130,7 @@ def _first(values: Array, where: Array) -> str:
 
 def unsigned_tensors(program: Program) -> set[str]:
     """The tensors whose elements, perhaps moved about first, are read as unsigned."""
-    names: set[str] = set()
+    names = {name for name, tensor in program.block.tensors.items() if tensor.unsigned}
     for step in reversed(program.steps):
         node = step.node
         passed_on = node.moves_data and node.outputs[0].name in names

@@ -1,5 +1,6 @@
 """One run from files to files: what `tosa-ref run` does."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from tosa_ref.formats.desc import Descriptor
 from tosa_ref.formats.files import file_names, write_files
 from tosa_ref.formats.npy import npy_chunks, read_npy
 from tosa_ref.graph import Tensor
-from tosa_ref.inputs import by_name, describe_inputs
+from tosa_ref.inputs import by_name, describe_inputs, fitted_shape
 from tosa_ref.traverser import SubgraphTraverser
 
 
@@ -41,7 +42,7 @@ class Job:
         """Files to be written must be inside their folder, unless they are among `trusted`."""
         for key, folder in ("ofm_file", output_dir), ("variable_file", descriptor.folder):
             for file in set(descriptor.fields.get(key, ())) - set(trusted):
-                if not (folder / file).resolve().is_relative_to(folder.resolve()):
+                if not _real(folder / file).is_relative_to(_real(folder)):
                     raise FileError(f"the {key} {file!r} is outside its folder, {folder}")
         outputs = {name: output_dir / file for name, file in descriptor.outputs.items()}
         files = dict(descriptor.inputs), outputs, descriptor.variables
@@ -69,10 +70,20 @@ class Job:
         self, traverser: SubgraphTraverser, seed: int | None = None
     ) -> dict[str, Array]:
         """The inputs as the graph takes them. With a seed, those without a file are random."""
-        arrays = {} if seed is None else traverser.random_inputs(seed)
-        by_name(traverser.inputs, {**arrays, **self.inputs})
-        arrays |= {name: read_npy(path) for name, path in self.inputs.items()}
+        arrays = self.read_shapes(traverser, partly=seed is not None)
+        if seed is not None and len(arrays) < len(traverser.inputs):
+            arrays = traverser.random_inputs(seed) | arrays
         return traverser.bind(arrays, {name: str(path) for name, path in self.inputs.items()})
+
+    def read_shapes(self, traverser: SubgraphTraverser, partly: bool) -> dict[str, Array]:
+        """The arrays in the input files, after validating the graph for their shapes."""
+        tensors = {tensor.name: tensor for tensor in traverser.inputs}
+        by_name(traverser.inputs, {**(tensors if partly else {}), **self.inputs})
+        arrays = {name: read_npy(path) for name, path in self.inputs.items()}
+        traverser.assume_shapes(
+            {n: fitted_shape(tensors[n], a.shape, str(self.inputs[n])) for n, a in arrays.items()}
+        )
+        return arrays
 
     def read_variables(self, traverser: SubgraphTraverser) -> None:
         for name, path in self.variables.items():
@@ -82,8 +93,9 @@ class Job:
         self, traverser: SubgraphTraverser, inputs: dict[str, Array], keep: Sequence[str] = ()
     ) -> list[Result]:
         """The outputs, the tensors of `keep`, any bounds and the variables, ready to `write`."""
-        paths = self._destinations(traverser.graph.main.outputs, keep)
-        bounded = [name for name in paths if name not in keep] if self.wants_bounds else []
+        outputs = traverser.graph.main.outputs
+        paths = self._destinations(outputs, keep)
+        bounded = [name for name in outputs if name in paths] if self.wants_bounds else []
         bounds_paths = {n: bounds_path(paths[n]) for n in bounded if traverser.precise}
         self._check_destinations([*paths.values(), *bounds_paths.values()])
         if bounds_paths:
@@ -98,7 +110,7 @@ class Job:
     def note_stale_results(self, error: TosaError, outputs: Sequence[str]) -> None:
         """A failed run leaves earlier results alone, so say that they are not this run's."""
         paths = self.outputs or self._destinations(outputs, ())
-        if stale := [str(path) for path in paths.values() if path.is_file()]:
+        if stale := [str(path) for path in paths.values() if os.path.isfile(path)]:  # noqa: PTH113
             error.add_note(f"note: nothing was written; an earlier run left {listing(stale, 3)}")
 
     def _destinations(self, outputs: Sequence[str], keep: Sequence[str]) -> dict[str, Path]:
@@ -150,5 +162,9 @@ def _identity(path: Path) -> object:
     try:
         status = path.stat()
     except OSError:
-        return path.resolve()
+        return _real(path)
     return status.st_dev, status.st_ino
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` raises for a loop of links

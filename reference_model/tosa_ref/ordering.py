@@ -60,7 +60,7 @@ class Dependencies:
                         path[producer] = iter(self.uses(operators[producer]))
                         break
                 else:
-                    del path[position]
+                    path.popitem()  # `del` would leave holes for `reversed` to step over
                     order[position] = None
         return list(order)
 

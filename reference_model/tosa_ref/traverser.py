@@ -8,7 +8,7 @@ import numpy as np
 
 from tosa_ref.dtypes import Array
 from tosa_ref.environment import allow_nesting, evaluating
-from tosa_ref.errors import InputError, LimitError, listing
+from tosa_ref.errors import IllegalGraphError, InputError, LimitError, listing
 from tosa_ref.graph import Graph, Shape, Tensor
 from tosa_ref.inputs import (
     Inputs,
@@ -71,10 +71,7 @@ class SubgraphTraverser:
         allow_nesting(min(target.level.max_nesting, len(graph.blocks)))
         self.reset()
         if shapes is not None or not any(tensor.is_dynamic for tensor in self.inputs):
-            given = by_name(self.inputs, {**_static_shapes(self.inputs), **(shapes or {})})
-            self._validate(
-                [fitted_shape(t, tuple(given[t.name]), "the one given") for t in self.inputs]
-            )
+            self._validate_given({**_static_shapes(self.inputs), **(shapes or {})})
 
     @property
     def program(self) -> Program:
@@ -121,7 +118,7 @@ class SubgraphTraverser:
                 state.variables = before
                 raise
         named = dict(zip(self.graph.main.outputs, results, strict=True))
-        return {name: np.array(value, order="C") for name, value in (named | keeper.kept).items()}
+        return {name: self._result(name, value) for name, value in (named | keeper.kept).items()}
 
     def run_with_bounds(
         self, inputs: Inputs = (), *, keep: Iterable[str] = ()
@@ -149,47 +146,74 @@ class SubgraphTraverser:
         arrays = [as_array(name, value) for name, value in by_name(self.inputs, inputs).items()]
         names = [(sources or {}).get(tensor.name, "the array") for tensor in self.inputs]
         shapes = list(map(fitted_shape, self.inputs, (array.shape for array in arrays), names))
-        if self._program is None or shapes != [tensor.shape for tensor in self._program.inputs]:
+        with self._lock:
             self._validate(shapes)
-        return {
-            tensor.name: self._value(array.reshape(tensor.shape), tensor, source)
-            for tensor, array, source in zip(self.program.inputs, arrays, names, strict=True)
-        }
+            return {
+                tensor.name: self._value(array.reshape(tensor.shape), tensor, source)
+                for tensor, array, source in zip(self.program.inputs, arrays, names, strict=True)
+            }
+
+    def assume_shapes(self, shapes: Mapping[str, Shape]) -> None:
+        """Validate for these shapes of inputs. Any other size that is not declared becomes 1."""
+        guesses = {t.name: tuple(map(abs, t.shape)) for t in self.inputs if t.name not in shapes}
+        guessed = [t.name for t in self.inputs if t.is_dynamic and t.name in guesses]
+        try:
+            self._validate_given({**guesses, **shapes})
+        except IllegalGraphError as error:
+            if not guessed:
+                raise
+            # The fault may be the guess's, and not the graph's.
+            message = f"give {listing(guessed)}: with the undeclared sizes taken as 1, {error}"
+            raise InputError(message, tensor=guessed[0]) from error
 
     def random_inputs(self, seed: int) -> dict[str, Array]:
         """Seeded values for every input. A size that is not known yet becomes 1."""
         if self._program is None:
-            self._validate([tuple(map(abs, tensor.shape)) for tensor in self.inputs])
+            self.assume_shapes({})
         self._check_size()
         return {tensor.name: random_values(tensor, seed) for tensor in self.program.inputs}
 
     @property
     def variables(self) -> dict[str, Array]:
         """A copy of each variable that has a value."""
-        return {name: value.copy() for name, value in self._state.variables.items()}
+        with self._lock:
+            return {name: value.copy() for name, value in self._state.variables.items()}
 
     def variable(self, name: str) -> Tensor:
         """The variable called `name`, or else the one whose tensor is."""
-        by_tensor = {tensor.name: tensor for tensor in self._variables.values()}
-        if tensor := self._variables.get(name) or by_tensor.get(name):
-            return tensor
+        if name in self._variables:
+            return self._variables[name]
+        for block in self.graph.blocks.values():
+            if (tensor := block.tensors.get(name)) and tensor.variable is not None:
+                return tensor
         raise InputError(f"there is no variable {name!r}; the graph has {listing(self._variables)}")
 
     def set_variable(self, name: str, value: Any, source: str = "the array") -> None:
         tensor, array = self.variable(name), as_array(name, value)
         array = array.reshape(fitted_shape(tensor, array.shape, source))
         fitted = fitted_values(array, tensor, source, unsigned=False).copy()
-        self._state.variables[str(tensor.variable)] = in_precision(fitted, tensor, self.precise)
+        with self._lock:
+            self._state.variables[str(tensor.variable)] = in_precision(fitted, tensor, self.precise)
 
     def reset(self) -> None:
         """Give the variables their initial values again."""
-        self._state.variables = {
-            name: in_precision(tensor.value, tensor, self.precise)
-            for name, tensor in self._variables.items()
-            if tensor.value is not None
-        }
+        with self._lock:
+            self._state.variables = {
+                name: in_precision(tensor.value, tensor, self.precise)
+                for name, tensor in self._variables.items()
+                if tensor.value is not None
+            }
+
+    def _validate_given(self, shapes: Mapping[str, Shape]) -> None:
+        given = by_name(self.inputs, shapes)
+        with self._lock:
+            self._validate(
+                [fitted_shape(t, tuple(given[t.name]), "the one given") for t in self.inputs]
+            )
 
     def _validate(self, shapes: list[Shape]) -> None:
+        if self._program and shapes == [tensor.shape for tensor in self._program.inputs]:
+            return
         validator = Validator(self.graph, self.target, self.operators, self._state, self.precise)
         self._program = validator.validate(list(map(Tensor.with_shape, self.inputs, shapes)))
         self._validator = validator
@@ -204,6 +228,13 @@ class SubgraphTraverser:
             error.message = f"input {error.message}"
             raise
         return in_precision(fitted, tensor, self.precise)
+
+    def _result(self, name: str, value: Array) -> Array:
+        """A copy for the caller."""
+        result = np.array(value, order="C")
+        return (
+            result.view(f"u{result.itemsize}") if self.graph.main.tensors[name].unsigned else result
+        )
 
     def _check_size(self) -> None:
         largest = self._validator.largest

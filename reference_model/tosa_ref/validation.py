@@ -1,11 +1,19 @@
 """From a Graph to a Program: every check that needs no input data."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 
 from tosa_ref.dtypes import SHAPE, Array
-from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError, UnsupportedError
+from tosa_ref.environment import allow_nesting
+from tosa_ref.errors import (
+    IllegalGraphError,
+    LimitError,
+    TosaError,
+    UnpredictableError,
+    UnsupportedError,
+)
 from tosa_ref.formats.tosa_generated import SCHEMA
 from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
 from tosa_ref.ops import OperatorTable, node_class
@@ -15,6 +23,11 @@ from tosa_ref.ops.node import GraphNode
 from tosa_ref.ordering import Dependencies
 from tosa_ref.program import Program, Step, locate
 from tosa_ref.target import Need, Target
+
+# A body of undeclared shapes is validated for each use, and nesting multiplies the uses.
+MAX_BODY_VARIANTS = 1024
+
+_VARIABLES = Need.parse("EXT-VARIABLE")
 
 
 class Validator:
@@ -35,6 +48,7 @@ class Validator:
         self._largest_bytes = 0
         self._scopes: list[Mapping[str, Tensor]] = []  # of the blocks being validated
         self._bodies: dict[object, Program] = {}
+        self._variants: Counter[str] = Counter()
         self._level_failure: UnpredictableError | None = None
 
     def validate(self, inputs: list[Tensor]) -> Program:
@@ -56,6 +70,10 @@ class Validator:
         # Without this, blocks that each run the next one twice would take exponential time.
         key = name, depth, *(tensor.type for tensor in inputs), *captured.values()
         if key not in self._bodies:
+            self._variants[name] += 1
+            if self._variants[name] > MAX_BODY_VARIANTS:
+                raise LimitError(f"runs {name!r} with over {MAX_BODY_VARIANTS} sets of shapes")
+            allow_nesting(depth)
             self._bodies[key] = self._block(self.graph.blocks[name], inputs, captured)
         return self._bodies[key]
 
@@ -72,6 +90,9 @@ class Validator:
         for name, tensor in block.tensors.items():
             if tensor.variable is not None:
                 known[name] = Tensor(name, tensor.shape, tensor.dtype, variable=tensor.variable)
+                message = "the variable {!r} needs {}, which the target lacks"
+                error_if(not self.target.meets(_VARIABLES), "target", message, name, _VARIABLES)
+                self.needs.add(_VARIABLES)
         program.captures = [name for name in captured if known[name].variable is None]
         program.inputs = self._inputs(block, inputs, known)
         self._scopes.append(known)

@@ -96,7 +96,7 @@ def _traverser(graph: Graph, options: dict[str, Any]) -> SubgraphTraverser:
 
 def _validate_only(job: Job, traverser: SubgraphTraverser) -> None:
     if any(tensor.is_dynamic for tensor in traverser.inputs):
-        job.read_inputs(traverser, seed=0)  # only the shapes count
+        job.read_shapes(traverser, partly=True)
     click.echo(f"valid: {printable(job.graph)}, {len(traverser.program.nodes)} operators")
 
 

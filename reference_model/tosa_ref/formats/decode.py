@@ -15,6 +15,7 @@ MAX_SHARING = 64  # tensors may share their bytes, but not so that a small file 
 
 ATTRIBUTE_TABLES = {op: SCHEMA.enums["AttributeTag"][n] for n, op in SCHEMA.enums["Op"].items()}
 _DTYPES = {name.upper(): dtype for name, dtype in DTYPES.items()}
+_HAVE_BYTES = ("CLAMP", "CUSTOM")
 _KNOWN_FEATURES = sum(1 << bit for bit in SCHEMA.enums["CompatibilityFeature"])
 
 
@@ -55,7 +56,7 @@ class _Decoder:
             if tensor.name in tensors:
                 raise FileError(f"declares {tensor.name!r} twice", tensor=tensor.name)
             tensors[tensor.name] = tensor
-        operators = [_operator(operator) for operator in record.get("operators", ())]
+        operators = [self.operator(operator) for operator in record.get("operators", ())]
         inputs, outputs = tuple(record.get("inputs", ())), tuple(record.get("outputs", ()))
         return Block(name, operators, tensors, inputs, outputs)
 
@@ -96,10 +97,22 @@ class _Decoder:
             raise FileError(
                 f"the constant {name!r} has {len(data)} bytes, but {needs}", tensor=name
             )
+        self.spend(size)
+        return unpack(data, shape, dtype)
+
+    def operator(self, record: Record) -> Operator:
+        operator = _operator(record)
+        if operator.op in _HAVE_BYTES:
+            for name, value in operator.attributes.items():
+                if isinstance(value, memoryview):
+                    self.spend(len(value))
+                    operator.attributes[name] = bytes(value)
+        return operator
+
+    def spend(self, size: int) -> None:
         self.budget -= size
         if self.budget < 0:
             raise FileError(f"its constants share bytes more than {MAX_SHARING} times over")
-        return unpack(data, shape, dtype)
 
 
 def _operator(record: Record) -> Operator:
@@ -112,8 +125,8 @@ def _operator(record: Record) -> Operator:
     if "acc_type" in attributes:
         attributes["acc_type"] = _DTYPES.get(attributes["acc_type"], attributes["acc_type"])
     if op == "CUSTOM":
-        attributes["implementation_attrs"] = bytes(attributes.get("implementation_attrs", b""))
-        attributes = {"operator_name": "", "domain_name": ""} | attributes
+        absent = {"operator_name": "", "domain_name": "", "implementation_attrs": b""}
+        attributes = absent | attributes
     elif attributes.get("mode") == "NEAREST":
         attributes["mode"] = "NEAREST_NEIGHBOR"
     inputs, outputs = tuple(record.get("inputs", ())), tuple(record.get("outputs", ()))

@@ -21,6 +21,8 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECA
 def reading(path: PathLike) -> Iterator[bytes]:
     """The bytes of a file. A failure to read or to understand them names the file."""
     try:
+        if Path(path).is_char_device():  # unlike a pipe, it may never end
+            raise ValueError("it is a device")
         data = Path(path).read_bytes()
     except (OSError, ValueError) as error:
         raise FileError(f"cannot read {path}: {_reason(error)}") from None
@@ -40,19 +42,29 @@ def decode_text(data: bytes) -> str:
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_object)
     except (ValueError, RecursionError) as error:
         raise FileError(f"not valid JSON: {error}") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        for key, value in pairs:
+            if value != fields[key]:
+                raise ValueError(f"the key {key!r:.60} is given twice, with different values")
+    return fields
 
 
 def write_files(contents: Mapping[Path, Chunks]) -> None:
     """Write every file under a temporary name, and only then put them all in place."""
     staged: dict[Path, Path] = {}
     try:
+        for path in contents:  # first, as one file's folder may be where another is to go
+            path.parent.mkdir(parents=True, exist_ok=True)
         for path, chunks in contents.items():
             if path.exists() and not path.is_file():
                 raise FileError(f"cannot write {path}: it is there already, and is not a file")
-            path.parent.mkdir(parents=True, exist_ok=True)
             staged[path] = path.with_name(f".{os.urandom(8).hex()}.tmp")
             with staged[path].open("xb") as file:
                 file.writelines(chunks)

@@ -42,8 +42,8 @@ class _Reader:
         self.schema = schema
         self.layouts: dict[tuple[str, int], _Layout] = {}
         self.strings: dict[int, str] = {}
-        # Offsets may share a target, so a small file could unfold without end. An honest one
-        # has fewer elements and characters than bytes.
+        # Offsets may share a target, so a small file could unfold without end. In an honest one,
+        # the strings and vectors take no more bytes than there are.
         self.budget = 2 * len(data)
 
     def table(self, kind: str, at: int) -> Record:
@@ -104,14 +104,14 @@ class _Reader:
     def string(self, at: int) -> str:
         text = self.strings.get(at)
         if text is None:
-            end = at + 4 + self.length(at)
+            end = at + 4 + self.length(at, 1)
             if self.data[end]:  # strings end with a zero byte
                 raise IndexError
             text = self.strings[at] = self.data[at + 4 : end].decode()
         return text
 
     def numbers(self, code: str, at: int) -> tuple[int, ...]:
-        return struct.unpack_from(f"<{self.length(at)}{code}", self.data, at + 4)
+        return struct.unpack_from(f"<{self.length(at, 4)}{code}", self.data, at + 4)
 
     def vector(self, read: Callable[[int], Any], at: int) -> list[Any]:
         items = []
@@ -120,9 +120,9 @@ class _Reader:
             items.append(read(at + offset))
         return items
 
-    def length(self, at: int) -> int:
+    def length(self, at: int, element_size: int) -> int:
         length: int = _uint32(self.data, at)[0]
-        self.budget -= length
+        self.budget -= length * element_size
         if self.budget < 0:
             raise IndexError
         return length

@@ -9,8 +9,9 @@ from tosa_ref.errors import FileError
 from tosa_ref.formats.files import decode_text, parse_json
 from tosa_ref.formats.schema import BYTES, Record, Schema
 
-# Without --strict-json, flatc leaves the names of fields unquoted.
-_STRING_OR_BARE_NAME = re.compile(r'"(?:[^"\\]|\\.)*+"|([A-Za-z_]\w*+)(\s*:)?')
+# Without --strict-json, flatc leaves the names of fields unquoted, and it reads enumerators so too.
+# A string need not end, or each quote inside an unfinished one would start another search.
+_STRING_OR_BARE_NAME = re.compile(r'"(?:[^"\\]|\\.)*+"?|([A-Za-z_](?<!\d.)\w*+)')
 
 
 def read_json(data: bytes, schema: Schema) -> Record:
@@ -20,7 +21,7 @@ def read_json(data: bytes, schema: Schema) -> Record:
 
 
 def _quote_name(match: re.Match[str]) -> str:
-    return f'"{match[1]}":' if match[2] else match[0]
+    return match[0] if match[1] in (None, "true", "false", "null") else f'"{match[1]}"'
 
 
 def _checked(value: Any, kind: str, schema: Schema, path: str) -> Any:

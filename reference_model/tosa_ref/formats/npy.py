@@ -19,6 +19,8 @@ from tosa_ref.formats.packing import little_endian
 
 _MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_000  # as in NumPy
+# Python 2 wrote sizes as 3L. The parser would print warnings about the rest.
+_UNWANTED = re.compile(r"(?<=[\d.])[A-Za-z]+|\\")
 _RAW_ENCODINGS = {BF16.storage: "<V2", FP8E4M3.storage: "<V1", FP8E5M2.storage: "|u1"}
 
 
@@ -45,11 +47,13 @@ def _header(data: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool, int]:
     try:
         if start > min(len(data), _MAX_HEADER_BYTES):
             raise ValueError
-        header = ast.literal_eval(data[text_start:start].decode().replace("\\", ""))
+        header = ast.literal_eval(_UNWANTED.sub("", data[text_start:start].decode()))
         descr, shape, fortran_order = header["descr"], header["shape"], header["fortran_order"]
-        if not all(type(size) is int and size >= 0 for size in shape):
+        if type(shape) is not tuple or len(shape) > 64 or type(fortran_order) is not bool:
             raise ValueError
-        return _dtype(descr), tuple(shape), bool(fortran_order), start
+        if not all(type(size) is int and 0 <= size < 2**63 for size in shape):
+            raise ValueError
+        return _dtype(descr), shape, fortran_order, start
     except (ValueError, SyntaxError, KeyError, TypeError, RecursionError, MemoryError):
         raise FileError("the .npy header is cut short or damaged") from None
 
