@@ -25,6 +25,9 @@ class Clamp(Elementwise):
         low, high = self.min_val, self.max_val
         error_if(high < low, "max-below-min", "has max_val {} below min_val {}", high, low)
         error_if(math.isnan(low) or math.isnan(high), "limit-nan", "has a NaN as a limit")
+        if self.in_t.is_integer:  # a file can hold no others, but a graph in memory can
+            fits = self.in_t.min <= low and high <= self.in_t.max and not (low % 1 or high % 1)
+            error_if(not fits, "limit-type", "needs {} limits, not {}", self.in_t, (low, high))
         return super().check_tensor_attributes(*inputs)
 
     def eval(self, input: Array) -> list[Array]:
@@ -38,6 +41,7 @@ class Erf(FloatFunction):
     op = "ERF"
     signature = unary(FLOATS, "input")
     function = staticmethod(numerics.erf)
+    fixes_special_values = False
 
     def accuracy(self, spec: str) -> Rule:
         return Ulp(5)

@@ -20,6 +20,7 @@ def _require_negatable(values: Array, dtype: DType) -> None:
 class Abs(Elementwise):
     op = "ABS"
     signature = unary(rows("PRO-INT", "int32") + FLOATS)
+    fixes_special_values = True
 
     def eval(self, input1: Array) -> list[Array]:
         if self.in_t.is_integer:
@@ -35,6 +36,7 @@ class Negate(Elementwise):
         types=paired(INTS, after="int32") + paired(FLOATS, after="same"),
         columns="in_out_t acc_t",
     )
+    fixes_special_values = True
 
     def check_tensor_attributes(self, *inputs: Tensor) -> list[Tensor]:
         input1, input1_zp, output_zp = inputs

@@ -77,6 +77,7 @@ class FloatFunction(Elementwise):
     """A function of one float, computed in fp64."""
 
     signature = unary(FLOATS)
+    fixes_special_values = True
     function: Callable[[Array], Array]
 
     def eval(self, input1: Array) -> list[Array]:

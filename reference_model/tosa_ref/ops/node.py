@@ -41,6 +41,9 @@ class GraphNode:
     converts: ClassVar[bool] = False
     # The operator reads or changes more than its operands, so it cannot be folded or dropped.
     has_effects: ClassVar[bool] = False
+    # The specification tabulates its results for zeros and infinities, which leaves no tolerance
+    # there.
+    fixes_special_values: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         declared = {name: item for name, item in vars(cls).items() if isinstance(item, Attribute)}
