@@ -1,0 +1,140 @@
+"""Stand-alone graphs made from parts of another. They share its constants and bodies."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from tosa_ref.dtypes import SHAPE, Array
+from tosa_ref.errors import InputError
+from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.variables import Variable
+from tosa_ref.ordering import Dependencies, body_names
+from tosa_ref.passes.editing import Names, add_constant, add_shape
+from tosa_ref.traverser import SubgraphTraverser
+
+
+def expose(graph: Graph, names: Iterable[str]) -> Graph:
+    """A copy of `graph` that also returns these tensors of its main block, after its outputs."""
+    main, names = graph.main, list(names)
+    _check_outputs(main, names)
+    further = (name for name in dict.fromkeys(names) if name not in main.outputs)
+    outputs = (*main.outputs, *further)
+    copy = Block(MAIN, list(main.operators), dict(main.tensors), main.inputs, outputs)
+    return Graph(graph.blocks | {MAIN: copy}, graph.version)
+
+
+def extract(
+    traverser: SubgraphTraverser,
+    positions: Iterable[int],
+    outputs: Iterable[str] | None = None,
+    variables: Mapping[str, Array] | None = None,
+) -> Graph:
+    """A graph of some operators of the main block. Tensors keep their names.
+
+    The constants, bodies and variables that the operators use come along, and their other operands
+    become inputs, in the order of first use. Shapes are those that `traverser` validated last, so
+    every size in the main block is known.
+
+    Args:
+        positions: of the operators, counting from 0 in the order of the file.
+        outputs: by default, the results that no chosen operator uses or that the graph returns.
+        variables: initial values to give the variables, by name, in place of their own.
+    """
+    nodes, chosen = traverser.program.nodes, set(positions)
+    if missing := chosen - nodes.keys():
+        raise InputError(f"there is no operator #{min(missing)}; the main block has {len(nodes)}")
+    part = _Part(traverser, variables or {})
+    for position in filter(chosen.__contains__, nodes) if len(chosen) > 1 else chosen:
+        part.add(nodes[position])
+    return part.finish(outputs)
+
+
+class _Part:
+    def __init__(self, traverser: SubgraphTraverser, variables: Mapping[str, Array]) -> None:
+        self.traverser, self.graph, self.variables = traverser, traverser.graph, variables
+        self.known = traverser.program.tensors
+        self.dependencies = Dependencies(self.graph, traverser.target.level.max_nesting)
+        self.names = Names(self.graph)
+        self.main = Block(MAIN)
+        self.blocks = {MAIN: self.main}
+        self.inputs: list[str] = []
+        self.results: list[str] = []
+        self.used: set[str] = set()
+
+    def add(self, node: GraphNode) -> None:
+        operator = replace(node.operator, inputs=self._operands(node))
+        for name in self.dependencies.uses(operator):
+            self.used.add(name)
+            if name not in self.main.tensors:
+                self._bring(self.known[name])
+        for tensor in node.outputs:
+            value = None if operator.inputs else tensor.value
+            self.main.tensors[tensor.name] = replace(tensor, value=value)
+            if tensor.variable is None and tensor.dtype is not SHAPE:
+                self.results.append(tensor.name)
+        self.main.operators.append(operator)
+        self._bring_bodies(operator)
+
+    def finish(self, outputs: Iterable[str] | None) -> Graph:
+        self._bring_variables()
+        if outputs is None:
+            returned = set(self.graph.main.outputs)
+            outputs = (name for name in self.results if name in returned or name not in self.used)
+        self.main.inputs, self.main.outputs = tuple(self.inputs), tuple(dict.fromkeys(outputs))
+        _check_outputs(self.main, self.main.outputs)
+        return Graph(self.blocks, self.graph.version)
+
+    def _operands(self, node: GraphNode) -> tuple[str, ...]:
+        """A shape may leave a size open only if the result does, and now it will not."""
+        names = list(node.operator.inputs)
+        declared = [self.graph.main.tensors[name] for name in node.operator.outputs]
+        if len(declared) == 1 and declared[0].is_dynamic:
+            sizes = node.outputs[0].shape
+            for index, operand in enumerate(node.inputs):
+                gives_sizes = operand.dtype is SHAPE and operand.shape == (len(sizes),)
+                if gives_sizes and operand.value is not None and UNKNOWN_SIZE in operand.value:
+                    names[index] = add_shape(self.main, self.names.fresh(operand.name), sizes)
+        return tuple(names)
+
+    def _bring(self, tensor: Tensor) -> None:
+        if tensor.value is not None:
+            add_constant(self.main, tensor.name, tensor.value, tensor.dtype)
+            return
+        self.main.tensors[tensor.name] = tensor
+        if tensor.variable is None or tensor.name in self.graph.main.inputs:
+            self.inputs.append(tensor.name)
+
+    def _bring_bodies(self, operator: Operator) -> None:
+        waiting = body_names(operator)
+        while waiting:
+            if (name := waiting.pop()) not in self.blocks:
+                block = self.graph.blocks[name]
+                self.blocks[name] = replace(block, tensors=dict(block.tensors))
+                waiting += [body for inner in block.operators for body in body_names(inner)]
+
+    def _bring_variables(self) -> None:
+        """A variable's initial value and its VARIABLE may both lie outside the part."""
+        used = set()
+        for block in self.blocks.values():
+            for name, tensor in block.tensors.items():
+                if (variable := tensor.variable) is not None:
+                    value = self.variables.get(variable, self.traverser.variable(variable).value)
+                    block.tensors[name] = replace(tensor, value=value)
+                    used.add(variable)
+        present = {op.outputs for op in self.main.operators if op.op == Variable.op}
+        for operator in self.graph.main.operators if used else ():
+            if operator.op == Variable.op and operator.outputs not in present:
+                tensor = self.known[operator.outputs[0]]
+                if tensor.variable in used:
+                    self.main.tensors.setdefault(tensor.name, tensor)
+                    self.main.operators.insert(0, operator)
+
+
+def _check_outputs(block: Block, names: Iterable[str]) -> None:
+    produced = {*block.inputs, *(name for op in block.operators for name in op.outputs)}
+    for name in names:
+        tensor = block.tensors.get(name)
+        if tensor is None or (name not in produced and tensor.variable is None):
+            raise InputError(f"there is no tensor {name!r} to return", tensor=name)
+        if tensor.dtype is SHAPE:
+            raise InputError(f"{name!r} is a shape, and a graph returns only tensors", tensor=name)
