@@ -50,9 +50,8 @@ def operator_table(*classes: type[GraphNode]) -> OperatorTable:
     """The standard operators, with `classes` added or put in place of those of the same name."""
     table: dict[str | tuple[str, str], type[GraphNode]] = {n.op: n for n in OPERATORS.values()}
     for node in classes:
-        table[(node.domain, node.name) if issubclass(node, custom.CustomOperator) else node.op] = (
-            node
-        )
+        key = (node.domain, node.name) if issubclass(node, custom.CustomOperator) else node.op
+        table[key] = node
     return table
 
 

@@ -81,10 +81,7 @@ class Convolution(GraphNode):
         accumulator = Accumulator(
             self.acc_type, self.storage(), self.dot_length, largest, bias, not self.depthwise
         )
-        # Padding is skipped, which differs from multiplying zeros if a weight is not finite.
-        padded = any(span.padding for spans in self._spans for span in spans)
-        may_pad = not (padded and self.in_t.is_float) or np.isfinite(widen(weight)).all()
-        parts = list(regions(self._spans, bool(may_pad)))
+        parts = list(regions(self._spans, self._may_pad(weight)))
         output = np.empty(self.outputs[0].shape, accumulator.storage)
         covered = sum(math.prod(len(span.outputs) for span in part) for part in parts)
         if covered < math.prod(output.shape[1:-1]):
@@ -97,6 +94,11 @@ class Convolution(GraphNode):
             output, input, zero_points[0], weights, bias, parts, kernel, accumulator
         )
         return [accumulator.checked(output)]
+
+    def _may_pad(self, weight: Array) -> bool:
+        """Padding is skipped, which differs from multiplying zeros if a weight is not finite."""
+        padded = any(span.padding for spans in self._spans for span in spans)
+        return not (padded and self.in_t.is_float) or bool(np.isfinite(widen(weight)).all())
 
     @property
     def dot_length(self) -> int:

@@ -42,7 +42,7 @@ class Fourier(GraphNode):
         parts = np.array(inputs, np.float64)
         finite = np.isfinite(parts)
         sums = self.transform(*np.where(finite, parts, 0))
-        outputs = [sums.real.copy(), sums.imag.copy()]
+        outputs = [sums.real + 0, sums.imag + 0]  # a sum that starts from +0 is never -0
         # An FFT would turn infinities into NaNs that the plain sum does not have, so add them here.
         for n in np.flatnonzero(~finite.all((0, 2, 3))):
             for index, output in enumerate(outputs):

@@ -16,6 +16,11 @@ from tosa_ref.ops.signature import FLOATS, Signature, paired, rows, shape, tenso
 _MAX_SIZE = 16383
 
 
+def _check_within(name: str, value: int, low: int, high: int) -> None:
+    message = "has the {} {}, outside {}..{}"
+    error_if(not low <= value <= high, f"{name}-range", message, name, value, low, high)
+
+
 class _Sampling(NamedTuple):
     """How one axis is sampled: output i lies at (i * d + offset) / n in the input."""
 
@@ -31,13 +36,8 @@ class _Sampling(NamedTuple):
         error_if(n <= 0 or d <= 0, "scale-positive", "needs a positive scale, not {}/{}", n, d)
         error_if(n > 2048, "scale-numerator", "has the scale {}/{}, whose n is over 2048", n, d)
         error_if(d >= 16 * n, "scale-denominator", "has the scale {}/{}, not above 1/16", n, d)
-        message = "has the {} {}, outside {}..{}"
-        error_if(
-            not -n <= offset < 16 * n, "offset-range", message, "offset", offset, -n, 16 * n - 1
-        )
-        error_if(
-            not -16 * n <= border < n, "border-range", message, "border", border, -16 * n, n - 1
-        )
+        _check_within("offset", offset, -n, 16 * n - 1)
+        _check_within("border", border, -16 * n, n - 1)
         span = (size - 1) * n - offset + border
         message = "spans {} with its offset and border, not a whole number of steps of {}"
         error_if(span % d or span < 0, "inexact-division", message, span, d)

@@ -30,7 +30,17 @@ class _Parameters(NamedTuple):
     scale: Scale
     input_zp: int
     output_zp: int
+    shift: Array  # one for each channel
     limit: int  # no value of at most this magnitude is too large for its shift
+
+    def scaled(self, rows: Array) -> Array:
+        values = rows.astype(np.int64)
+        if self.input_zp:
+            values -= self.input_zp
+        return self.scale.apply(values)
+
+    def may_be_too_large(self, low: int, high: int) -> bool:
+        return max(self.input_zp - low, high - self.input_zp) > self.limit
 
 
 class Rescale(GraphNode):
@@ -61,58 +71,67 @@ class Rescale(GraphNode):
     ) -> list[Tensor]:
         _check_zero_point("input", input_zp, self.input_unsigned)
         _check_zero_point("output", output_zp, self.output_unsigned)
-        scale32, in_t, out_t = self.scale32, self.in_t, self.out_t
-        error_if(scale32 and in_t is INT48, "scale32-int48", "cannot use scale32 on int48")
-        double_round = self.rounding_mode == "DOUBLE_ROUND"
-        error_if(
-            double_round and not scale32, "double-round-scale16", "needs scale32 to round twice"
-        )
-        if self.input_unsigned or self.output_unsigned:
-            both = self.input_unsigned and self.output_unsigned
-            error_if(both, "both-unsigned", "cannot have both its input and its output unsigned")
-            message = "converts {} to {}, but unsigned data needs both to be int8 or int16"
-            error_if(max(in_t.bits, out_t.bits) > 16, "unsigned-width", message, in_t, out_t)
+        self._check_modes()
         error_if(self.per_channel and not input.rank, "per-channel-rank", "has no channel axis")
-        mul_t = INT32 if scale32 else INT16
+        mul_t = INT32 if self.scale32 else INT16
         message = "needs an {} multiplier when scale32 is {}, not {}"
         wrong = multiplier.dtype is not mul_t
-        error_if(wrong, "multiplier-type", message, mul_t, scale32, multiplier.dtype)
+        error_if(wrong, "multiplier-type", message, mul_t, self.scale32, multiplier.dtype)
         channels = input.shape[-1:] if self.per_channel else (1,)
         wrong = not channels == multiplier.shape == shift.shape
         message = "needs a multiplier and a shift of shape {}, not {} and {}"
         error_if(wrong, "channels-mismatch", message, channels, multiplier.shape, shift.shape)
         return [self.output(input.shape)]
 
+    def _check_modes(self) -> None:
+        scale32, in_t, out_t = self.scale32, self.in_t, self.out_t
+        error_if(scale32 and in_t is INT48, "scale32-int48", "cannot use scale32 on int48")
+        wrong = self.rounding_mode == "DOUBLE_ROUND" and not scale32
+        error_if(wrong, "double-round-scale16", "needs scale32 to round twice")
+        if self.input_unsigned or self.output_unsigned:
+            both = self.input_unsigned and self.output_unsigned
+            error_if(both, "both-unsigned", "cannot have both its input and its output unsigned")
+            message = "converts {} to {}, but unsigned data needs both to be int8 or int16"
+            error_if(max(in_t.bits, out_t.bits) > 16, "unsigned-width", message, in_t, out_t)
+
     def eval(
         self, input: Array, multiplier: Array, shift: Array, *zero_points: Array
     ) -> list[Array]:
         if self._prepared is None or self.dynamic:
             self._prepared = self._prepare(multiplier, shift, *zero_points)
-        width, scale, input_zp, output_zp, limit = self._prepared
-        input = unsigned(input) if self.input_unsigned else input
-        low, high = _range(self.in_t, self.input_unsigned)
-        if self.scale32 and max(input_zp - low, high - input_zp) > limit:
-            _require_small_values(input, input_zp, shift, limit)
-        low, high = _range(self.out_t, self.output_unsigned)
-        # Only a 16-bit scale can overflow, so only then are the wide results kept, to be checked.
-        values = input.reshape(-1, width)
-        output = np.empty(values.shape, self.storage() if self.scale32 else np.int64)
-        for chunk in chunks(len(values), width):
-            scaled = values[chunk].astype(np.int64)
-            if input_zp:
-                scaled -= input_zp
-            scale.apply(scaled)
-            output[chunk] = (
-                _saturate(scaled, output_zp, self.out_t, low, high) if self.scale32 else scaled
-            )
-        output = output.reshape(input.shape)
-        if not self.scale32:
-            fits = INT32.min - min(output_zp, 0), INT32.max - max(output_zp, 0)
-            require_within(output, *fits, "overflow", "has a scaled value that overflows int32")
-            output = _saturate(output, output_zp, self.out_t, low, high)
+        rescale = self._rescale_32 if self.scale32 else self._rescale_16
+        output = rescale(unsigned(input) if self.input_unsigned else input, self._prepared)
         if self.rounding_mode == "INEXACT_ROUND" and self.context.precise:
             return [self._inexact_range(input, multiplier, shift, *zero_points)[0]]
         return [output]
+
+    def _rescale_32(self, input: Array, parameters: _Parameters) -> Array:
+        """The REQUIRE on the input proves that nothing overflows afterwards."""
+        low, high = _range(self.in_t, self.input_unsigned)
+        if parameters.may_be_too_large(low, high):
+            _require_small_values(input, parameters)
+        rows = input.reshape(-1, parameters.width)
+        output = np.empty(rows.shape, self.storage())
+        for chunk in chunks(*rows.shape):
+            output[chunk] = self._saturate(parameters.scaled(rows[chunk]), parameters.output_zp)
+        return output.reshape(input.shape)
+
+    def _rescale_16(self, input: Array, parameters: _Parameters) -> Array:
+        """Any input is allowed, so the REQUIREs are on the results."""
+        scaled = parameters.scaled(input.reshape(-1, parameters.width)).reshape(input.shape)
+        output_zp = parameters.output_zp
+        fits = INT32.min - min(output_zp, 0), INT32.max - max(output_zp, 0)
+        require_within(scaled, *fits, "overflow", "has a scaled value that overflows int32")
+        return self._saturate(scaled, output_zp)
+
+    def _saturate(self, scaled: Array, output_zp: int) -> Array:
+        """Add the zero point to values that fit int32, and clip them to the output's range."""
+        if self.out_t is INT32:
+            return scaled
+        result = scaled.astype(np.int32)
+        if output_zp:
+            result += output_zp
+        return clip(result, *_range(self.out_t, self.output_unsigned))
 
     def _prepare(self, multiplier: Array, shift: Array, *zero_points: Array) -> _Parameters:
         multipliers, shifts = multiplier.tolist(), shift.tolist()
@@ -124,7 +143,8 @@ class Rescale(GraphNode):
         channels, double_round = len(shifts), self.rounding_mode == "DOUBLE_ROUND"
         width = row_width(self.inputs[0].size, channels) if channels > 1 else 1
         scale = Scale(_repeated(multiplier, width), _repeated(shift, width), double_round)
-        return _Parameters(width, scale, *self._zero_points(*zero_points), (1 << (least - 1)) - 1)
+        limit = (1 << (least - 1)) - 1
+        return _Parameters(width, scale, *self._zero_points(*zero_points), shift, limit)
 
     def _zero_points(self, input_zp: Array, output_zp: Array) -> tuple[int, int]:
         return _number(input_zp, self.input_unsigned), _number(output_zp, self.output_unsigned)
@@ -171,22 +191,13 @@ def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
             error_if(True, f"{side}-zp-nonzero", message, side, value, zero_point.dtype)
 
 
-def _require_small_values(input: Array, input_zp: int, shift: Array, limit: int) -> None:
-    if max(input_zp - int(input.min()), int(input.max()) - input_zp) > limit:
-        shifts = shift.astype(np.int64).reshape(shift.shape[: input.ndim])
-        values, limits = input.astype(np.int64) - input_zp, 1 << (shifts - 1)
+def _require_small_values(input: Array, parameters: _Parameters) -> None:
+    if parameters.may_be_too_large(int(input.min()), int(input.max())):
+        shifts = parameters.shift.astype(np.int64)
+        shifts = shifts if input.ndim else shifts[0]
+        values, limits = input.astype(np.int64) - parameters.input_zp, 1 << (shifts - 1)
         outside, detail = (values < -limits) | (values >= limits), "{} with the shift {}"
         require_none(outside, "value-range", "has too large a value", detail, values, shifts)
-
-
-def _saturate(scaled: Array, output_zp: int, out_t: DType, low: int, high: int) -> Array:
-    """Add the zero point to values that fit int32, and clip them to the output's range."""
-    if out_t is INT32:
-        return scaled
-    result = scaled.astype(np.int32)
-    if output_zp:
-        result += output_zp
-    return clip(result, low, high)
 
 
 def _repeated(values: Array, width: int) -> Array:
