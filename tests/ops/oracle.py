@@ -14,6 +14,12 @@ from tosa_ref import UnpredictableError
 from tosa_ref.dtypes import DTYPES
 from tosa_ref.ops import OPERATORS
 
+ROWS = [
+    pytest.param(op, row, id="-".join([op, *map(str, row.types)]))
+    for op, node in OPERATORS.items()
+    for row in node.signature.types
+]
+
 
 class Record(NamedTuple):
     op: str

@@ -9,16 +9,12 @@ import pytest
 
 import tosa_ref
 from tests.ops.cases import FEEDS, Case, graph_of
+from tests.ops.oracle import ROWS
 from tests.ops.records import RECORDS
 from tests.ops.scalars import Data, Unpredictable
 from tosa_ref import IllegalGraphError, SubgraphTraverser, TosaError, UnpredictableError
 from tosa_ref.ops import OPERATORS
 
-ROWS = [
-    pytest.param(op, row, id="-".join([op, *map(str, row.types)]))
-    for op, node in OPERATORS.items()
-    for row in node.signature.types
-]
 FAILURES = [
     pytest.param(record, kind, rule, case, id=f"{record.op}-{rule}")
     for record in RECORDS.values()

@@ -1,0 +1,74 @@
+"""RESCALE at the edges of its operands, in every mode."""
+
+import pytest
+
+from tests.ops.cases import Draw, data, edges, graph_of
+from tests.ops.records import check
+from tests.ops.records.conversion import rescale_case, rescale_modes, rescale_zero_points
+from tests.ops.scalars import clip, limits
+from tosa_ref import SubgraphTraverser, UnpredictableError
+from tosa_ref.ops import OPERATORS, numerics
+
+ROWS = [tuple(map(str, row.types)) for row in OPERATORS["RESCALE"].signature.types]
+SHIFTS = (2, 3, 8, 9, 16, 17, 30, 31, 32, 33, 47, 61, 62)
+
+
+@pytest.mark.parametrize(("in_t", "out_t", "mul_t"), ROWS)
+def test_edges(in_t, out_t, mul_t):
+    draw, most = Draw(in_t + out_t + mul_t), limits(mul_t)[1]
+    for attributes in rescale_modes(in_t, out_t, mul_t == "int32"):
+        for shift in SHIFTS:
+            half = 1 << (shift - 1)
+            near = [clip(x, *limits(in_t)) for x in (-half - 1, -half, half - 1, half, half // 2)]
+            input = draw.among(in_t, draw.shape(draw.randrange(2)), edges(in_t) + near)
+            multiplier = draw.choice((0, 1, most, most // 2 + 1, draw.randrange(most)))
+            zero_points = rescale_zero_points(draw, in_t, out_t, attributes)
+            check(rescale_case(input, out_t, multiplier, shift, zero_points, **attributes))
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+def test_ties_with_shifts_on_both_sides_of_31(mode):
+    shifts = [30, 31, 32, 33, 34]
+    input = data("int32", [[value] * len(shifts) for value in range(-40, 41)])
+    assert check(rescale_case(input, "int8", [1 << 30] * len(shifts), shifts, rounding_mode=mode))
+
+
+def test_each_channel_has_its_own_range():
+    def fits(*values):
+        return check(rescale_case(data("int32", [values]), "int32", [1, 1], [4, 20]))
+
+    assert fits(-8, (1 << 19) - 1)
+    assert fits(7, -(1 << 19))
+    assert not any([fits(8, 0), fits(-9, 0), fits(0, 1 << 19)])
+
+
+@pytest.mark.parametrize(("sign", "room"), [(1, (1 << 31) - 1), (-1, 1 << 31)])
+def test_adding_the_output_zero_point_can_overflow(sign, room):
+    def fits(scaled):
+        input = data("int48", [4 * sign * scaled])
+        return check(rescale_case(input, "int8", 1, 2, (0, 5 * sign), scale32=False))
+
+    assert fits(room - 5)
+    assert not fits(room - 4)
+
+
+@pytest.mark.parametrize("chunk", [1, 50, numerics.CHUNK])
+@pytest.mark.parametrize("shape", [(7, 11, 3), (4099, 2), (2, 4100), (5, 1)])
+def test_channels_stay_aligned_in_long_rows(monkeypatch, shape, chunk):
+    monkeypatch.setattr(numerics, "CHUNK", chunk)
+    draw = Draw(0)
+    scale = [draw.data("int32", shape[-1:], within).values for within in ((0, 32767), (14, 17))]
+    input = draw.data("int8", shape)
+    assert check(rescale_case(input, "int8", *scale, (3, -4), scale32=chunk != 50), "views")
+
+
+def test_dynamic_parameters_are_read_on_every_run():
+    def graph(*parameters):
+        return graph_of(rescale_case(data("int8", [10]), "int8", *parameters), feed="dynamic")
+
+    traverser = SubgraphTraverser(graph()[0])
+    for parameters, expected in ((1 << 30, 30, (0, 0)), 10), ((1 << 30, 31, (2, 1)), 5):
+        (result,) = traverser.run(graph(*parameters)[1]).values()
+        assert result.tolist() == [expected]
+    with pytest.raises(UnpredictableError, match="shift-range"):
+        traverser.run(graph(1, 63)[1])
