@@ -77,7 +77,8 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except click.ClickException as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         return COULD_NOT
     except TosaError as error:
         notes = getattr(error, "__notes__", [])

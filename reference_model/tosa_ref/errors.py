@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+MAX_MESSAGE_LENGTH = 1200  # names come from files, and can be of any length
+
 
 class TosaError(Exception):
     """A failure, with the operator, tensor and rule concerned where there are any."""
@@ -25,7 +27,9 @@ class TosaError(Exception):
     def __str__(self) -> str:
         output = f" -> {self.tensor!r}" if self.tensor else ""
         where = f"{self.operator}{output} " if self.operator else ""
-        return where + self.message + (f" [{self.rule}]" if self.rule else "")
+        text = where + self.message + (f" [{self.rule}]" if self.rule else "")
+        half = MAX_MESSAGE_LENGTH // 2
+        return text if len(text) <= MAX_MESSAGE_LENGTH else f"{text[:half]} ... {text[-half:]}"
 
 
 class UnpredictableError(TosaError):

@@ -13,10 +13,11 @@ from tosa_ref.program import Program
 Inputs = Sequence[Any] | Mapping[str, Any]
 
 
-def describe_inputs(inputs: Sequence[Tensor]) -> str:
+def describe_inputs(inputs: Sequence[Tensor], role: str = "input") -> str:
     shown = [f"{tensor.name!r} {tensor.type}" for tensor in inputs[:16]]
     more = f" and {len(inputs) - 16} more" if len(inputs) > 16 else ""
-    return f"The graph takes {', '.join(shown) or 'no inputs'}{more}."
+    verb = "takes" if role == "input" else "gives"
+    return f"The graph {verb} {', '.join(shown) or f'no {role}s'}{more}."
 
 
 def by_name(inputs: Sequence[Tensor], given: Inputs) -> dict[str, Any]:

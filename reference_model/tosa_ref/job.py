@@ -49,22 +49,7 @@ class Job:
         return cls(descriptor.graph, output_dir, *files, wants_bounds=descriptor.wants_bounds)
 
     def add_inputs(self, tensors: Sequence[Tensor], arguments: Iterable[str]) -> None:
-        """Each argument is NAME=FILE, or a file for the first input that is not named."""
-        names, named, unnamed = [tensor.name for tensor in tensors], {}, []
-        for argument in arguments:
-            name = max((n for n in names if argument.startswith(f"{n}=")), key=len, default=None)
-            if name is None and "=" in argument and not Path(argument).exists():
-                name = argument.partition("=")[0]  # a mistake, which `by_name` reports
-            if name in named:
-                raise InputError(f"the input {name!r} is given twice")
-            if name is None:
-                unnamed.append(Path(argument))
-            else:
-                named[name] = Path(argument[len(name) + 1 :])
-        free = [name for name in names if name not in named]
-        if len(unnamed) > len(free):
-            raise InputError(f"nothing is left to take {unnamed[-1]}. {describe_inputs(tensors)}")
-        self.inputs |= named | dict(zip(free, unnamed, strict=False))
+        self.inputs |= named_files(tensors, arguments)
 
     def read_inputs(
         self, traverser: SubgraphTraverser, seed: int | None = None
@@ -140,6 +125,28 @@ class Job:
                 raise InputError(f"the variable {name!r} has no value to write to {path}")
             results.append(Result(tensor, state[tensor.variable], path))
         return results
+
+
+def named_files(
+    tensors: Sequence[Tensor], arguments: Iterable[str], role: str = "input"
+) -> dict[str, Path]:
+    """Each argument is NAME=FILE, or a file for the first tensor that is not named."""
+    names, named, unnamed = [tensor.name for tensor in tensors], {}, []
+    for argument in arguments:
+        name = max((n for n in names if argument.startswith(f"{n}=")), key=len, default=None)
+        if name is None and "=" in argument and not Path(argument).exists():
+            wrong = argument.partition("=")[0]
+            raise InputError(f"there is no {role} {wrong!r}. {describe_inputs(tensors, role)}")
+        if name in named:
+            raise InputError(f"the {role} {name!r} is given twice")
+        if name is None:
+            unnamed.append(Path(argument))
+        else:
+            named[name] = Path(argument[len(name) + 1 :])
+    free = [name for name in names if name not in named]
+    if len(unnamed) > len(free):
+        raise InputError(f"nothing is left to take {unnamed[-1]}. {describe_inputs(tensors, role)}")
+    return named | dict(zip(free, unnamed, strict=False))
 
 
 def write(results: Iterable[Result]) -> None:

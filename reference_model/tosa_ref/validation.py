@@ -90,8 +90,8 @@ class Validator:
         for name, tensor in block.tensors.items():
             if tensor.variable is not None:
                 known[name] = Tensor(name, tensor.shape, tensor.dtype, variable=tensor.variable)
-                message = "the variable {!r} needs {}, which the target lacks"
-                error_if(not self.target.meets(_VARIABLES), "target", message, name, _VARIABLES)
+                message = "the variable {!r} needs EXT-VARIABLE, which the target lacks"
+                error_if(not self.target.meets(_VARIABLES), "target", message, name)
                 self.needs.add(_VARIABLES)
         program.captures = [name for name in captured if known[name].variable is None]
         program.inputs = self._inputs(block, inputs, known)
@@ -163,7 +163,7 @@ class Validator:
                 types = "/".join(map(str, node.row.types))
                 message = "needs {}{}, which the target lacks"
                 reason = f" for {types}" if need is node.row.need and types else ""
-                error_if(not self.target.meets(need), "target", message, wanted, reason)
+                error_if(not self.target.meets(need), "target", message, str(wanted), reason)
                 self.needs.add(need)
 
     def _check_level(self, node: GraphNode, waits: bool) -> None:
@@ -220,7 +220,10 @@ def _infer_outputs(node: GraphNode, waits: bool) -> list[Tensor]:
 
 
 def in_precision(value: Array, tensor: Tensor, precise: bool) -> Array:
-    return value.astype(np.float64) if precise and tensor.dtype.is_float else value
+    if not (precise and tensor.dtype.is_float):
+        return value
+    with np.errstate(invalid="ignore"):  # a signalling NaN is a value like any other
+        return value.astype(np.float64)
 
 
 def declared_inputs(block: Block) -> list[Tensor]:

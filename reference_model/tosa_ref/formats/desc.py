@@ -1,11 +1,14 @@
 """desc.json, the descriptor of a test: which graph, which input files, which output files."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tosa_ref.errors import FileError
 from tosa_ref.formats.files import PathLike, decode_text, parse_json, reading
+
+_FILE_NAME = re.compile(r"[^\x00-\x1f\ud800-\udfff]+")
 
 
 class Descriptor(NamedTuple):
@@ -39,7 +42,7 @@ def read_descriptor(
 
 def make_descriptor(fields: dict[str, Any], folder: Path) -> Descriptor:
     graph = fields.get("tosa_file")
-    if not isinstance(graph, str):
+    if not isinstance(graph, str) or not _FILE_NAME.fullmatch(graph):
         raise FileError("needs a tosa_file that names the graph")
     inputs = {name: folder / file for name, file in _files(fields, "ifm").items()}
     variables = {name: folder / file for name, file in _files(fields, "variable").items()}
@@ -63,6 +66,6 @@ def _strings(fields: dict[str, Any], key: str) -> list[str]:
     values = fields.get(key, [])
     if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
         raise FileError(f"{key} should be a list of strings")
-    if key.endswith("_file") and not all(value and value.isprintable() for value in values):
+    if key.endswith("_file") and not all(map(_FILE_NAME.fullmatch, values)):
         raise FileError(f"{key} has a name that no file can have: {values}")
     return values

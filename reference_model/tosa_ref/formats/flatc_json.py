@@ -38,10 +38,12 @@ def _checked(value: Any, kind: str, schema: Schema, path: str) -> Any:
             kind == "string" or value in schema.enums.get(kind, {}).values()
         ):
             return value.encode().decode()  # JSON can spell half a character
+        if kind == "float" and isinstance(value, int | float):
+            return struct.unpack("<f", struct.pack("<f", value))[0]
         if isinstance(value, int) and (code := schema.code(kind)):
             struct.pack(code, value)
             return schema.scalar(kind, value)
-    except (struct.error, TypeError, ValueError):
+    except (struct.error, OverflowError, TypeError, ValueError):
         pass
     raise FileError(f"{path} should be of type {kind}, but is {json.dumps(value):.60}")
 
