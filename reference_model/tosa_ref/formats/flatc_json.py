@@ -42,7 +42,7 @@ def _checked(value: Any, kind: str, schema: Schema, path: str) -> Any:
             return struct.unpack("<f", struct.pack("<f", value))[0]
         if isinstance(value, int) and (code := schema.code(kind)):
             struct.pack(code, value)
-            return schema.scalar(kind, value)
+            return schema.scalar(kind, int(value))
     except (struct.error, OverflowError, TypeError, ValueError):
         pass
     raise FileError(f"{path} should be of type {kind}, but is {json.dumps(value):.60}")
