@@ -1,36 +1,73 @@
 """What `inspect` says of a graph."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from tosa_ref.errors import TosaError, brackets
-from tosa_ref.graph import Block, Graph, Operator, Tensor
+from tosa_ref.errors import (
+    IllegalGraphError,
+    InputError,
+    TosaError,
+    UnpredictableError,
+    brackets,
+    listing,
+)
+from tosa_ref.formats.packing import packed_size
+from tosa_ref.graph import Block, Graph, Operator, Shape, Tensor
+from tosa_ref.ops import OPERATORS
 from tosa_ref.target import EXTENSIONS, LEVELS, PROFILES, SPECS, Need, Target
 from tosa_ref.traverser import SubgraphTraverser
 
 _SHOWN_ELEMENTS = 8
 
 
-def summarise(graph: Graph) -> dict[str, Any]:
-    """A description in JSON's types. That of a graph that fails validation says why."""
-    blocks = graph.blocks.values()
-    counts = Counter(operator.op for block in blocks for operator in block.operators)
-    values = [t for block in blocks for t in block.tensors.values() if t.value is not None]
-    variables = {
-        t.variable: t for b in blocks for t in b.tensors.values() if t.variable is not None
-    }
+def validated(graph: Graph, shapes: Mapping[str, Shape] | None = None) -> SubgraphTraverser:
+    """The graph at the lowest level that allows it. Sizes that `shapes` leaves open become 1."""
+    assumed = {name: s for name, s in smallest_shapes(graph).items() if name not in (shapes or {})}
+    *lower, highest = (Target(level=level) for level in LEVELS)
+    for target in lower:
+        with suppress(IllegalGraphError, UnpredictableError):
+            return SubgraphTraverser(graph, target=target, shapes={**assumed, **(shapes or {})})
+    try:
+        return SubgraphTraverser(graph, target=highest, shapes={**assumed, **(shapes or {})})
+    except (IllegalGraphError, UnpredictableError) as error:
+        if not assumed:
+            raise
+        raise InputError(
+            f"with 1 for the unknown sizes of {listing(assumed)}, {error}. "
+            "Give sizes that the graph takes with --shape NAME=SIZE,SIZE,..."
+        ) from error
+
+
+def summarise(graph: Graph, outcome: SubgraphTraverser | TosaError) -> dict[str, Any]:
+    """A description in JSON's types. `outcome` is what `validated` returned or raised."""
     return {
         "version": str(graph.version),
         "inputs": _described(graph.main, graph.main.inputs),
         "outputs": _described(graph.main, graph.main.outputs),
-        "variables": [_description(t) | {"name": name} for name, t in variables.items()],
+        "variables": [_description(t) | {"name": name} for name, t in _variables(graph).items()],
         "blocks": list(graph.blocks),
-        "operators": dict(counts.most_common()),
-        "constant_bytes": sum(tensor.nbytes for tensor in values),
-    } | _requirements(graph)
+        "operators": dict(operator_counts(graph).most_common()),
+        "constant_bytes": constant_bytes(graph),
+    } | _requirements(outcome)
+
+
+def operator_counts(graph: Graph) -> Counter[str]:
+    return Counter(operator.op for block in graph.blocks.values() for operator in block.operators)
+
+
+def constant_bytes(graph: Graph) -> int:
+    """As a file holds them, with the initial values of variables."""
+    tensors = (tensor for block in graph.blocks.values() for tensor in block.tensors.values())
+    return sum(packed_size(t.shape, t.dtype) for t in tensors if t.value is not None)
+
+
+def _variables(graph: Graph) -> dict[str, Tensor]:
+    tensors = (tensor for block in graph.blocks.values() for tensor in block.tensors.values())
+    return {tensor.variable: tensor for tensor in tensors if tensor.variable is not None}
 
 
 def _described(block: Block, names: Iterable[str]) -> list[dict[str, Any]]:
@@ -42,25 +79,24 @@ def _description(tensor: Tensor) -> dict[str, Any]:
     return {"name": tensor.name, "dtype": tensor.dtype.name, "shape": shape}
 
 
-def smallest_shapes(graph: Graph) -> dict[str, tuple[int, ...]]:
+def smallest_shapes(graph: Graph) -> dict[str, Shape]:
     """The shapes of the inputs, with 1 for each size that is not known."""
     inputs = (graph.main.tensors.get(name) for name in graph.main.inputs)
     return {t.name: tuple(map(abs, t.shape)) for t in inputs if t and t.is_dynamic}
 
 
-def _requirements(graph: Graph) -> dict[str, Any]:
-    for level in LEVELS:
-        try:
-            target, shapes = Target(level=level), smallest_shapes(graph)
-            needs = SubgraphTraverser(graph, target=target, shapes=shapes).needs
-        except TosaError as error:
-            problem = f"{error.label}: {error}"
-        else:
-            profiles, extensions = least_features(needs)
-            spec = max((need.since for need in needs), default=SPECS[0])
-            found = {"spec": spec, "profiles": profiles, "extensions": extensions, "level": level}
-            return found | {"problem": None}
-    return dict.fromkeys(("spec", "profiles", "extensions", "level")) | {"problem": problem}
+def _requirements(outcome: SubgraphTraverser | TosaError) -> dict[str, Any]:
+    if isinstance(outcome, TosaError):
+        unknown = dict.fromkeys(("spec", "profiles", "extensions", "level"))
+        return unknown | {"problem": f"{outcome.label}: {outcome}"}
+    profiles, extensions = least_features(outcome.needs)
+    return {
+        "spec": max((need.since for need in outcome.needs), default=SPECS[0]),
+        "profiles": profiles,
+        "extensions": extensions,
+        "level": outcome.target.level.name,
+        "problem": None,
+    }
 
 
 def least_features(needs: Iterable[Need]) -> tuple[list[str], list[str]]:
@@ -101,7 +137,10 @@ def _typed(block: Block, names: Iterable[str]) -> str:
 def _arguments(block: Block, operator: Operator) -> str:
     outputs = (block.tensors.get(name) for name in operator.outputs)
     constants = [_constant(t) for t in outputs if t and t.value is not None and not operator.inputs]
-    attributes = [f"{name}={_attribute(value)}" for name, value in operator.attributes.items()]
+    declared = OPERATORS[operator.op].attributes if operator.op in OPERATORS else {}
+    given = operator.attributes
+    names = [name for name in declared | given if name in given]
+    attributes = [f"{name}={_attribute(given[name])}" for name in names]
     return ", ".join([*map(_name, operator.inputs), *constants, *attributes])
 
 
@@ -112,7 +151,8 @@ def _attribute(value: Any) -> str:
 
 
 def _constant(tensor: Tensor) -> str:
-    values = np.ravel(np.asarray(tensor.value, np.float64 if tensor.dtype.is_float else None))
+    with np.errstate(all="ignore"):
+        values = np.ravel(np.asarray(tensor.value, np.float64 if tensor.dtype.is_float else None))
     text = "{:.6g}".format if tensor.dtype.is_float else str
     if values.size <= _SHOWN_ELEMENTS:
         return brackets(map(text, values.tolist()))

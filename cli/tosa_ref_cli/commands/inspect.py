@@ -7,18 +7,22 @@ from typing import Any
 
 import click
 
-from tosa_ref.errors import brackets
+from tosa_ref.errors import InputError, TosaError, brackets
 from tosa_ref.formats.graph_file import load
-from tosa_ref.summary import listing_lines, summarise
+from tosa_ref.graph import Graph, Shape
+from tosa_ref.passes import plan_memory
+from tosa_ref.summary import listing_lines, summarise, validated
 from tosa_ref_cli.options import PATH, Command, printable
+from tosa_ref_cli.shapes import shape_option
 
 
 @click.command("inspect", cls=Command)
 @click.argument("file", type=PATH)
 @click.option("--listing", is_flag=True, help="List every operator, with constants summarised.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(file: Path, listing: bool, as_json: bool) -> None:
-    """Show a graph's inputs, outputs and operators, and what it needs of a target.
+@shape_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
+def command(file: Path, listing: bool, shapes: dict[str, Shape], as_json: bool) -> None:
+    """Show a graph's inputs, outputs and operators, and the target and memory that it needs.
 
     A graph that fails validation is still shown, with the reason.
 
@@ -27,22 +31,35 @@ def command(file: Path, listing: bool, as_json: bool) -> None:
       tosa-ref inspect model.tosa --listing
     """
     graph = load(file)
-    summary = summarise(graph)
+    summary = _summary(graph, shapes)
     if listing:
         summary["listing"] = list(listing_lines(graph))
     click.echo(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
 
 
+def _summary(graph: Graph, shapes: dict[str, Shape]) -> dict[str, Any]:
+    try:
+        traverser = validated(graph, shapes)
+    except TosaError as error:
+        if shapes and isinstance(error, InputError):
+            raise  # the fault is in the option, not in the graph
+        return summarise(graph, error) | {"memory": None}
+    inputs = {tensor.name: tensor.shape for tensor in traverser.program.inputs}
+    memory = {"input_shapes": inputs} | plan_memory(traverser.program).as_json()
+    return summarise(graph, traverser) | {"memory": memory}
+
+
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
     sections = {"version": [summary["version"]]}
     if summary["problem"]:
-        sections["problem"] = [summary["problem"]]
+        sections["problem"] = [printable(summary["problem"])]
     else:
         features = ", ".join(summary["profiles"] + summary["extensions"])
         sections["needs"] = [f"TOSA {summary['spec']}; {features}; level {summary['level']}"]
     for role in "inputs", "outputs", "variables":
         sections[role] = [_tensor(**tensor) for tensor in summary[role]]
     sections["constants"] = [f"{summary['constant_bytes']:,} bytes"]
+    sections["memory"] = list(_memory(summary))
     counts = summary["operators"]
     blocks = f" in {len(summary['blocks'])} blocks" if len(summary["blocks"]) > 1 else ""
     sections["operators"] = [f"{sum(counts.values())}{blocks}"]
@@ -51,6 +68,15 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield from (f"{'' if i else title:<11}{line}" for i, line in enumerate(lines))
     if "listing" in summary:
         yield from ["", *summary["listing"]]
+
+
+def _memory(summary: dict[str, Any]) -> Iterator[str]:
+    if plan := summary["memory"]:
+        where = f", at operator #{plan['steps'][plan['peak_step']]}" if plan["steps"] else ""
+        yield f"arena {plan['arena_bytes']:,} bytes; peak {plan['peak_bytes']:,} live{where}"
+        for tensor in summary["inputs"]:
+            if (assumed := list(plan["input_shapes"][tensor["name"]])) != tensor["shape"]:
+                yield f"with {printable(tensor['name'])} as {brackets(assumed)}"
 
 
 def _tensor(name: str, dtype: str, shape: list[int] | None) -> str:

@@ -1,0 +1,67 @@
+"""tosa-ref optimize"""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.errors import brackets
+from tosa_ref.formats.graph_file import load, save
+from tosa_ref.passes import Optimized, optimize
+from tosa_ref_cli.options import PATH, Command, printable
+from tosa_ref_cli.shapes import named_integers, shape_option
+
+_WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
+
+
+@click.command("optimize", cls=Command)
+@click.argument("source", metavar="IN", type=PATH)
+@click.argument("destination", metavar="OUT", type=PATH)
+@click.option(
+    "--layout",
+    "layouts",
+    multiple=True,
+    callback=partial(named_integers, words=_WORDS),
+    metavar="NAME=PERMS",
+    help=f"Transpose an input or output: by perms such as 0,2,3,1, or {' or '.join(_WORDS)}.",
+)
+@click.option(
+    "--free-boundary", is_flag=True, help="Let inputs and outputs take the layouts that cost least."
+)
+@shape_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(source: Path, destination: Path, as_json: bool, **options: Any) -> None:
+    """Remove transposes, fold constants and drop dead code. Results stay the same, bit for bit.
+
+    \b
+    Examples:
+      tosa-ref optimize model.tosa smaller.tosa
+      tosa-ref optimize model.tosa nhwc.tosa --layout image=nchw-to-nhwc
+    """
+    result = optimize(load(source), **options)
+    save(result.graph, destination)
+    if as_json:
+        changes = {"before": result.before._asdict(), "after": result.after._asdict()}
+        click.echo(json.dumps(changes | {"layouts": result.layouts}, indent=2))
+    else:
+        click.echo("\n".join([*_lines(result), f"wrote {printable(destination)}"]))
+
+
+def _lines(result: Optimized) -> Iterator[str]:
+    old, new = result.before.operators, result.after.operators
+    rows = [
+        ("operators", old.total(), new.total()),
+        *((f"  {op}", old[op], new[op]) for op in sorted(old | new) if old[op] != new[op]),
+        ("bytes transposed", result.before.transposed_bytes, result.after.transposed_bytes),
+        ("bytes of constants", result.before.constant_bytes, result.after.constant_bytes),
+    ]
+    yield f"{'':<24}{'before':>14}{'after':>14}"
+    yield from (f"{title:<24}{before:>14,}{after:>14,}" for title, before, after in rows)
+    main = result.graph.main
+    for name, perms in result.layouts.items():
+        role = "input" if name in main.inputs else "output"
+        now = main.tensors[name].type
+        yield f"{role} {name!r} is now {now}: the old one transposed by {brackets(perms)}"

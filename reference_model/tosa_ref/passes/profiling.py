@@ -1,0 +1,134 @@
+"""The profile of a run: time, multiply-accumulates and bytes for each operator."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from tosa_ref.dtypes import Array
+from tosa_ref.errors import InputError
+from tosa_ref.graph import Graph, Operator
+from tosa_ref.inputs import Inputs
+from tosa_ref.ops import operator_table
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.traverser import SubgraphTraverser
+
+REPEAT = 3
+
+
+@dataclass(slots=True)
+class Work:
+    calls: int = 0
+    seconds: float = 0.0
+    macs: int = 0
+    bytes_read: int = 0
+    bytes_written: int = 0
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(
+            self.calls + other.calls,
+            self.seconds + other.seconds,
+            self.macs + other.macs,
+            self.bytes_read + other.bytes_read,
+            self.bytes_written + other.bytes_written,
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.__slots__}
+
+
+@dataclass(slots=True)
+class Entry:
+    block: str
+    position: int
+    operator: Operator
+    work: Work
+
+    def as_json(self) -> dict[str, Any]:
+        where = {"block": self.block, "position": self.position, "op": self.operator.op}
+        return where | {"outputs": list(self.operator.outputs)} | self.work.as_json()
+
+
+@dataclass
+class Profile:
+    entries: list[Entry]  # the operators that ran, in the order in which they first finished
+
+    @property
+    def total(self) -> Work:
+        return sum((entry.work for entry in self.entries), Work())
+
+    @property
+    def by_op(self) -> dict[str, Work]:
+        """For each kind of operator, the slowest first."""
+        kinds: dict[str, Work] = {}
+        for entry in self.entries:
+            kinds[entry.operator.op] = kinds.get(entry.operator.op, Work()) + entry.work
+        return dict(sorted(kinds.items(), key=lambda item: -item[1].seconds))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "total": self.total.as_json(),
+            "by_op": {op: work.as_json() for op, work in self.by_op.items()},
+            "operators": [entry.as_json() for entry in self.entries],
+        }
+
+
+class Profiler:
+    """Times each operator, in bodies too. The options are those of SubgraphTraverser."""
+
+    def __init__(self, graph: Graph, **options: Any) -> None:
+        # An observer would see the main block only, so the operators time themselves.
+        table = options.pop("operators", operator_table())
+        timed = {key: self._timed(node) for key, node in table.items()}
+        self.traverser = SubgraphTraverser(graph, operators=timed, **options)
+        self._calls: dict[GraphNode, int] = {}
+        self._seconds: dict[GraphNode, float] = {}
+        self._accounted = 0.0
+
+    def run(self, inputs: Inputs | None = None, repeat: int = REPEAT) -> Profile:
+        """Each operator's least time in `repeat` runs. Without inputs, seeded ones are used."""
+        if repeat < 1:
+            raise InputError(f"a profile needs at least one run, not {repeat}")
+        values = self.traverser.random_inputs(0) if inputs is None else self.traverser.bind(inputs)
+        least: dict[GraphNode, float] = {}
+        for _ in range(repeat):
+            self._calls, self._seconds = {}, {}
+            self.traverser.reset()
+            self.traverser.run(values)
+            least = {node: min(s, least.get(node, s)) for node, s in self._seconds.items()}
+        return Profile(self._entries(_work(n, self._calls[n], s) for n, s in least.items()))
+
+    def _entries(self, works: Iterable[tuple[Operator, Work]]) -> list[Entry]:
+        blocks = self.traverser.graph.blocks.values()
+        places = {op: (block.name, i) for block in blocks for i, op in enumerate(block.operators)}
+        entries: dict[Operator, Entry] = {}
+        for operator, work in works:  # a body has its own nodes for each caller
+            entries.setdefault(operator, Entry(*places[operator], operator, Work())).work += work
+        return list(entries.values())
+
+    def _timed(self, base: type[GraphNode]) -> type[GraphNode]:
+        def run(node: GraphNode, inputs: list[Array]) -> list[Array]:
+            accounted, start = self._accounted, perf_counter()
+            results = base.run(node, inputs)
+            own = perf_counter() - start - (self._accounted - accounted)  # less that of its bodies
+            self._accounted += own
+            self._calls[node] = self._calls.get(node, 0) + 1
+            self._seconds[node] = self._seconds.get(node, 0.0) + own
+            return results
+
+        return type(base.__name__, (base,), {"run": run})
+
+
+def profile(
+    graph: Graph, inputs: Inputs | None = None, *, repeat: int = REPEAT, **options: Any
+) -> Profile:
+    """Run a graph and say where the work goes. The options are those of SubgraphTraverser."""
+    return Profiler(graph, **options).run(inputs, repeat)
+
+
+def _work(node: GraphNode, calls: int, seconds: float) -> tuple[Operator, Work]:
+    macs = node.dot_length * sum(tensor.size for tensor in node.outputs)
+    read, written = (sum(t.nbytes for t in tensors) for tensors in (node.inputs, node.outputs))
+    if node.block_attributes:
+        read = written = 0  # it only hands its operands to its bodies
+    return node.operator, Work(calls, seconds, calls * macs, calls * read, calls * written)
