@@ -1,4 +1,4 @@
-"""Turn each schema/*.fbs into the Python tables that the readers and writers follow.
+"""Turn each .fbs under schema/ into the Python tables that the readers and writers follow.
 
 Only the part of the FlatBuffers language that our schemas use is understood, so that regenerating
 needs no flatc.
@@ -42,7 +42,7 @@ def render(schema: Path) -> str:
     enums |= {f"{name}Tag": enumerators(f"NONE, {body}", 0) for name, body in unions.items()}
     tables = {name: slots(body, set(unions)) for name, body in declarations("table", source)}
     lines = [
-        f"# Generated from schema/{schema.name} by `make schema`. Do not edit.",
+        f"# Generated from {schema.relative_to(ROOT).as_posix()} by `make schema`. Do not edit.",
         "from tosa_ref.formats.schema import Schema",
         "",
         "SCHEMA = Schema(",
@@ -61,8 +61,12 @@ def render(schema: Path) -> str:
 
 def generated_files() -> dict[Path, str]:
     formats = ROOT / "reference_model/tosa_ref/formats"
-    schemas = sorted((ROOT / "schema").glob("*.fbs"))
-    return {formats / f"{schema.stem}_generated.py": render(schema) for schema in schemas}
+    return {
+        formats / path.relative_to(ROOT / "schema").with_name(f"{path.stem}_generated.py"): render(
+            path
+        )
+        for path in sorted((ROOT / "schema").rglob("*.fbs"))
+    }
 
 
 if __name__ == "__main__":

@@ -1,0 +1,260 @@
+"""Which release wrote a file, and the file's records in that release's layout.
+
+Files before 0.70 store no version. We read such a file as each release that might have written it,
+drop the readings that it contradicts, and go on only if the rest mean the same.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TypeVar
+
+from tosa_ref.errors import FileError, InputError, UnsupportedError
+from tosa_ref.formats.files import decode_text
+from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
+from tosa_ref.formats.legacy.tosa_generated import SCHEMA
+from tosa_ref.formats.schema import Record, Schema
+from tosa_ref.graph import UNKNOWN_SIZE, Version
+
+V = TypeVar("V")
+
+V0_23, V0_30, V0_40, V0_50, V0_60, V0_90 = (Version(0, n) for n in (23, 30, 40, 50, 60, 90))
+RELEASES = {
+    "0.23": V0_23,
+    "0.30": V0_30,
+    "0.40": V0_40,
+    "0.50": V0_50,
+    "0.60": V0_60,
+    "0.70": Version(0, 70),
+    "0.80": Version(0, 80),
+    "0.80.1": Version(0, 80, 1),
+    "0.90": V0_90,
+}
+_NAMES = {release: name for name, release in RELEASES.items()}
+
+# Under the root lie blocks or regions. Only a block has a third field: its tensors.
+_OUTLINE = Schema(
+    "Root",
+    (),
+    {},
+    {
+        "Root": (("version", "uint32", 0), ("parts", "[Part]", 0)),
+        "Part": (("name", "string", 0), ("contents", "uint32", 0), ("tensors", "uint32", 0)),
+    },
+)
+
+Readings = dict[Version, Record]
+
+
+def read_release(
+    data: bytes, is_json: bool, stored: Version, assume_version: str | None
+) -> tuple[Version, str, Record]:
+    """The release to read the file as, how to describe that to a user, and the root record."""
+    if stored.minor > 0:
+        release = Version(0, stored.minor, max(stored.patch, 0))
+        _check_supported(release)
+        return release, str(release._replace(draft=stored.draft)), _read(data, is_json, release)
+    assumed = _parse_release(assume_version) if assume_version else None
+    if _has_regions(data, is_json):
+        release = max(assumed or V0_60, V0_60)
+        readings, description = {release: _read_regions(data, is_json, release)}, "0.60 or later"
+        if assumed is None:
+            _check_no_shapes(readings[release])
+    else:
+        readings = _block_readings(data, is_json)
+        description = _span(readings)
+    if assumed is None:
+        _check_same_meaning(readings)
+        release = max(readings)
+        return release, f"{description} (no version stored)", readings[release]
+    if assumed not in readings:
+        raise InputError(f"the graph cannot be TOSA {_NAMES[assumed]}: it is {description}")
+    return assumed, f"{_NAMES[assumed]} (assumed)", readings[assumed]
+
+
+def _parse_release(name: str) -> Version:
+    short = name.removeprefix("v").removesuffix(".0")
+    if short not in RELEASES:
+        known = ", ".join(list(RELEASES)[1:])
+        raise InputError(f"cannot assume the version {name!r}; the old releases are {known}")
+    _check_supported(RELEASES[short])
+    return RELEASES[short]
+
+
+def _check_supported(release: Version) -> None:
+    if not V0_30.minor <= release.minor <= V0_90.minor:
+        raise UnsupportedError(
+            f"the graph is TOSA 0.{release.minor}. We read 0.30 to 0.90, and 1.0 and later: "
+            "export it again with one of those."
+        )
+
+
+@cache
+def schema_of(release: Version) -> Schema:
+    def chosen(declarations: dict[str, V]) -> dict[str, V]:
+        result = {name: item for name, item in declarations.items() if "_0_" not in name}
+        # Newest first, so that the nearest replacement stands.
+        for name in sorted(declarations.keys() - result.keys(), reverse=True):
+            plain, minor = name.split("_0_")
+            if release <= Version(0, int(minor)):
+                result[plain] = declarations[name]
+        return result
+
+    return SCHEMA._replace(enums=chosen(SCHEMA.enums), tables=chosen(SCHEMA.tables))
+
+
+def _read(data: bytes, is_json: bool, release: Version) -> Record:
+    if not is_json:
+        return read_flatbuffer(data, schema_of(release))
+    from tosa_ref.formats.flatc_json import read_json
+
+    return read_json(data, schema_of(release))
+
+
+def _has_regions(data: bytes, is_json: bool) -> bool:
+    if is_json:
+        return _has_json_field(data, "regions")
+    parts = read_flatbuffer(data, _OUTLINE).get("parts", ())
+    return not any(part["tensors"] for part in parts)
+
+
+def _has_json_field(data: bytes, name: str) -> bool:
+    text = decode_text(data)
+    return any(f"{name}{end}:" in text for end in ("", " ", '"', '" '))
+
+
+def _read_regions(data: bytes, is_json: bool, release: Version) -> Record:
+    try:
+        return _read(data, is_json, release)
+    except FileError:
+        if is_json:
+            raise
+        schema = schema_of(release)
+        tables = schema.tables | {"TosaTensor": schema.tables["DraftTensor"]}
+        root = read_flatbuffer(data, schema._replace(tables=tables))
+        if not any(tensor["variable"] and "data" in tensor for tensor in _tensors(root)):
+            raise
+        return root
+
+
+def _tensors(root: Record) -> Iterator[Record]:
+    for region in root.get("regions", ()):
+        for block in region.get("blocks", ()):
+            yield from block.get("tensors", ())
+
+
+def _check_no_shapes(root: Record) -> None:
+    if any(tensor["type"] == "SHAPE" and tensor.get("data") for tensor in _tensors(root)):
+        raise _ambiguity("constant shape", RELEASES["0.80"], V0_90)
+
+
+def _ambiguity(what: str, first: Version, last: Version) -> InputError:
+    return InputError(
+        f"the graph stores no version, and its {what} differs between TOSA {_NAMES[first]} and "
+        f"{_NAMES[last]}. Say which release wrote it, as in --assume-version {_NAMES[last]}."
+    )
+
+
+def _block_readings(data: bytes, is_json: bool) -> Readings:
+    """The file as each release up to 0.50 that may have written it."""
+    if is_json and _has_json_field(data, "quant_info"):
+        _check_supported(V0_23)
+    readings, failures = Readings(), []
+    for release in V0_23, V0_30, V0_40, V0_50:
+        try:
+            readings[release] = _read(data, is_json, release)
+        except FileError as error:
+            failures.append(error)
+    if not readings:
+        raise failures[-1]
+    if list(readings) == [V0_23] or any(map(_only_in_0_23, _operators(readings.get(V0_23, {})))):
+        _check_supported(V0_23)
+    for fits in _EVIDENCE:
+        # If no reading fits, the graph is illegal, and validation will say why.
+        fitting = {
+            release: root
+            for release, root in readings.items()
+            if all(fits(release, *operator) for operator in _operators(root))
+        }
+        readings = fitting if fitting.keys() - {V0_23} else readings
+    return readings
+
+
+def _operators(root: Record) -> Iterator[tuple[Record, Record, dict[str, Record]]]:
+    """Each operator, with its attributes and the tensors of its block."""
+    for block in root.get("blocks", ()):
+        tensors = {tensor.get("name"): tensor for tensor in block.get("tensors", ())}
+        for operator in block.get("operators", ()):
+            yield operator, operator.get("attribute", {}), tensors
+
+
+def _only_in_0_23(found: tuple[Record, Record, object]) -> bool:
+    operator, attributes, _ = found
+    transposed = operator["op"] == "TRANSPOSE_CONV2D"
+    # Arm's examples of 0.30 and 0.40 still have a quant_info. Its zeros change nothing.
+    zero_points = any(operator.get("quant_info", {}).values())
+    return zero_points or (transposed and len(attributes.get("dilation", ())) == 2)
+
+
+def _layout_fits(release: Version, operator: Record, attributes: Record, _: object) -> bool:
+    if operator["op"] == "RESIZE":
+        field, length = ("output_size", 2) if release <= V0_30 else ("scale", 4)
+        return len(attributes.get(field, ())) == length
+    if release > V0_23:
+        return True
+    # int16 entries that are read in pairs, as 0.23's int32, seldom stay in the range of int16.
+    narrow = all(-(2**15) <= entry < 2**15 for entry in attributes.get("table", ()))
+    zero_points = any(value for name, value in attributes.items() if name.endswith("_zp"))
+    newer = operator["op"] == "TRANSPOSE_CONV2D" or (zero_points and operator["op"] != "RESCALE")
+    return narrow and not newer
+
+
+def _padding_fits(
+    release: Version, operator: Record, attributes: Record, tensors: dict[str, Record]
+) -> bool:
+    """Whether a TRANSPOSE_CONV2D has its declared size, given the release's sign of padding."""
+    stride, padding = attributes.get("stride", ()), out_pad(attributes, release)
+    names = (*operator.get("inputs", ())[:2], *operator.get("outputs", ()))
+    sizes = [tensors.get(name, {}).get("shape", ())[1:3] for name in names]
+    if len(padding) != 4 or list(map(len, (*sizes, stride))) != [2, 2, 2, 2]:
+        return True
+    axes = zip(*sizes, stride, padding[0::2], padding[1::2], strict=True)
+    return (release > V0_30 or max(padding) <= 0) and all(
+        UNKNOWN_SIZE in (size, taps, out) or out == (size - 1) * step + before + after + taps
+        for size, taps, out, step, before, after in axes
+    )
+
+
+def _types_fit(_: Version, operator: Record, __: Record, tensors: dict[str, Record]) -> bool:
+    """A type that the release lacks is read as a bare number."""
+    names = (*operator.get("inputs", ()), *operator.get("outputs", ()))
+    return all(isinstance(tensors[name]["type"], str) for name in names if name in tensors)
+
+
+_EVIDENCE: tuple[Callable[[Version, Record, Record, dict[str, Record]], bool], ...] = (
+    _layout_fits,
+    _padding_fits,
+    _types_fit,
+)
+
+
+def out_pad(attributes: Record, release: Version) -> tuple[int, ...]:
+    """The padding of a TRANSPOSE_CONV2D, with the sign that it has from 0.40 on."""
+    return tuple(-pad if release < V0_40 else pad for pad in attributes.get("out_pad", ()))
+
+
+def _check_same_meaning(readings: Readings) -> None:
+    newest = max(readings)
+    for release, root in reversed(readings.items()):
+        for (operator, one, _), (_, other, _) in zip(
+            _operators(root), _operators(readings[newest]), strict=True
+        ):
+            same_table = one.get("table") == other.get("table")
+            if not same_table or out_pad(one, release) != out_pad(other, newest):
+                raise _ambiguity(operator["op"], release, newest)
+
+
+def _span(readings: Readings) -> str:
+    first, last = _NAMES[min(readings)], _NAMES[max(readings)]
+    if V0_23 in readings:
+        return f"{last} or earlier"
+    return first if first == last else f"{first} to {last}"
