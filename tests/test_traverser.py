@@ -106,6 +106,24 @@ def test_errors_carry_operator_tensor_and_rule_even_across_processes():
     assert error.rule and str(error) == str(caught.value)
 
 
+def test_a_location_is_shown_on_one_line_without_control_characters():
+    model = add()
+    model.main.operators[0].location = "net.py:3\n  \x1b[2J"
+    with pytest.raises(UnpredictableError, match=r"ADD #0 \(net.py:3 \[2J\) -> 'y'"):
+        tosa_ref.run(model, [X, X + (2**31 - 6)])
+
+
+def test_a_huge_name_does_not_make_a_huge_message():
+    with pytest.raises(IllegalGraphError) as caught:
+        SubgraphTraverser(graph([], [], "", ["y" * 100_000]))
+    assert len(str(caught.value)) < 1500 and "not declared" in str(caught.value)
+
+
+def test_precise_mode_takes_a_signalling_nan_without_a_warning():
+    value = np.uint32([0x7F800001]).view(np.float32)
+    assert np.isnan(tosa_ref.run(identity("fp32", (1,)), [value], precise=True)["y"]).all()
+
+
 def test_an_illegal_graph_is_illegal_even_if_it_also_exceeds_the_level():
     deep = (1,) * 7
     tensors = tensor("x", shape=deep), tensor("t", shape=deep), tensor("y", "fp32", deep)

@@ -19,7 +19,8 @@ def operator_label(block: Block, index: int) -> str:
     """How messages name an operator: ADD #41, counting from 0 in the order of the file."""
     operator = block.operators[index]
     where = "" if block.name == MAIN else f" in {block.name!r}"
-    source = f" ({' '.join(operator.location.split()):.80})" if operator.location else ""
+    words = "".join(c if c.isprintable() else " " for c in operator.location[:400]).split()
+    source = f" ({' '.join(words):.80})" if words else ""
     return f"{operator.op} #{index}{where}{source}"
 
 

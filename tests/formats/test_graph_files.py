@@ -123,6 +123,11 @@ def test_bad_json(old, new, text):
         tosa_ref.load(good.replace(old, new, 1).encode())
 
 
+def test_json_true_is_a_number_as_it_is_for_flatc():
+    text = json.dumps(encode_graph(identity())).replace("[2, 3]", "[true, 3]")
+    assert tosa_ref.load(text.encode()).inputs[0].type == "int32[1,3]"
+
+
 def test_our_schema_has_arms_wire_format(arm, tmp_path):
     flatc(arm, tmp_path, "--conform", arm.schema, "--binary", OUR_SCHEMA)
     flatc(arm, tmp_path, "--conform", OUR_SCHEMA, "--binary", arm.schema)
