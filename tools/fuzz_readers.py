@@ -9,6 +9,7 @@ A case depends only on the seed, its number and those graphs. The caps need a Un
 
 import argparse
 import contextlib
+import copy
 import io
 import json
 import random
@@ -125,9 +126,9 @@ def mutate_json(data: bytes, rng: random.Random) -> bytes:
         if choice == 0:
             del container[key]
         elif choice == 1:
-            container[key] = rng.choice(ODD_VALUES)
+            container[key] = copy.copy(rng.choice(ODD_VALUES))
         elif choice == 2 and isinstance(container, list):
-            container.insert(rng.randrange(len(container)), value)
+            container.insert(rng.randrange(len(container)), copy.deepcopy(value))
         elif isinstance(value, int):
             container[key] = not value if isinstance(value, bool) else rng.choice(NUMBERS)
         elif choice == 3 and isinstance(value, dict) and "shape" in value:
@@ -135,8 +136,7 @@ def mutate_json(data: bytes, rng: random.Random) -> bytes:
         else:
             names = [field, "name"] if isinstance(value, str) else [field]
             peers = [c[k] for c, k, name in found if name in names and type(c[k]) is type(value)]
-            container[key] = rng.choice(peers)
-        root = json.loads(json.dumps(root))  # so that no two places share a value
+            container[key] = copy.deepcopy(rng.choice(peers))
     return json.dumps(root).encode()
 
 

@@ -249,6 +249,13 @@ def test_custom_operator_that_is_not_supplied():
     assert code == 3 and "--custom-ops" in err
 
 
+def test_assume_version_reaches_the_reader(shared):
+    run = ["--graph", min((shared / "legacy/v0.30").rglob("*.tosa")), "--validate-only"]
+    assert cli(*run, "--assume-version", "0.30").code == 0
+    code, _, err = cli(*run, "--assume_version", "0.12")
+    assert code == 3 and "0.12" in err
+
+
 def test_convert_there_and_back():
     assert cli("convert", "g.tosa", "g.json").code == cli("convert", "g.json", "h.tosa").code == 0
     assert Path("h.tosa").read_bytes() == Path("g.tosa").read_bytes()

@@ -16,6 +16,7 @@ from tosa_ref_cli.arm_flags import arm_options, make_job
 from tosa_ref_cli.options import (
     PATH,
     Command,
+    assume_version_option,
     custom_operators,
     custom_ops_option,
     printable,
@@ -38,6 +39,7 @@ _COUNT = click.IntRange(0)
 @switch("--precise", "--precise-mode", "-p", help="Compute floats in fp64, and never round them.")
 @click.option("--bounds", is_flag=True, help="Precise mode, with bounds_NAME.npy for each output.")
 @target_options
+@assume_version_option
 @custom_ops_option
 @click.option(
     "--max-iterations",
@@ -69,7 +71,7 @@ def command(**options: Any) -> None:
     """
     job = make_job(options)
     job.wants_bounds |= options["bounds"]
-    graph = load(job.graph)
+    graph = load(job.graph, assume_version=options["assume_version"])
     try:
         traverser = _traverser(graph, options)
         job.add_inputs(traverser.inputs, options["inputs"])
