@@ -46,6 +46,7 @@ def summarise(graph: Graph, outcome: SubgraphTraverser | TosaError) -> dict[str,
     """A description in JSON's types. `outcome` is what `validated` returned or raised."""
     return {
         "version": str(graph.version),
+        "upgraded_from": graph.upgraded_from or None,
         "inputs": _described(graph.main, graph.main.inputs),
         "outputs": _described(graph.main, graph.main.outputs),
         "variables": [_description(t) | {"name": name} for name, t in _variables(graph).items()],

@@ -50,7 +50,8 @@ def _summary(graph: Graph, shapes: dict[str, Shape]) -> dict[str, Any]:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    sections = {"version": [summary["version"]]}
+    origin = f"{summary['upgraded_from']}, upgraded to " if summary["upgraded_from"] else ""
+    sections = {"version": [origin + summary["version"]]}
     if summary["problem"]:
         sections["problem"] = [printable(summary["problem"])]
     else:
