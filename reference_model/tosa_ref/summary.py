@@ -11,9 +11,7 @@ from tosa_ref.errors import (
     IllegalGraphError,
     InputError,
     TosaError,
-    UnpredictableError,
     brackets,
-    listing,
 )
 from tosa_ref.formats.packing import packed_size
 from tosa_ref.graph import Block, Graph, Operator, Shape, Tensor
@@ -26,20 +24,23 @@ _SHOWN_ELEMENTS = 8
 
 def validated(graph: Graph, shapes: Mapping[str, Shape] | None = None) -> SubgraphTraverser:
     """The graph at the lowest level that allows it. Sizes that `shapes` leaves open become 1."""
-    assumed = {name: s for name, s in smallest_shapes(graph).items() if name not in (shapes or {})}
-    *lower, highest = (Target(level=level) for level in LEVELS)
-    for target in lower:
-        with suppress(IllegalGraphError, UnpredictableError):
-            return SubgraphTraverser(graph, target=target, shapes={**assumed, **(shapes or {})})
+
+    def at(level: str) -> SubgraphTraverser:
+        traverser = SubgraphTraverser(graph, target=Target(level=level))
+        if shapes or any(tensor.is_dynamic for tensor in traverser.inputs):
+            traverser.assume_shapes(shapes or {})
+        return traverser
+
+    *lower, highest = LEVELS
+    for level in lower:
+        with suppress(TosaError):
+            return at(level)
     try:
-        return SubgraphTraverser(graph, target=highest, shapes={**assumed, **(shapes or {})})
-    except (IllegalGraphError, UnpredictableError) as error:
-        if not assumed:
-            raise
-        raise InputError(
-            f"with 1 for the unknown sizes of {listing(assumed)}, {error}. "
-            "Give sizes that the graph takes with --shape NAME=SIZE,SIZE,..."
-        ) from error
+        return at(highest)
+    except InputError as error:
+        if isinstance(error.__cause__, IllegalGraphError):  # the sizes were a wrong guess
+            error.message += f". Use --shape {error.tensor}=SIZE,SIZE,..."
+        raise
 
 
 def summarise(graph: Graph, outcome: SubgraphTraverser | TosaError) -> dict[str, Any]:
@@ -78,12 +79,6 @@ def _described(block: Block, names: Iterable[str]) -> list[dict[str, Any]]:
 def _description(tensor: Tensor) -> dict[str, Any]:
     shape = None if tensor.unranked else list(tensor.shape)
     return {"name": tensor.name, "dtype": tensor.dtype.name, "shape": shape}
-
-
-def smallest_shapes(graph: Graph) -> dict[str, Shape]:
-    """The shapes of the inputs, with 1 for each size that is not known."""
-    inputs = (graph.main.tensors.get(name) for name in graph.main.inputs)
-    return {t.name: tuple(map(abs, t.shape)) for t in inputs if t and t.is_dynamic}
 
 
 def _requirements(outcome: SubgraphTraverser | TosaError) -> dict[str, Any]:

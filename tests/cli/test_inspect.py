@@ -102,3 +102,8 @@ def test_a_shape_for_no_input_is_a_usage_error(tmp_path):
     code, _, err = cli("inspect", tmp_path / "g.tosa", "--shape", "z=1")
     assert code == 3
     assert "no input 'z'" in err
+
+
+def test_an_old_file_shows_its_release(shared):
+    out = cli("inspect", min(shared.glob("legacy/v0.80.1/**/*.tosa"))).out
+    assert out.startswith("version    0.80.1, upgraded to 1.0.0")

@@ -94,6 +94,6 @@ def test_sizes_of_one_that_the_graph_does_not_take():
     b = Builder()
     y = b.tosa.max_pool2d(b.input("x", (1, 7, 7, 2), "fp32"), kernel=(1, 1))
     graph = make_dynamic(b.build({"y": b.tosa.slice(y, [0, 2, 2, 0], [1, 3, 3, 2])}), 7)
-    with pytest.raises(InputError, match=r"with 1 for the unknown sizes of 'x'.*--shape"):
+    with pytest.raises(InputError, match=r"sizes taken as 1.*--shape x="):
         optimize(graph)
     assert optimize(graph, shapes={"x": (1, 9, 9, 2)}).graph.inputs[0].shape == (1, -1, -1, 2)

@@ -12,7 +12,7 @@ from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph, Shape
 from tosa_ref.passes import plan_memory
 from tosa_ref.summary import listing_lines, summarise, validated
-from tosa_ref_cli.options import PATH, Command, printable
+from tosa_ref_cli.options import PATH, Command, assume_version_option, printable
 from tosa_ref_cli.shapes import shape_option
 
 
@@ -20,8 +20,11 @@ from tosa_ref_cli.shapes import shape_option
 @click.argument("file", type=PATH)
 @click.option("--listing", is_flag=True, help="List every operator, with constants summarised.")
 @shape_option
+@assume_version_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
-def command(file: Path, listing: bool, shapes: dict[str, Shape], as_json: bool) -> None:
+def command(
+    file: Path, listing: bool, shapes: dict[str, Shape], assume_version: str | None, as_json: bool
+) -> None:
     """Show a graph's inputs, outputs and operators, and the target and memory that it needs.
 
     A graph that fails validation is still shown, with the reason.
@@ -30,7 +33,7 @@ def command(file: Path, listing: bool, shapes: dict[str, Shape], as_json: bool) 
     Example:
       tosa-ref inspect model.tosa --listing
     """
-    graph = load(file)
+    graph = load(file, assume_version=assume_version)
     summary = _summary(graph, shapes)
     if listing:
         summary["listing"] = list(listing_lines(graph))

@@ -11,7 +11,7 @@ import click
 from tosa_ref.errors import brackets
 from tosa_ref.formats.graph_file import load, save
 from tosa_ref.passes import Optimized, optimize
-from tosa_ref_cli.options import PATH, Command, printable
+from tosa_ref_cli.options import PATH, Command, assume_version_option, printable
 from tosa_ref_cli.shapes import named_integers, shape_option
 
 _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
@@ -32,8 +32,11 @@ _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
     "--free-boundary", is_flag=True, help="Let inputs and outputs take the layouts that cost least."
 )
 @shape_option
+@assume_version_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(source: Path, destination: Path, as_json: bool, **options: Any) -> None:
+def command(
+    source: Path, destination: Path, assume_version: str | None, as_json: bool, **options: Any
+) -> None:
     """Remove transposes, fold constants and drop dead code. Results stay the same, bit for bit.
 
     \b
@@ -41,7 +44,7 @@ def command(source: Path, destination: Path, as_json: bool, **options: Any) -> N
       tosa-ref optimize model.tosa smaller.tosa
       tosa-ref optimize model.tosa nhwc.tosa --layout image=nchw-to-nhwc
     """
-    result = optimize(load(source), **options)
+    result = optimize(load(source, assume_version=assume_version), **options)
     save(result.graph, destination)
     if as_json:
         changes = {"before": result.before._asdict(), "after": result.after._asdict()}

@@ -14,7 +14,14 @@ from tosa_ref.job import Job
 from tosa_ref.passes.profiling import REPEAT, Profile, Profiler, Work
 from tosa_ref.program import operator_label
 from tosa_ref.target import Target
-from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_option, printable
+from tosa_ref_cli.options import (
+    PATH,
+    Command,
+    assume_version_option,
+    custom_operators,
+    custom_ops_option,
+    printable,
+)
 from tosa_ref_cli.shapes import shape_option
 
 _TOP = 10
@@ -36,6 +43,7 @@ _TOP = 10
 @shape_option
 @click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
 @custom_ops_option
+@assume_version_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every operator.")
 def command(file: Path, inputs: list[str], as_json: bool, show_all: bool, **options: Any) -> None:
     """Run a graph, and show time, multiply-accumulates and bytes for its operators.
@@ -45,17 +53,20 @@ def command(file: Path, inputs: list[str], as_json: bool, show_all: bool, **opti
       tosa-ref profile --graph model.tosa
       tosa-ref profile --graph model.tosa --inputs in.npy --json
     """
-    graph, job = load(file), Job(file, Path())
+    if inputs and options["shapes"]:
+        raise click.UsageError("--shape is for random inputs; with --inputs, the files decide")
+    graph, job = load(file, assume_version=options["assume_version"]), Job(file, Path())
     profiler = Profiler(
         graph,
         target=Target(level=options["level"]),
         operators=custom_operators(options["custom_ops"]),
-        shapes=options["shapes"] or None,
     )
     job.add_inputs(profiler.traverser.inputs, inputs)
     random = len(job.inputs) < len(graph.main.inputs)
     try:
-        values = job.read_inputs(profiler.traverser, 0 if random else None)
+        if options["shapes"]:
+            profiler.traverser.assume_shapes(options["shapes"])
+        values = job.read_inputs(profiler.traverser, seed=0) if inputs else None
         profile = profiler.run(values, options["repeat"])
     except UnpredictableError as error:
         if random:
