@@ -49,6 +49,12 @@ class DotProduct(NamedTuple):
     mode: str = "DOT_PRODUCT"
 
 
+class FpSpecial(NamedTuple):
+    """Only the class and sign count. Arm's suite asks no more of dot products on special values."""
+
+    mode: str = "FP_SPECIAL"
+
+
 class ReduceProduct(NamedTuple):
     n: int
     mode: str = "REDUCE_PRODUCT"
@@ -71,7 +77,15 @@ class RescaleInexact(NamedTuple):
 
 
 Rule = (
-    Exact | Ulp | AbsError | Precomputed | DotProduct | ReduceProduct | MaxRelative | RescaleInexact
+    Exact
+    | Ulp
+    | AbsError
+    | Precomputed
+    | DotProduct
+    | FpSpecial
+    | ReduceProduct
+    | MaxRelative
+    | RescaleInexact
 )
 EXACT = Exact()
 

@@ -81,17 +81,32 @@ class Fourier(GraphNode):
         return dot_product_rule(self.dot_length, self.in_t, self.out_t, self.out_t, spec)
 
     def bounds(self, *inputs: Array) -> list[Array]:
-        n, h, w = self.inputs[0].shape
-        parts = [magnitudes(part, self.in_t, self.local_bound).reshape(n, -1) for part in inputs]
-        iy, ix = np.indices((h, w)).reshape(2, -1, 1)
-        outputs = [np.zeros(output.shape) for output in self.outputs]
-        ox = np.arange(outputs[0].shape[2])
-        for oy in range(h):
-            cos, sin = (abs(self.coefficients(0, part, iy * oy, ix * ox)) for part in (0, 1))
-            for index, output in enumerate(outputs):
-                for part, values in enumerate(parts):
-                    output[:, oy] += values @ (cos if index == part else sin)
-        return outputs
+        parts = [magnitudes(part, self.in_t, self.local_bound) for part in inputs]
+        width = self.outputs[0].shape[2]
+        (cos, sin), *imaginary = (_absolute_sums(part, width) for part in parts)
+        for imaginary_cos, imaginary_sin in imaginary:
+            cos, sin = cos + imaginary_sin, sin + imaginary_cos
+        return [cos, sin]
+
+
+def _absolute_sums(values: Array, width: int) -> tuple[Array, Array]:
+    """For each output, the sums of `values` times |cos a| and times |sin a|.
+
+    Both functions are short Fourier series in a, so each sum is a mix of the values' spectrum at
+    multiples of the output's frequency. That saves a factor of the shorter side.
+    """
+    _, h, w = values.shape
+    steps, finite = max(h, w), np.isfinite(values)
+    angles = 2 * np.pi * np.arange(steps) / steps
+    series = np.fft.fft(np.abs([np.cos(angles), np.sin(angles)])).real / steps
+    spectrum = np.fft.fft2(np.where(finite, values, 0)).real
+    sums = np.zeros((2, len(values), h, width))
+    for multiple in range(0, steps, 2):  # the period is half a turn, so odd terms vanish
+        terms = spectrum[:, multiple * np.arange(h) % h][..., multiple * np.arange(width) % w]
+        sums += series[:, multiple, None, None, None] * terms
+    # No cosine here is exactly 0, but a sine can be, and 0 times an infinity is NaN.
+    rest = np.where(finite, 0, values).sum((1, 2), keepdims=True)
+    return np.maximum(sums[0], 0) + rest, np.maximum(sums[1], 0) + rest * 0
 
 
 class Fft2d(Fourier):

@@ -1,0 +1,78 @@
+"""tosa-ref verify"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.compliance import compliance_entries
+from tosa_ref.conformance.verify import Reference
+from tosa_ref.errors import IllegalGraphError
+from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.files import file_names
+from tosa_ref.formats.graph_file import load
+from tosa_ref.formats.npy import read_npy
+from tosa_ref.inputs import by_name
+from tosa_ref.job import Job
+from tosa_ref.target import Target
+from tosa_ref.validation import declared_inputs
+from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_option
+
+
+@click.command("verify", cls=Command)
+@click.option("--test-desc", type=PATH, help="The test's desc.json.")
+@click.option("--graph", type=PATH, help="The graph, in place of a desc.json.")
+@click.option("--inputs", multiple=True, metavar="[NAME=]FILE...", help="By name, or in order.")
+@click.option("--output-dir", type=PATH, help="Where the backend wrote: here, or beside desc.json.")
+@click.option(
+    "--outputs", multiple=True, metavar="[NAME=]FILE...", help="Or its files, one by one."
+)
+@click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
+@click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
+@custom_ops_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options: Any) -> int:
+    """Say whether a backend's outputs conform to the specification.
+
+    The accuracy rule comes from the graph; a test's meta.compliance, if it has one, sets the
+    limits. Exits 0 if they conform, 2 if not, and 3 if the specification gives no bound.
+
+    \b
+    Examples:
+      tosa-ref verify --test_desc test/desc.json --output-dir results
+      tosa-ref verify --graph conv.tosa --inputs in.npy --outputs device_out.npy
+    """
+    job, compliance = _job(test_desc, graph, options["output_dir"])
+    loaded = load(job.graph)
+    inputs = declared_inputs(loaded.main)
+    job.add_inputs(inputs, options["inputs"])
+    files = by_name(inputs, job.inputs)
+    reference = Reference(
+        loaded,
+        {name: read_npy(path) for name, path in files.items()},
+        sources={name: str(path) for name, path in files.items()},
+        spec=options["spec"],
+        compliance=compliance,
+        target=Target(level=options["level"]),
+        operators=custom_operators(options["custom_ops"]),
+    )
+    default = {
+        n: job.output_dir / file for n, file in file_names(reference.outputs, ".npy").items()
+    }
+    chosen = Job(job.graph, job.output_dir)
+    chosen.add_inputs(loaded.outputs, options["outputs"])
+    results = (job.outputs or default) | chosen.inputs
+    verdict = reference.judge({name: read_npy(path) for name, path in results.items()})
+    click.echo(json.dumps(verdict.to_json(), indent=2) if as_json else str(verdict))
+    return 0 if verdict else IllegalGraphError.exit_code
+
+
+def _job(path: Path | None, graph: Path | None, folder: Path | None) -> tuple[Job, dict[str, Any]]:
+    if graph and not path:
+        return Job(graph, folder or Path()), {}
+    if graph or not path:
+        raise click.UsageError("Give either --test_desc or --graph.")
+    descriptor = read_descriptor(path / "desc.json" if path.is_dir() else path)
+    job = Job.from_descriptor(descriptor, folder or descriptor.folder)
+    return job, compliance_entries(descriptor.fields)

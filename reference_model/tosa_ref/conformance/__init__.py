@@ -1,0 +1,1 @@
+"""Judging results by the specification, and testing backends with that judgement."""

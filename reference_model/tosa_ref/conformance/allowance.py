@@ -1,0 +1,155 @@
+"""From an accuracy rule and a reference to the results that each element may have."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.errors import InputError
+from tosa_ref.ops import accuracy
+from tosa_ref.ops.accuracy import Rule, abs_error_bound
+from tosa_ref.ops.numerics import fp64, unsigned
+
+
+class Allowance(NamedTuple):
+    """Every field broadcasts to the shape of `reference`."""
+
+    reference: Array
+    low: Array
+    high: Array
+    zero: Any = False  # zero is allowed too, as a flushed subnormal
+    nan: Any = False  # so is NaN
+    signed: Any = False  # a zero must have the sign of the reference
+
+    def permits(self, result: Array) -> Array:
+        allowed: Array = (self.low <= result) & (result <= self.high)
+        if result.dtype.kind == "f":
+            if not allowed.all():
+                allowed |= self.zero & (result == 0) | self.nan & np.isnan(result)
+            if np.any(self.signed):
+                flipped = np.signbit(result) != np.signbit(self.reference)
+                allowed &= ~(self.signed & flipped & (result == 0))
+        return np.asarray(allowed)
+
+    def allowed_error(self, result: Array) -> Array:
+        """How far from the reference, on the side of `result`, a result may be."""
+        limit = fp64(np.where(result < self.reference, self.low, self.high))
+        return np.where(limit == self.reference, 0.0, np.abs(limit - self.reference))
+
+
+def may_flush(dtype: DType) -> bool:
+    """Whether an implementation may treat subnormals of this type as zero."""
+    return dtype.is_float and dtype.bits >= 16
+
+
+def allowance(rule: Rule, dtype: DType, reference: Array, bounds: Array | None = None) -> Allowance:
+    """`reference` and `bounds` are those of precise mode."""
+    if isinstance(rule, accuracy.RescaleInexact):
+        low, high = (as_judged(values, rule) for values in (reference, _needed(bounds, rule)))
+        return Allowance(low, low, high)
+    if not dtype.is_float:
+        return Allowance(reference, reference, reference)
+    if isinstance(rule, accuracy.DotProduct):
+        return _dot_product(rule, dtype, reference, _needed(bounds, rule))
+    if isinstance(rule, accuracy.FpSpecial):
+        return _same_class(dtype, reference, _needed(bounds, rule))
+    if isinstance(rule, accuracy.Exact):
+        return _within(dtype, fp64(convert(reference, dtype.numpy)), 0.0, 0.0)
+    if isinstance(rule, accuracy.Ulp):
+        unit = ulp(dtype, reference)
+        towards_zero = rule.ulp if rule.ulp_lower is None else rule.ulp_lower
+        return _within(dtype, reference, towards_zero * unit, rule.ulp * unit)
+    error = _error_bound(rule, dtype, reference, bounds)
+    return _within(dtype, reference, error, error)
+
+
+def as_judged(values: Array, rule: Rule) -> Array:
+    """Values as a rule compares them: floats in fp64, and unsigned data as unsigned."""
+    if isinstance(rule, accuracy.RescaleInexact) and rule.unsigned_data:
+        return unsigned(values)
+    return values if values.dtype.kind in "biu" else fp64(values)
+
+
+def pinned(allowed: Allowance, where: Array) -> Allowance:
+    """No tolerance at the elements `where`, not even in the sign of a zero."""
+    reference = allowed.reference
+    low, high = np.where(where, reference, allowed.low), np.where(where, reference, allowed.high)
+    nan = np.where(where, np.isnan(reference), allowed.nan)
+    return Allowance(reference, low, high, allowed.zero & ~where, nan, where)
+
+
+def ulp(dtype: DType, reference: Array) -> Array:
+    """The specification's tosa_reference_ulp."""
+    exponent = np.frexp(np.maximum(np.abs(reference), dtype.normal_min))[1] - 1
+    unit = np.ldexp(1.0, exponent - dtype.normal_frac)
+    return np.where(np.isfinite(reference) & (reference != 0), unit, 0.0)
+
+
+def dot_product_unit(dtype: DType, bounds: Array) -> Array:
+    """What the errors of a dot product are measured in: one rounding of its largest sum."""
+    unit: Array = np.maximum(bounds * 2.0 ** (-1 - dtype.normal_frac), dtype.normal_min)
+    return unit
+
+
+def _error_bound(rule: Rule, dtype: DType, reference: Array, bounds: Array | None) -> Array:
+    if isinstance(rule, accuracy.ReduceProduct):
+        growth = (1 + 2.0 ** (-dtype.normal_frac - 1)) ** np.float64(rule.n) - 1
+        return np.asarray(np.maximum(np.abs(reference), dtype.normal_min) * growth)
+    if isinstance(rule, accuracy.MaxRelative):
+        largest = _needed(bounds, rule) if rule.max is None else np.array(rule.max)
+        error = np.maximum(largest * rule.scale, abs_error_bound(dtype, largest, rule.ulp_bound))
+        return np.asarray(error)
+    bounds = _needed(bounds, rule)
+    if not isinstance(rule, accuracy.AbsError):
+        return bounds
+    magnitude, value = reference, bounds + rule.base_bound
+    if rule.bound_as_magnitude:
+        magnitude, value = bounds, np.array(rule.base_bound)
+    error = abs_error_bound(dtype, magnitude, value, rule.lower_bound, rule.normal_divisor)
+    return np.asarray(np.maximum(error, rule.max_compare))
+
+
+def _within(
+    dtype: DType, reference: Array, inwards: Array | float, outwards: Array | float
+) -> Allowance:
+    """The specification's tosa_reference_check_fp_bnd."""
+    magnitude, largest, is_nan = np.abs(reference), dtype.normal_max, np.isnan(reference)
+    unlimited = ~np.isfinite(outwards) & ~is_nan
+    most = np.where(unlimited | (magnitude + outwards > largest), np.inf, magnitude + outwards)
+    least = np.where(magnitude - inwards > largest, np.inf, magnitude - inwards)
+    least = np.where(unlimited | (least < -largest), -np.inf, least)
+    zero = may_flush(dtype) and least < dtype.normal_min
+    overflows_to_nan = np.isnan(convert(np.array(np.inf), dtype.numpy))
+    nan = is_nan | unlimited | overflows_to_nan & (most == np.inf)
+    negative = reference < 0
+    low, high = np.where(negative, -most, least), np.where(negative, -least, most)
+    return Allowance(reference, low, high, zero, nan)
+
+
+def _dot_product(
+    rule: accuracy.DotProduct, dtype: DType, reference: Array, bounds: Array
+) -> Allowance:
+    """The check of each element in the specification's tosa_reference_check_dotproduct."""
+    largest = bounds * (1 + rule.abs_bound * 2.0 ** (-1 - dtype.normal_frac))
+    is_nan = np.isnan(reference)
+    unlimited = ~np.isfinite(convert(np.asarray(largest), dtype.numpy)) & ~is_nan
+    error = np.where(bounds == 0, 0.0, rule.abs_bound * dot_product_unit(dtype, bounds))
+    low = np.where(unlimited, -np.inf, reference - error)
+    high = np.where(unlimited, np.inf, reference + error)
+    return Allowance(reference, low, high, nan=is_nan | unlimited)
+
+
+def _same_class(dtype: DType, reference: Array, bounds: Array) -> Allowance:
+    magnitude = np.abs(reference)
+    finite = np.isfinite(reference)
+    least = np.where(finite, 0.0, magnitude)
+    most = np.where(finite, dtype.normal_max, magnitude)
+    negative = np.signbit(reference)
+    low, high = np.where(negative, -most, least), np.where(negative, -least, most)
+    return Allowance(reference, low, high, nan=np.isnan(reference) | np.isnan(bounds), signed=True)
+
+
+def _needed(bounds: Array | None, rule: Rule) -> Array:
+    if bounds is None:
+        raise InputError(f"the rule {rule.mode} needs bounds values, and there are none")
+    return bounds

@@ -1,0 +1,269 @@
+"""What the specification expects of a graph's outputs, derived from the graph itself.
+
+The specification bounds each operator, not a sequence of them. So an output can be judged when at
+most one inexact operator leads to it, and nothing but data movement follows that one. A precise
+run, with every node intercepted, finds that origin for each tensor.
+"""
+
+import weakref
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.conformance.allowance import Allowance, as_judged, may_flush, pinned
+from tosa_ref.conformance.judgement import Expectation
+from tosa_ref.dtypes import Array, DType
+from tosa_ref.graph import Graph, Tensor
+from tosa_ref.inputs import Inputs
+from tosa_ref.ops import OperatorTable, operator_table
+from tosa_ref.ops.accuracy import EXACT, Rule
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.traverser import SubgraphTraverser
+
+# Given the rule that the graph implies for an output, if any, returns the one to apply.
+RuleChoice = Callable[[str, Rule | None], Rule | None]
+
+_MOST_MOVES = 64  # after an inexact operator; each holds on to its operands
+
+
+class _Computed(NamedTuple):
+    """A result of an inexact operator whose operands were exact."""
+
+    node: GraphNode
+    operands: list[Array]
+    results: list[Array]
+    output: int
+
+
+class _Moved(NamedTuple):
+    """A rearrangement of operands, some of which are inexact."""
+
+    node: GraphNode
+    operands: list[Array]
+    origins: Sequence["_Origin"]
+
+
+class Unbounded(NamedTuple):
+    """A tensor for which the specification gives no bound."""
+
+    reason: str
+
+
+_Origin = _Computed | _Moved | Unbounded | None  # None is exact
+
+
+class Trace(NamedTuple):
+    outputs: dict[str, Expectation | Unbounded]
+    subnormal_types: set[DType]  # of the operands that an implementation may have flushed
+
+
+def expect_operator(
+    node: GraphNode, operands: list[Array], results: list[Array], rule: Rule
+) -> list[Expectation]:
+    """What a node's outputs should be, given its operands and results in precise mode."""
+    with np.errstate(all="ignore"):
+        bounds = node.bounds(*operands) if rule is not EXACT else None
+        expectations = []
+        for index, (tensor, result) in enumerate(zip(node.outputs, results, strict=False)):
+            own = np.asarray(bounds[index]) if bounds else None
+            expected = Expectation.of(tensor, rule, result, own)
+            if node.fixes_special_values and tensor.dtype.is_float:
+                special = np.asarray((operands[0] == 0) | np.isinf(operands[0]))
+                expected = expected._replace(allowed=pinned(expected.allowed, special))
+            expectations.append(expected)
+    return expectations
+
+
+def subnormal_types(tensors: Sequence[Tensor], values: Sequence[Array]) -> set[DType]:
+    pairs = zip(tensors, values, strict=True)
+    return {t.dtype for t, v in pairs if may_flush(t.dtype) and _subnormal(v, t.dtype).any()}
+
+
+def flushed(
+    tensors: Sequence[Tensor], values: Sequence[Array], types: Collection[DType]
+) -> list[Array]:
+    """`values`, with the subnormals of `types` turned into zeros of the same sign."""
+    return [
+        np.where(_subnormal(value, tensor.dtype), value * 0, value)
+        if tensor.dtype in types
+        else value
+        for tensor, value in zip(tensors, values, strict=True)
+    ]
+
+
+def _subnormal(values: Array, dtype: DType) -> Array:
+    return np.asarray((np.abs(values) < dtype.normal_min) & (values != 0))
+
+
+def trace(
+    graph: Graph,
+    inputs: Inputs,
+    spec: str,
+    choose_rule: RuleChoice,
+    flush: Collection[DType] = (),
+    sources: Mapping[str, str] | None = None,
+    **options: Any,
+) -> Trace:
+    """Run `graph` in precise mode, flushing the subnormals of the types `flush`."""
+    tracer = _Tracer(spec, flush)
+    table = _intercepted(options.pop("operators", None) or operator_table(), graph, tracer.visit)
+    traverser = SubgraphTraverser(graph, operators=table, precise=True, **options)
+    results = traverser.run(inputs, sources=sources)
+    outputs: dict[str, Expectation | Unbounded] = {}
+    for tensor in traverser.program.outputs:
+        origin = tracer.by_variable.get(tensor.variable or "") or tracer.by_name.get(tensor.name)
+        derived = None if isinstance(origin, Unbounded) else _rule_of(origin, spec)
+        if rule := choose_rule(tensor.name, derived):
+            outputs[tensor.name] = _expect(origin, tensor, results[tensor.name], rule)
+        elif isinstance(origin, Unbounded):
+            outputs[tensor.name] = origin
+    return Trace(outputs, tracer.subnormal_types)
+
+
+def _intercepted(
+    table: OperatorTable, graph: Graph, visit: Callable[..., list[Array]]
+) -> OperatorTable:
+    def subclass(base: type[GraphNode]) -> type[GraphNode]:
+        return type(
+            base.__name__, (base,), {"run": lambda node, inputs: visit(node, inputs, base.run)}
+        )
+
+    used = {operator.op for block in graph.blocks.values() for operator in block.operators}
+    return {key: subclass(node) for key, node in table.items() if node.op in used}
+
+
+class _Tracer:
+    def __init__(self, spec: str, flush: Collection[DType]) -> None:
+        self.spec = spec
+        self.flush = flush
+        self.subnormal_types: set[DType] = set()
+        self.by_name: dict[str, _Origin] = {}  # for the main block
+        self.by_variable: dict[str, _Origin] = {}
+        # Arrays pass into and out of control flow bodies as they are, so identity follows them.
+        self._by_identity: dict[int, tuple[weakref.ref[Array], _Origin]] = {}
+        self._depth = 0
+        self._doubt: Unbounded | None = None  # of the latest bool that could have steered a loop
+
+    def visit(
+        self, node: GraphNode, operands: list[Array], run: Callable[..., list[Array]]
+    ) -> list[Array]:
+        origins = list(map(self._origin, node.inputs, operands))
+        if node.block_attributes:
+            results, outcome = self._control_flow(node, operands, origins, run)
+        else:
+            if not node.moves_data:  # a flush there only gives a zero that is allowed anyway
+                self.subnormal_types |= subnormal_types(node.inputs, operands)
+                operands = flushed(node.inputs, operands, self.flush)
+            results = run(node, operands)
+            outcome = self._outcome(node, operands, origins, results)
+        for tensor, result, origin in zip(node.outputs, results, outcome, strict=False):
+            self._record(tensor, result, origin)
+        return results
+
+    def _origin(self, tensor: Tensor, value: Array) -> _Origin:
+        if tensor.variable is not None:
+            return self.by_variable.get(tensor.variable)
+        reference, origin = self._by_identity.get(id(value), (None, None))
+        return origin if reference and reference() is value else None
+
+    def _record(self, tensor: Tensor, value: Array, origin: _Origin) -> None:
+        if tensor.variable is not None:
+            self.by_variable[tensor.variable] = origin
+        elif not self._depth:
+            self.by_name[tensor.name] = origin
+        if origin:
+            self._by_identity[id(value)] = weakref.ref(value), origin
+        if isinstance(origin, Unbounded) and value.dtype == bool and value.size == 1:
+            self._doubt = origin
+
+    def _control_flow(
+        self,
+        node: GraphNode,
+        operands: list[Array],
+        origins: list[_Origin],
+        run: Callable[..., Any],
+    ) -> tuple[list[Array], list[_Origin]]:
+        """Results keep the origins that they had in the body, if the path through it is certain."""
+        given = zip(operands, origins, strict=True)
+        self._doubt = next(
+            (o for v, o in given if isinstance(o, Unbounded) and v.dtype == bool), None
+        )
+        doubt, self._depth = self._doubt, self._depth + 1
+        results = run(node, operands)
+        self._depth -= 1
+        if doubt := doubt or self._doubt:
+            self._doubt = doubt
+            return [result.view() for result in results], [doubt] * len(results)
+        # A body may return a variable itself, whose value is a copy.
+        held = {id(value): name for name, value in node.context.state.variables.items()}
+        pairs = zip(node.outputs, results, strict=True)
+        return results, [
+            self.by_variable.get(held.get(id(v), "")) or self._origin(t, v) for t, v in pairs
+        ]
+
+    def _outcome(
+        self, node: GraphNode, operands: list[Array], origins: list[_Origin], results: list[Array]
+    ) -> list[_Origin]:
+        inexact = [origin for origin in origins if origin]
+        if not inexact:
+            exact = node.accuracy(self.spec) is EXACT
+            return [
+                None if exact else _Computed(node, operands, results, i)
+                for i in range(len(results))
+            ]
+        if unbounded := [origin for origin in inexact if isinstance(origin, Unbounded)]:
+            return [unbounded[0]] * len(results)
+        if results and results[0] is operands[0]:
+            return [origins[0]]
+        rules = {_rule_of(origin, self.spec) for origin in inexact}
+        depth = max(map(_depth_of, inexact))
+        only_data = all(_is_data(node, i) for i, origin in enumerate(origins) if origin)
+        if node.moves_data and only_data and len(rules) == 1 and depth < _MOST_MOVES:
+            return [_Moved(node, operands, origins)]
+        source = _source_of(inexact[0]).node
+        reason = f"{node.op} -> {node.outputs[0].name!r} works on the inexact result of {source.op}"
+        return [Unbounded(reason)] * len(results)
+
+
+def _depth_of(origin: _Origin) -> int:
+    return 1 + sum(map(_depth_of, origin.origins)) if isinstance(origin, _Moved) else 0
+
+
+def _source_of(origin: _Origin) -> _Computed:
+    while isinstance(origin, _Moved):
+        origin = next(filter(None, origin.origins))
+    assert isinstance(origin, _Computed)
+    return origin
+
+
+def _rule_of(origin: _Origin, spec: str) -> Rule:
+    return _source_of(origin).node.accuracy(spec) if origin else EXACT
+
+
+def _is_data(node: GraphNode, position: int) -> bool:
+    arguments = node.signature.inputs
+    return arguments[min(position, len(arguments) - 1)].dtype == node.signature.outputs[0].dtype
+
+
+def _expect(origin: _Origin, tensor: Tensor, value: Array, rule: Rule) -> Expectation:
+    if isinstance(origin, _Computed):
+        node, operands, results, output = origin
+        return expect_operator(node, operands, results, rule)[output]._replace(tensor=tensor)
+    if isinstance(origin, _Moved):
+        return Expectation(tensor, rule, _moved(origin, rule))
+    return Expectation.of(tensor, rule, value, None)
+
+
+def _moved(origin: _Moved, rule: Rule) -> Allowance:
+    """Rearrange what each element is allowed, just as the elements were."""
+    node, operands, origins = origin
+    fields: list[list[Array]] = [list(operands) for _ in Allowance._fields]
+    for position, (tensor, value) in enumerate(zip(node.inputs, operands, strict=True)):
+        if _is_data(node, position):
+            inner = origins[position]
+            known = (value, rule) if inner else (as_judged(value, rule), EXACT)
+            allowed = _expect(inner, tensor, *known).allowed
+            for arguments, field in zip(fields, allowed, strict=True):
+                arguments[position] = np.broadcast_to(field, value.shape)
+    return Allowance(*(np.asarray(node.eval(*arguments)[0]) for arguments in fields))

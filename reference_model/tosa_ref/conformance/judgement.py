@@ -1,0 +1,186 @@
+"""Comparing one result with what is allowed, and saying what is wrong."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.conformance.allowance import Allowance, allowance, as_judged, dot_product_unit
+from tosa_ref.dtypes import Array, DType
+from tosa_ref.errors import brackets
+from tosa_ref.graph import Shape, Tensor
+from tosa_ref.inputs import is_raw_encoding
+from tosa_ref.ops import accuracy
+from tosa_ref.ops.accuracy import Rule
+
+WORST_SHOWN = 5
+
+
+class Expectation(NamedTuple):
+    """What one tensor should be."""
+
+    tensor: Tensor
+    rule: Rule
+    allowed: Allowance
+    bounds: Array | None = None
+
+    @classmethod
+    def of(
+        cls, tensor: Tensor, rule: Rule, reference: Array, bounds: Array | None
+    ) -> "Expectation":
+        with np.errstate(all="ignore"):
+            return cls(tensor, rule, allowance(rule, tensor.dtype, reference, bounds), bounds)
+
+
+class Element(NamedTuple):
+    position: Shape
+    result: float
+    reference: float
+    allowed_error: float
+
+
+@dataclass
+class Judgement:
+    name: str
+    rule: str  # in words
+    elements: int
+    failures: int = 0
+    worst: list[Element] = field(default_factory=list)
+    problem: str = ""  # a fault of the whole tensor: its type, its shape or its statistics
+    cause: str = ""  # "type", "shape", "values" or "statistics"; empty if it conforms
+    share: float = 0.0  # the largest error, as a share of the error allowed there
+    failed: Array | None = field(default=None, repr=False)  # which elements, if any did
+
+    @property
+    def conforms(self) -> bool:
+        return not self.cause
+
+    def lines(self) -> Iterator[str]:
+        if self.conforms:
+            share = f"; the largest error is {self.share:.0%} of that" if self.share else ""
+            yield f"{self.name!r} conforms: {self.rule}{share}"
+            return
+        count = f"{self.failures} of {self.elements} elements break the rule: {self.rule}"
+        yield f"{self.name!r} does not conform: {self.problem or count}"
+        for position, result, reference, allowed in self.worst:
+            values = f"result {_number(result)}, reference {_number(reference)}"
+            error = f"error {_number(abs(result - reference), 3)}, allowed {allowed:.3g}"
+            yield f"  at {brackets(position)}: {values}, {error}"
+
+    def to_json(self) -> dict[str, Any]:
+        """JSON has no NaN or infinity, so those are strings."""
+        worst = [
+            {"index": list(position)}
+            | dict(zip(Element._fields[1:], map(_json, values), strict=True))
+            for position, *values in self.worst
+        ]
+        fields = {name: value for name, value in vars(self).items() if name != "failed"}
+        return fields | {"conforms": self.conforms, "share": _json(self.share), "worst": worst}
+
+
+def judge(result: Array, expected: Expectation) -> Judgement:
+    """Judge a backend's result as it is: it is never rounded or reshaped."""
+    tensor, rule, allowed, _ = expected
+    judgement = Judgement(tensor.name, describe(rule), tensor.size)
+    typed = in_storage_type(result, tensor.dtype)
+    if typed is None:
+        judgement.cause, judgement.problem = "type", f"it is {result.dtype}, not {tensor.dtype}"
+    elif typed.shape != tensor.shape:
+        shapes = f"{brackets(typed.shape)}, not {brackets(tensor.shape)}"
+        judgement.cause, judgement.problem = "shape", f"its shape is {shapes}"
+    else:
+        with np.errstate(all="ignore"):
+            values = as_judged(typed, rule)
+            _judge_elements(judgement, values, allowed)
+            if judgement.conforms and (problem := _statistical_fault(values, expected)):
+                judgement.cause, judgement.problem = "statistics", problem
+    return judgement
+
+
+def in_storage_type(result: Array, dtype: DType) -> Array | None:
+    """`result` as we hold `dtype`, if it is an encoding of that type."""
+    result = result.astype(result.dtype.newbyteorder("="), copy=False)
+    same_width = result.itemsize == dtype.numpy.itemsize
+    unsigned = (
+        dtype.is_integer and dtype.bits in (8, 16) and result.dtype.kind == "u" and same_width
+    )
+    if result.dtype == dtype.numpy or unsigned or is_raw_encoding(result, dtype):
+        return (
+            np.asarray(result.view(np.uint8) != 0)
+            if result.dtype == bool
+            else result.view(dtype.numpy)
+        )
+    return None
+
+
+def _judge_elements(judgement: Judgement, values: Array, allowed: Allowance) -> None:
+    failed = ~allowed.permits(values)
+    judgement.failures = int(np.count_nonzero(failed))
+    if not judgement.failures and (allowed.low is allowed.high or values.dtype.kind != "f"):
+        return
+    errors = np.abs(values.astype(np.float64) - allowed.reference)
+    limits = allowed.allowed_error(values)
+    shares = np.asarray(errors / limits)
+    if not judgement.failures:  # a share above 1 is then an allowed flush or overflow
+        judgement.share = float(np.max(shares, where=shares <= 1, initial=0))
+        return
+    judgement.cause, judgement.failed = "values", np.asarray(failed)
+    positions = np.flatnonzero(failed)
+    keys = (
+        np.nan_to_num(np.ravel(key)[positions], nan=np.inf, posinf=np.inf)
+        for key in (errors, shares)
+    )
+    worst = positions[np.lexsort([-key for key in keys])[:WORST_SHOWN]]
+    judgement.share = float(np.nan_to_num(shares.flat[worst[0]], nan=np.inf, posinf=np.inf))
+    for flat in worst:
+        index = tuple(map(int, np.unravel_index(flat, values.shape)))
+        numbers = (np.asarray(array)[index].item() for array in (values, allowed.reference, limits))
+        judgement.worst.append(Element(index, *numbers))
+
+
+def _statistical_fault(values: Array, expected: Expectation) -> str:
+    """The checks of tosa_reference_check_dotproduct on a whole tensor of Appendix A's data."""
+    tensor, rule, allowed, bounds = expected
+    if not isinstance(rule, accuracy.DotProduct) or rule.s is None or bounds is None:
+        return ""
+    errors = (values - allowed.reference) / dot_product_unit(tensor.dtype, bounds)
+    errors = np.where(allowed.nan, 0.0, errors)
+    bias, bias_limit = float(errors.sum()), math.sqrt(10 * rule.variance_error_bound * values.size)
+    allows = f"data set {rule.s} allows"
+    if rule.s >= 3 and abs(bias) > bias_limit:
+        return f"its errors are biased: they sum to {bias:.4g}, and {allows} {bias_limit:.4g}"
+    variance, limit = float(np.square(errors).mean()), rule.variance_error_bound
+    if variance > limit:
+        return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
+    return ""
+
+
+def describe(rule: Rule) -> str:
+    match rule:
+        case accuracy.Ulp(ulp, lower) if lower not in (None, ulp):
+            return f"within {ulp:g} ulp, or {lower:g} towards zero"
+        case accuracy.Ulp(ulp):
+            return f"within {ulp:g} ulp"
+        case accuracy.DotProduct(ksb, bound):
+            return f"dot product, within {bound:g} roundings of its bound (ksb {ksb})"
+        case accuracy.ReduceProduct(n):
+            return f"product, within {n} roundings"
+        case accuracy.MaxRelative(scale, ulps):
+            return f"within {scale:g} or {ulps:g} ulp of the largest input"
+        case accuracy.RescaleInexact():
+            return "within the bound of INEXACT_ROUND"
+        case accuracy.FpSpecial():
+            return "the same class and sign"
+        case accuracy.Exact():
+            return "exact"
+    return "within the operator's absolute error bound"
+
+
+def _number(value: float, digits: int = 9) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def _json(value: float) -> float | str:
+    return value if math.isfinite(value) else str(value)

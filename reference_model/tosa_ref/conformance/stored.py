@@ -1,0 +1,44 @@
+"""Judging against a reference that is stored in files, as Arm's verifier does."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tosa_ref.conformance.compliance import compliance_entries, rule_from_entry, tensor_from_entry
+from tosa_ref.conformance.judgement import Expectation, Judgement, in_storage_type, judge
+from tosa_ref.dtypes import Array
+from tosa_ref.errors import InputError, brackets, listing
+from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.npy import read_npy
+from tosa_ref.graph import Tensor
+
+
+def judge_files(
+    descriptor_path: Path, name: str | None, result: str, reference: str, bounds: str | None
+) -> Judgement:
+    """Judge the output `name`, or the first, by its entry in the descriptor's meta.compliance."""
+    descriptor = read_descriptor(descriptor_path)
+    entries = compliance_entries(descriptor.fields)
+    name = name or next(iter(descriptor.outputs), "")
+    if name not in entries:
+        raise InputError(
+            f"{descriptor_path} has no meta.compliance for {name!r}; it has {listing(entries)}. "
+            "`tosa-ref verify` needs none."
+        )
+    rule, tensor = rule_from_entry(name, entries[name]), tensor_from_entry(name, entries[name])
+    stored = _precise(reference, tensor), _precise(bounds, tensor) if bounds else None
+    return judge(read_npy(result), Expectation.of(tensor, rule, *stored))
+
+
+def _precise(path: str, tensor: Tensor) -> Array:
+    array = read_npy(path)
+    if tensor.dtype.is_float:
+        values = array.astype(np.float64) if array.dtype.name == "float64" else None
+    else:
+        values = in_storage_type(array, tensor.dtype)
+    if values is None or values.shape != tensor.shape:
+        found = f"{array.dtype}{brackets(array.shape)}"
+        raise InputError(
+            f"{path} has {found}, which is not what precise mode gives for {tensor.type}"
+        )
+    return values
