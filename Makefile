@@ -6,7 +6,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 ARM_VENV ?= .venv-arm
 ARM_TOOLS := tosa-tools==2026.11.0
 
-.PHONY: demo test lint schema bench arm clean
+.PHONY: demo test lint schema bench conformance arm clean
 
 demo: $(VENV)/.installed  ## Run a test vector
 	$(BIN)/tosa-ref --graph test_vectors/conv2d/test.tosa --inputs test_vectors/conv2d/input.npy --output-dir build/demo
@@ -26,6 +26,9 @@ schema: $(VENV)/.installed  ## Regenerate the code that comes from schemas and s
 
 bench: $(VENV)/.installed arm  ## Measure us beside Arm's model; ARGS="--models DIR" adds real ones
 	$(BIN)/python -m benchmarks.networks_vs_arm --arm $(ARM_VENV) $(ARGS)
+
+conformance: $(VENV)/.installed arm  ## Arm's suite, judged by Arm's tools; ARGS="--quick" is brief
+	$(BIN)/python -m tools.conformance --arm $(ARM_VENV) $(ARGS)
 
 arm: $(ARM_VENV)/.installed
 
