@@ -13,6 +13,7 @@ from tosa_ref.program import Program
 
 ALIGNMENT = 16
 _NEAR_ENOUGH = 1.02
+_MANY_BUFFERS = 4000  # beyond this, only the first two strategies are worth their time
 
 
 @dataclass(slots=True)
@@ -121,7 +122,7 @@ def _attempts(
 ) -> Iterator[tuple[int, list[int]]]:
     """Arena sizes with their offsets. The best packing is NP-hard, so a few orders are tried."""
     lifetimes = [(buffer.first, buffer.last) for buffer in buffers]
-    for priority, two_ended in _STRATEGIES:
+    for priority, two_ended in _STRATEGIES[: 2 if len(buffers) > _MANY_BUFFERS else None]:
         occupancy, offsets = Occupancy(lifetimes), [0] * len(buffers)
         for index, _ in sorted(enumerate(buffers), key=lambda item: priority(item[1])):
             offsets[index] = occupancy.place(index, sizes[index], ceiling if two_ended else 0)
