@@ -38,6 +38,15 @@ class BuildValidator(Validator):
     def __init__(self, graph: Graph, target: Target) -> None:
         super().__init__(graph, target, operator_table(), State(0), precise=False)
 
+    def check_tensor(self, tensor: Tensor) -> None:
+        self._check_tensor_level(tensor)
+
+    def _check_tensor_level(self, tensor: Tensor) -> None:
+        # Building goes on after a refusal, so the largest size so far proves nothing.
+        if tensor.nbytes >> self.level.max_log2_size:
+            self._largest_bytes = 0
+        super()._check_tensor_level(tensor)
+
     def body(self, name: str, inputs: list[Tensor]) -> Any:
         """A body's operators were validated as they were added."""
         block = self.graph.blocks[name]
@@ -146,9 +155,9 @@ class _Call:
     def _undeclared_outputs(self, operator: Operator, types: dict[str, DType]) -> list[Tensor]:
         if bodies := self.node_class.block_attributes:
             last = self.validator.body(operator.attributes[bodies[-1]], [])
-            return [Tensor("", (), tensor.dtype, unranked=True) for tensor in last.outputs]
+            return [Tensor("result", (), tensor.dtype, unranked=True) for tensor in last.outputs]
         dtypes = (_dtype_of(argument, types) for argument in self.signature.outputs)
-        return [Tensor("", (), dtype, unranked=True) for dtype in dtypes if dtype]
+        return [Tensor("result", (), dtype, unranked=True) for dtype in dtypes if dtype]
 
 
 def _dtype_of(argument: Argument, types: dict[str, DType]) -> DType | None:

@@ -1,0 +1,222 @@
+"""Framework convolutions, of floats or of quantised integers."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.builder.arguments import (
+    Integers,
+    check,
+    per_axis,
+    reals,
+    with_size,
+)
+from tosa_ref.builder.geometry import Window, sliding, spreading
+from tosa_ref.builder.lowering import FLOATS, FP8S, operation
+from tosa_ref.builder.quantization import SUM_TYPES, zero_point
+from tosa_ref.builder.spatial import Spatial, at_least_2d
+from tosa_ref.builder.value import Operand, Value
+from tosa_ref.dtypes import INT4, INT8, INT16, Array
+
+_WEIGHTS = {INT8: (INT8, INT4), INT16: (INT8,)}
+
+
+class _Filters(NamedTuple):
+    """What a convolution applies to its input. The weight is [F, C / group, *kernel]."""
+
+    weight: Value
+    bias: Value
+    group: int
+    x_zero_point: int
+    w_zero_point: int
+    scale: Array | None
+    y_zero_point: int
+
+
+class Convolution(Spatial):
+    @operation
+    def conv(
+        self,
+        x: Operand,
+        weight: Operand,
+        bias: Operand | None = None,
+        *,
+        strides: Integers = 1,
+        pads: Integers = 0,
+        dilations: Integers = 1,
+        group: int = 1,
+        auto_pad: str = "NOTSET",
+        kernel_shape: Integers | None = None,
+        x_zero_point: int = 0,
+        w_zero_point: int = 0,
+        scale: Operand | None = None,
+        y_zero_point: int = 0,
+    ) -> Value:
+        """The convolution of `x` [N,C,...] with `weight` [F,C/group,...], in 1 to 3 dimensions.
+
+        Args:
+            pads: every amount before and then every amount after, or one for each axis, or one.
+            auto_pad: "SAME_UPPER", "SAME_LOWER" or "VALID", instead of `pads`.
+            kernel_shape: only checked, since the weight decides it.
+            scale: int8 gives int32 sums. With `x_scale * w_scale / y_scale` here, as one number or
+                one for each of the F channels, they are rescaled to the type of `x`.
+        """
+        data, kernel, group = self._conv_operands(x, weight, group, kernel_shape)
+        channels, (outputs, each) = data.shape[1], kernel.shape[:2]
+        hint = f" Is group={channels // each} meant?" if channels % each == 0 else ""
+        message = "has {} input channels, but the weight {} with group={} takes {}.{}"
+        check(channels == each * group, message, channels, kernel.shape, group, each * group, hint)
+        check(outputs % group == 0, "cannot share {} filters among {} groups", outputs, group)
+        quantization = x_zero_point, w_zero_point, scale, y_zero_point
+        filters = self._filters(data, kernel, bias, group, *quantization)
+        windows = sliding(data.shape[2:], kernel.shape[2:], strides, pads, dilations, auto_pad)
+        result = self._convolve(self._channels_last(data), filters, at_least_2d(windows))
+        return self._channels_first(result, data.rank)
+
+    @operation
+    def conv_transpose(
+        self,
+        x: Operand,
+        weight: Operand,
+        bias: Operand | None = None,
+        *,
+        strides: Integers = 1,
+        pads: Integers = 0,
+        dilations: Integers = 1,
+        group: int = 1,
+        output_padding: Integers = 0,
+        output_shape: Integers | None = None,
+        auto_pad: str = "NOTSET",
+        kernel_shape: Integers | None = None,
+        x_zero_point: int = 0,
+        w_zero_point: int = 0,
+        scale: Operand | None = None,
+        y_zero_point: int = 0,
+    ) -> Value:
+        """The transposed convolution of `x` [N,C,...] with `weight` [C,F/group,...].
+
+        `pads` come off the result, and `output_padding` is added at its end. `output_shape` gives
+        its spatial sizes instead of `pads`. The other options are `conv`'s.
+        """
+        data, kernel, group = self._conv_operands(x, weight, group, kernel_shape)
+        channels, each, *sizes = kernel.shape
+        message = "has {} input channels, but the weight {} takes {}"
+        check(data.shape[1] == channels, message, data.shape[1], kernel.shape, channels)
+        check(channels % group == 0, "cannot share {} channels among {} groups", channels, group)
+        kernel = self._move_axis(
+            self._reshape(kernel, (group, channels // group, each, *sizes)), 2, 1
+        )
+        kernel = self._reshape(kernel, (group * each, channels // group, *sizes))
+        quantization = x_zero_point, w_zero_point, scale, y_zero_point
+        filters = self._filters(data, kernel, bias, group, *quantization)
+        options = strides, pads, dilations, auto_pad, output_padding, output_shape
+        windows = at_least_2d(spreading(data.shape[2:], tuple(sizes), *options))
+        plain = len(windows) == 2 and all(w.extent == w.kernel for w in windows)
+        lower = self._spread if plain else self._spread_by_convolving
+        return self._channels_first(lower(self._channels_last(data), filters, windows), data.rank)
+
+    def _conv_operands(
+        self, x: Operand, weight: Operand, group: int, kernel_shape: Integers | None
+    ) -> tuple[Value, Value, int]:
+        data = self._image(x, (INT8, INT16, *FLOATS, *FP8S))
+        types = _WEIGHTS.get(data.dtype, (data.dtype,))
+        kernel = self._operand("weight", weight, types, types[0])
+        message = "needs a weight of rank {} for x of shape {}, not {}"
+        check(kernel.rank == data.rank, message, data.rank, data.shape, kernel.shape)
+        if kernel_shape is not None:
+            sizes = per_axis("kernel_shape", kernel_shape, data.rank - 2)
+            message = "has kernel_shape {}, but the weight is {}"
+            check(sizes == kernel.shape[2:], message, sizes, kernel.shape)
+        return data, kernel, per_axis("group", group, 1)[0]
+
+    def _filters(
+        self,
+        x: Value,
+        weight: Value,
+        bias: Operand | None,
+        group: int,
+        x_zero_point: int,
+        w_zero_point: int,
+        scale: Operand | None,
+        y_zero_point: int,
+    ) -> _Filters:
+        count = weight.shape[0]
+        bias = np.zeros(count, int) if bias is None else bias
+        offset = self._operand("bias", bias, [SUM_TYPES.get(x.dtype, x.dtype)])
+        message = "needs a bias for each of {} output channels, not the shape {}"
+        check(offset.shape == (count,), message, count, offset.shape)
+        if scale is not None:
+            scale = reals("scale", scale).ravel()
+            message = "needs one scale, or one for each of {} output channels, not {}"
+            check(scale.size in (1, count), message, count, scale.size)
+        x_zero_point = zero_point("x_zero_point", x_zero_point, x.dtype)
+        w_zero_point = zero_point("w_zero_point", w_zero_point, weight.dtype)
+        return _Filters(weight, offset, group, x_zero_point, w_zero_point, scale, y_zero_point)
+
+    def _convolve(self, x: Value, filters: _Filters, windows: list[Window]) -> Value:
+        if any(w.size + w.overhang < 1 for w in windows):  # every window is in the padding
+            x = self._pad_image(x, [(w.before, 0) for w in windows], filters.x_zero_point)
+            windows = [w._replace(size=w.size + w.before, before=0) for w in windows]
+        x, attributes = self._fitted(x, windows)
+        attributes["dilation"] = [w.dilation for w in windows]
+        weight = self._channels_last(filters.weight)
+        if len(windows) == 2 and 1 < filters.group == x.shape[-1]:
+            weight = self._reshape(
+                weight, (filters.group, weight.shape[0] // filters.group, *weight.shape[1:3])
+            )
+            weight = self._transpose(weight, (2, 3, 0, 1))
+            return self._apply("DEPTHWISE_CONV2D", x, filters._replace(weight=weight), attributes)
+        return self._by_group(
+            f"CONV{len(windows)}D", x, filters._replace(weight=weight), attributes
+        )
+
+    def _spread(self, x: Value, filters: _Filters, windows: list[Window]) -> Value:
+        """TRANSPOSE_CONV2D, which can take off less than a kernel. SLICE takes off the rest."""
+        pads = [(min(w.before, w.kernel - 1), min(w.after, w.kernel - 1)) for w in windows]
+        out_pad = [-amount for pair in pads for amount in pair]
+        attributes = {"out_pad": out_pad, "stride": [w.stride for w in windows]}
+        filters = filters._replace(weight=self._channels_last(filters.weight))
+        result = self._by_group("TRANSPOSE_CONV2D", x, filters, attributes)
+        rest = [(a - w.before, b - w.after) for w, (a, b) in zip(windows, pads, strict=True)]
+        return self._pad_image(result, rest)
+
+    def _spread_by_convolving(self, x: Value, filters: _Filters, windows: list[Window]) -> Value:
+        """Put zeros between and around the elements, and convolve with the kernel reversed."""
+        weight, zero, amounts = filters.weight, filters.x_zero_point, []
+        for axis in range(2, weight.rank):
+            weight = self._reverse(weight, axis)
+        for axis, w in enumerate(windows, 1):
+            if w.stride > 1:
+                rows = self._reshape(
+                    x, (math.prod(x.shape[: axis + 1]), 1, math.prod(x.shape[axis + 1 :]))
+                )
+                rows = self._pad_image(rows, [(0, w.stride - 1)], zero)
+                x = self._reshape(rows, with_size(x.shape, axis, w.size * w.stride))
+            amounts.append((w.extent - 1 - w.before, w.extent - w.stride - w.after))
+        x = self._pad_image(x, amounts, zero)
+        sizes = zip(x.shape[1:-1], windows, strict=True)
+        plain = [Window(size, w.kernel, 1, w.dilation, outputs=w.outputs) for size, w in sizes]
+        return self._convolve(x, filters._replace(weight=weight), plain)
+
+    def _by_group(self, op: str, x: Value, filters: _Filters, attributes: dict[str, Any]) -> Value:
+        outputs, inputs, parts = (
+            filters.weight.shape[0] // filters.group,
+            filters.weight.shape[-1],
+            [],
+        )
+        for index in range(filters.group):
+            first, scale = index * outputs, filters.scale
+            own = filters._replace(
+                weight=self._part(filters.weight, 0, first, outputs),
+                bias=self._part(filters.bias, 0, first, outputs),
+                scale=scale if scale is None or scale.size == 1 else scale[first : first + outputs],
+            )
+            channels = self._part(x, x.rank - 1, index * inputs, inputs)
+            parts.append(self._apply(op, channels, own, attributes))
+        return self.concat(parts, -1)
+
+    def _apply(self, op: str, x: Value, filters: _Filters, attributes: dict[str, Any]) -> Value:
+        zero_points = filters.x_zero_point, filters.w_zero_point
+        sums = self._op(op, x, filters.weight, filters.bias, *zero_points, **attributes)
+        return self._requantized(sums, x.dtype, filters.scale, filters.y_zero_point)

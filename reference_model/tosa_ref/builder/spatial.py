@@ -1,0 +1,38 @@
+"""What convolutions and pools share: the way from NCHW to TOSA's channels-last and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tosa_ref.builder.arguments import check
+from tosa_ref.builder.geometry import Window
+from tosa_ref.builder.quantization import Quantization
+from tosa_ref.builder.value import Operand, Value
+from tosa_ref.dtypes import DType
+
+
+class Spatial(Quantization):
+    def _image(self, x: Operand, types: Sequence[DType]) -> Value:
+        data = self._operand("x", x, types)
+        check(3 <= data.rank <= 5, "needs x to be [N,C] and 1 to 3 more axes, not {}", data.shape)
+        return data
+
+    def _channels_last(self, x: Value) -> Value:
+        """TOSA has no windows in one dimension, so a row becomes an image of height 1."""
+        moved = self._move_axis(x, 1, -1)
+        return self._reshape(moved, (x.shape[0], 1, *moved.shape[1:])) if x.rank == 3 else moved
+
+    def _channels_first(self, x: Value, rank: int) -> Value:
+        return self._move_axis(self._reshape(x, (x.shape[0], *x.shape[1 - rank :])), -1, 1)
+
+    def _pad_image(self, x: Value, amounts: list[tuple[int, int]], fill: Operand = 0) -> Value:
+        return self._pad(x, [(0, 0), *amounts, (0, 0)], fill)
+
+    def _fitted(self, x: Value, windows: list[Window]) -> tuple[Value, dict[str, Any]]:
+        """`x` without what no window reaches, and the attributes that then cover it exactly."""
+        pad = [amount for w in windows for amount in (w.before, max(w.overhang, 0))]
+        used = self._pad_image(x, [(0, min(w.overhang, 0)) for w in windows])
+        return used, {"pad": pad, "stride": [w.stride for w in windows]}
+
+
+def at_least_2d(windows: list[Window]) -> list[Window]:
+    return [Window(), *windows] if len(windows) == 1 else windows
