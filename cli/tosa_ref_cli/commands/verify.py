@@ -14,7 +14,7 @@ from tosa_ref.formats.files import file_names
 from tosa_ref.formats.graph_file import load
 from tosa_ref.formats.npy import read_npy
 from tosa_ref.inputs import by_name
-from tosa_ref.job import Job
+from tosa_ref.job import Job, named_files
 from tosa_ref.target import Target
 from tosa_ref.validation import declared_inputs
 from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_option
@@ -60,9 +60,8 @@ def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options
     default = {
         n: job.output_dir / file for n, file in file_names(reference.outputs, ".npy").items()
     }
-    chosen = Job(job.graph, job.output_dir)
-    chosen.add_inputs(loaded.outputs, options["outputs"])
-    results = (job.outputs or default) | chosen.inputs
+    chosen = named_files(loaded.outputs, options["outputs"], role="output")
+    results = (job.outputs or default) | chosen
     verdict = reference.judge({name: read_npy(path) for name, path in results.items()})
     click.echo(json.dumps(verdict.to_json(), indent=2) if as_json else str(verdict))
     return 0 if verdict else IllegalGraphError.exit_code
