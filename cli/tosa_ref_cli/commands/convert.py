@@ -1,23 +1,63 @@
 """tosa-ref convert"""
 
+import re
 from pathlib import Path
 
 import click
 
 from tosa_ref.formats.graph_file import load, save
-from tosa_ref_cli.options import PATH, Command
+from tosa_ref.graph import Shape
+from tosa_ref_cli.options import PATH, assume_version_option
 
 
-@click.command("convert", cls=Command)
+def _shapes(_: click.Context, __: click.Parameter, arguments: tuple[str, ...]) -> dict[str, Shape]:
+    shapes: dict[str, Shape] = {}
+    for argument in arguments:
+        name, equals, sizes = argument.rpartition("=")
+        sizes = sizes.strip("[]() ")
+        if not equals or not re.fullmatch(r"([1-9][0-9]{0,9} *([,x] *|$))*", sizes):
+            raise click.BadParameter(f"{argument!r} is not like image=1,49,10,1, with sizes from 1")
+        if name in shapes:
+            raise click.BadParameter(f"{name!r} is given twice")
+        shapes[name] = tuple(map(int, re.findall("[0-9]+", sizes)))
+    return shapes
+
+
+# Unlike the options of other commands, --shape takes one value: IN and OUT may follow it.
+@click.command("convert", context_settings={"token_normalize_func": lambda s: s.replace("_", "-")})
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("destination", metavar="OUT", type=PATH)
+@click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    callback=_shapes,
+    metavar="NAME=SIZES",
+    help="Fix the shape of an input, and every size that follows from it. Repeat for each input.",
+)
+@assume_version_option
 @click.option("--external-data", is_flag=True, help="Store the constants after the flatbuffer.")
-def command(source: Path, destination: Path, external_data: bool) -> None:
-    """Convert between the binary form and flatc's JSON, which is written if OUT ends in .json.
+def command(
+    source: Path,
+    destination: Path,
+    shapes: dict[str, Shape],
+    assume_version: str | None,
+    external_data: bool,
+) -> None:
+    """Rewrite a graph: in the other form, upgraded to 1.0, or with static shapes.
+
+    OUT is flatc's JSON if it ends in .json, and binary otherwise. A file of TOSA 0.30 to 0.90 is
+    always upgraded.
 
     \b
     Examples:
-      tosa-ref convert test.json test.tosa
       tosa-ref convert model.tosa model.json
+      tosa-ref convert old.tosa new.tosa
+      tosa-ref convert dynamic.tosa static.tosa --shape image=1,49,10,1
     """
-    save(load(source), destination, external_data=external_data)
+    graph = load(source, assume_version=assume_version)
+    if shapes:
+        from tosa_ref.passes.static_shapes import static_shapes
+
+        graph = static_shapes(graph, shapes)
+    save(graph, destination, external_data=external_data)
