@@ -126,6 +126,10 @@ def tensor_operators(g):
     volume = [("INT8", square[1][None]), ("INT8", kernel.reshape(1, 1, 1, 2, 1)), bias]
     g.op("CONV3D", volume, ("INT32", sums[1][None]), "Conv", **conv)
     transpose_conv2d(g)
+    if g.release == 300:  # of [10, 0, 20, 0, 30], one goes before and two after
+        operands = [image("INT16", [[1, 2, 3]]), image("INT8", [[10]]), ("INT48", [5])]
+        fields = {"out_pad": [0, 0, 1, 2], "stride": [1, 2], "output_shape": [1, 1, 2, 1]}
+        g.op("TRANSPOSE_CONV2D", operands, image("INT48", [[5, 25]]), "TransposeConv", **fields)
 
     rows, biases = ("INT8", [[1, 2], [3, 6]]), g.const("INT32", [10, 20, 30])
     sums = "INT32", [[14, 22, 29], [36, 34, 39]]
@@ -216,6 +220,13 @@ def elementwise(g):
     g.op("MUL", operands, ("INT32", [3, -2]), "Mul", shift=3)
     g.op("MUL", [("FP32", [1.5]), ("FP32", [3])], ("FP32", [4.5]), "Mul")
     g.op("POW", [("FP32", [2]), ("FP32", [3])], ("FP32", [8]))
+    g.op("POW", [("FP32", [-3, 0.5]), g.const("FP32", [2])], ("FP32", [9, 0.25]))
+    powers = "FP32", [[-8, 4, -0.5], [8, 4, 0.5]]
+    g.op("POW", [("FP32", [[-2], [2]]), g.const("FP32", [[3, 2, -1]])], powers)
+    for dtype, top in ("INT8", 2**7), ("INT16", 2**15):  # until 1.0, any type shifts by up to 31
+        narrow = [(dtype, [-3, -3, -3]), (dtype, [1, 16, 31])]
+        g.op("LOGICAL_LEFT_SHIFT", narrow, (dtype, [-6, 0, 0]))
+        g.op("LOGICAL_RIGHT_SHIFT", narrow, (dtype, [top - 2, 0, 0]))
     g.op("BITWISE_NOT", [("INT8", [5])], ("INT8", [-6]))
     g.op("CLZ", [("INT32", [5])], ("INT32", [29]))
     g.op("LOGICAL_NOT", [("BOOL", [1, 0])], ("BOOL", [0, 1]))

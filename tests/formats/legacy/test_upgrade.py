@@ -106,10 +106,10 @@ def test_a_float_stride_that_no_scale_gives_is_refused(mode, stride, offset):
         load_json(old)
 
 
-def test_padding_that_takes_off_a_whole_kernel_is_refused():
+def test_padding_that_leaves_only_the_bias_is_refused():
     old = Old(300)
     operands = [image("FP32", [[1, 2]]), image("FP32", [[1]]), ("FP32", [0])]
-    fields = {"out_pad": [0, 0, 1, 0], "stride": [1, 1], "output_shape": [1, 1, 1, 1]}
-    old.op("TRANSPOSE_CONV2D", operands, image("FP32", [[2]]), "TransposeConv", **fields)
-    with pytest.raises(UnsupportedError, match="whole kernel"):
+    fields = {"out_pad": [0, 0, 1, 1], "stride": [1, 2], "output_shape": [1, 1, 1, 1]}
+    old.op("TRANSPOSE_CONV2D", operands, image("FP32", [[0]]), "TransposeConv", **fields)
+    with pytest.raises(UnsupportedError, match="leaves no known part"):
         load_json(old)

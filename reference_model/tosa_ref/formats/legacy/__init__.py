@@ -1,7 +1,8 @@
 """Files of TOSA 0.30 to 0.90, upgraded to a 1.0 Graph as they are read.
 
 `releases` finds out which release wrote a file and reads its records. `upgrade` turns those into a
-Graph, with the recipes of `operators`, `resize` and `shapes`. Nothing else knows of old releases.
+Graph, with the recipes of `operators`, `domains`, `resize` and `shapes`, which write through a
+`Rewriter`. Nothing else knows of old releases.
 """
 
 from tosa_ref.formats.legacy.releases import read_release

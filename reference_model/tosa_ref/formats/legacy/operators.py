@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from tosa_ref.dtypes import BF16, DTYPES, FP16, FP32, INT8, INT16, INT32, INT48, SHAPE, DType
 from tosa_ref.errors import IllegalGraphError, UnsupportedError, brackets
-from tosa_ref.formats.legacy.releases import out_pad
+from tosa_ref.formats.legacy.domains import logical_shift, power
+from tosa_ref.formats.legacy.releases import V0_40, out_pad
 from tosa_ref.formats.legacy.resize import resize
 from tosa_ref.formats.legacy.rewriter import Rewriter, rounded
 from tosa_ref.graph import UNKNOWN_SIZE, Shape, Tensor
@@ -28,9 +29,7 @@ def _convolve(old: Rewriter, op: str, operands: list[Tensor], **changes: object)
     if output.dtype is FP32 and inputs[0].dtype in (FP16, BF16):
         # 1.0 gives the input's type. Widening first is exact, and gives the same sums.
         inputs = [
-            old.emit("CAST", [t], old.tensor("fp32", t.shape, FP32))
-            if t.dtype in (FP16, BF16)
-            else t
+            old.emit("CAST", [t], old.like(t, "fp32", FP32)) if t.dtype in (FP16, BF16) else t
             for t in inputs
         ]
     inputs += [old.zero_point("input_zp", inputs[0]), old.zero_point("weight_zp", inputs[1])]
@@ -43,16 +42,27 @@ def _convolution(old: Rewriter) -> None:
 
 
 def _transpose_conv2d(old: Rewriter) -> None:
-    operands, padding = old.operands(3), out_pad(old.attributes, old.release)
-    kernel = operands[1].shape[1:3]
-    taps = (size for size in kernel for _ in range(2))
-    if padding != old.attribute("out_pad") and any(
-        -pad >= size > 0 for pad, size in zip(padding, taps, strict=False)
-    ):
-        raise UnsupportedError(
-            f"takes a whole kernel {brackets(kernel)} off its output, which 1.0 cannot express"
-        )
-    _convolve(old, "TRANSPOSE_CONV2D", operands, out_pad=padding)
+    input, weight, bias, output = old.operands(3)
+    padding, stride = out_pad(old.attributes, old.release), old.attribute("stride")
+    lengths = input.rank, weight.rank, len(padding), len(stride)
+    if old.release < V0_40 and lengths == (4, 4, 4, 2) and min(*stride, *weight.shape[1:3]) > 0:
+        input, padding = _without_unused_edges(old, input, weight.shape[1:3], stride, padding)
+    _convolve(old, "TRANSPOSE_CONV2D", [input, weight, bias, output], out_pad=padding)
+
+
+def _without_unused_edges(
+    old: Rewriter, input: Tensor, kernel: Shape, stride: Shape, padding: Shape
+) -> tuple[Tensor, Shape]:
+    """Only 0.30 can take a whole kernel off an edge. The input that reaches no further can go."""
+    edges = [(pad, kernel[side // 2], stride[side // 2]) for side, pad in enumerate(padding)]
+    cuts = [max((-pad - taps) // step + 1, 0) for pad, taps, step in edges]
+    if not any(cuts):
+        return input, padding
+    size = input.shape[1] - cuts[0] - cuts[1], input.shape[2] - cuts[2] - cuts[3]
+    if min(size) < 1:
+        raise UnsupportedError(f"has padding that leaves no known part of {input.type} in use")
+    padding = tuple(pad + cut * step for cut, (pad, _, step) in zip(cuts, edges, strict=True))
+    return old.crop(input, cuts[0::2], size), padding
 
 
 def as_image(matrix: Tensor) -> Shape:
@@ -220,7 +230,10 @@ RECIPES: dict[str, Callable[[Rewriter], None]] = {
     "MATMUL": _matmul,
     "CLAMP": _clamp,
     "RESERVED": _reserved,
+    "LOGICAL_LEFT_SHIFT": logical_shift,
+    "LOGICAL_RIGHT_SHIFT": logical_shift,
     "MUL": _mul,
+    "POW": power,
     "TABLE": _table,
     "NEGATE": _negate,
     "CONCAT": _concat,

@@ -50,11 +50,7 @@ def _strides_to_scales(old: Rewriter, input: Tensor, output: Tensor) -> Tensor:
     old.attributes["scale"] = [number for sampling in samplings for number in sampling[:2]]
     old.attributes["offset"] = [offset for _, _, offset in samplings]
     old.attributes["border"] = borders
-    shape = input.shape[0], *used, input.shape[3]
-    if shape == input.shape:
-        return input
-    box = old.constant("start", [0] * 4, SHAPE), old.constant("size", shape, SHAPE)
-    return old.emit("SLICE", [input, *box], old.tensor("used", shape, input.dtype))
+    return old.crop(input, (0, 0), used)
 
 
 def _fixed_point(old: Rewriter, stride: int, offset: int) -> Sampling:

@@ -78,6 +78,14 @@ class Rewriter:
         tensor = self.block.tensors[name] = Tensor(name, shape, dtype, value)
         return tensor
 
+    def like(self, other: Tensor, role: str, dtype: DType | None = None) -> Tensor:
+        tensor = self.tensor(role, other.shape, dtype or other.dtype)
+        tensor.unranked = other.unranked
+        return tensor
+
+    def value(self, tensor: Tensor) -> Array | None:
+        return tensor.value if tensor.name in self.constants else None
+
     def constant(self, role: str, values: Sequence[float], dtype: DType) -> Tensor:
         """A vector, as a CONST or CONST_SHAPE. Floats are rounded, and integers must fit."""
         wrong = [v for v in values if dtype.is_integer and not dtype.min <= v <= dtype.max]
@@ -96,12 +104,20 @@ class Rewriter:
     def reshape(self, tensor: Tensor, output: Tensor) -> Tensor:
         return self.emit("RESHAPE", [tensor, self.constant("shape", output.shape, SHAPE)], output)
 
+    def crop(self, image: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
+        """Part of the height and width of an NHWC tensor."""
+        shape = image.shape[0], *size, image.shape[3]
+        if shape == image.shape:
+            return image
+        box = self.constant("start", [0, *start, 0], SHAPE), self.constant("size", shape, SHAPE)
+        return self.emit("SLICE", [image, *box], self.tensor("cropped", shape, image.dtype))
+
     def reshaped(self, role: str, tensor: Tensor, shape: Shape) -> Tensor:
         """A constant is declared again in the new shape, as RESHAPE does not take int4."""
-        if tensor.name not in self.constants or tensor.value is None:
+        if (value := self.value(tensor)) is None:
             return self.reshape(tensor, self.tensor(role, shape, tensor.dtype))
         self.replaced.add(tensor.name)
-        return self.define(self.tensor(role, shape, tensor.dtype, tensor.value.reshape(shape)))
+        return self.define(self.tensor(role, shape, tensor.dtype, value.reshape(shape)))
 
 
 def rounded(values: Sequence[float] | Array, dtype: DType) -> Array:
