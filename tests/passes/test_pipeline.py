@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -97,3 +100,14 @@ def test_sizes_of_one_that_the_graph_does_not_take():
     with pytest.raises(InputError, match=r"sizes taken as 1.*--shape x="):
         optimize(graph)
     assert optimize(graph, shapes={"x": (1, 9, 9, 2)}).graph.inputs[0].shape == (1, -1, -1, 2)
+
+
+def test_the_documented_resnet_keeps_one_transpose(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/builder.md").read_text(encoding="utf-8")
+    example = {}
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1].replace("224", "64"), example)
+    result = optimize(example["graph"])
+    assert result.before.operators["TRANSPOSE"] > 40
+    assert result.after.operators["TRANSPOSE"] == 1
+    assert_same_results(example["graph"], result.graph)
