@@ -8,6 +8,23 @@ from pathlib import Path
 import tosa_ref
 
 
+def write_test(graph, inputs, folder, external_data=False):
+    """Write a graph, its inputs and a desc.json. Returns the file name of each output."""
+    tosa_ref.save(graph, folder / "test.tosa", external_data=external_data)
+    for index, array in enumerate(inputs):
+        tosa_ref.write_npy(folder / f"in{index}.npy", array)
+    files = {name: f"out{index}.npy" for index, name in enumerate(graph.main.outputs)}
+    descriptor = {
+        "tosa_file": "test.tosa",
+        "ifm_name": list(graph.main.inputs),
+        "ifm_file": [f"in{index}.npy" for index in range(len(inputs))],
+        "ofm_name": list(files),
+        "ofm_file": list(files.values()),
+    }
+    (folder / "desc.json").write_text(json.dumps(descriptor))
+    return files
+
+
 class ArmTools:
     def __init__(self, environment):
         self.bin = Path(environment).absolute() / "bin"
@@ -24,18 +41,7 @@ class ArmTools:
 
     def run(self, graph, inputs, folder, *flags, external_data=False):
         """The exit code and, by name, the outputs of Arm's model in their raw encodings."""
-        tosa_ref.save(graph, folder / "test.tosa", external_data=external_data)
-        for index, array in enumerate(inputs):
-            tosa_ref.write_npy(folder / f"in{index}.npy", array)
-        files = {name: f"out{index}.npy" for index, name in enumerate(graph.main.outputs)}
-        descriptor = {
-            "tosa_file": "test.tosa",
-            "ifm_name": list(graph.main.inputs),
-            "ifm_file": [f"in{index}.npy" for index in range(len(inputs))],
-            "ofm_name": list(files),
-            "ofm_file": list(files.values()),
-        }
-        (folder / "desc.json").write_text(json.dumps(descriptor))
+        files = write_test(graph, inputs, folder, external_data)
         code = self.call(self.model, "--test_desc", folder / "desc.json", *flags).returncode
         if code:
             return code, {}

@@ -1,0 +1,72 @@
+"""Takes one measurement in a fresh process, and prints it as JSON.
+
+This file runs in Arm's environment too, so it imports nothing of ours at the top. Its own process
+stays small, because a child's peak memory starts from that of its parent.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+
+def median_ms(action: Callable[[], object], least: int = 5, seconds: float = 0.3) -> float:
+    """After one run to warm up, the median of at least `least` runs and `seconds` of them."""
+    action()
+    times: list[float] = []
+    while len(times) < least or (sum(times) < seconds and len(times) < 200):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e3
+
+
+def read_test(folder: str) -> tuple[bytes, list]:
+    import numpy as np
+
+    fields = json.loads(Path(folder, "desc.json").read_text())
+    inputs = [np.load(Path(folder, file)) for file in fields["ifm_file"]]
+    return Path(folder, fields["tosa_file"]).read_bytes(), inputs
+
+
+def ours(folder: str) -> dict[str, float]:
+    import tosa_ref
+
+    data, inputs = read_test(folder)
+    once = median_ms(lambda: tosa_ref.run(tosa_ref.load(data), inputs))
+    traverser = tosa_ref.SubgraphTraverser(tosa_ref.load(data))
+    return {"once": once, "prepared": median_ms(lambda: traverser.run(inputs))}
+
+
+def binding(folder: str) -> dict[str, float]:
+    from tosa_tools import tosa_reference_model as model
+
+    data, inputs = read_test(folder)
+    return {"once": median_ms(lambda: model.run(data, inputs, tosa_level="EIGHTK"), least=3)}
+
+
+def command(*words: str) -> dict[str, float]:
+    import resource
+
+    once = median_ms(lambda: subprocess.run(words, check=True, capture_output=True))
+    unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
+    return {"once": once, "mb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit}
+
+
+def measure(python: Path | str, function: Callable, *arguments: object) -> dict[str, float]:
+    words = [python, "-I", __file__, function.__name__, *arguments]
+    environment = os.environ | {"TOSA_MODEL_NO_BACKTRACE": "1"}
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, env=environment)
+    if done.returncode:
+        raise RuntimeError(f"{words} failed: {done.stderr[-500:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+if __name__ == "__main__":
+    result = globals()[sys.argv[1]](*sys.argv[2:])
+    print("\n" + json.dumps(result), flush=True)
+    os._exit(0)  # so that nothing left in the buffers of Arm's library follows the result
