@@ -67,6 +67,8 @@ else:
     __all__ = sorted(_MODULES)
 
     def __getattr__(name: str) -> Any:
+        if name in ("arm", "passes"):
+            return import_module(f"{__name__}.{name}")
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

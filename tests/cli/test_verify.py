@@ -1,0 +1,96 @@
+import json
+
+import numpy as np
+import pytest
+
+import tosa_ref
+from tests.arm_tools import write_test
+from tests.command_line import cli
+from tosa_ref_cli import arm_verifier
+from tosa_ref_cli.main import execute
+
+X = np.float32([0.5, 1, 2])
+EXP = np.float32([1.6487212, 2.7182817, 7.389056])
+ENTRY = {
+    "mode": "ABS_ERROR",
+    "data_type": "FP32",
+    "shape": [3],
+    "abs_error_info": {"base_bound": 3},
+}
+
+
+def make_test(folder, depth=1, entry=None):
+    b = tosa_ref.Builder()
+    y = b.input("x", (3,), "fp32")
+    for _ in range(depth):
+        y = b.tosa.exp(y)
+    write_test(b.build({"y": y}), [X], folder)
+    fields = json.loads((folder / "desc.json").read_text())
+    if entry:
+        fields["meta"] = {"compliance": {"tensors": {"y": entry}}}
+        fields["test_requirements"] = {"bounds_file_required": True}
+    (folder / "desc.json").write_text(json.dumps(fields))
+    return folder / "desc.json"
+
+
+def test_a_conforming_result(tmp_path):
+    descriptor = make_test(tmp_path)
+    tosa_ref.write_npy(tmp_path / "results/out0.npy", EXP)
+    code, out, _ = cli("verify", "--test_desc", descriptor, "--output-dir", tmp_path / "results")
+    assert code == 0 and "'y' conforms" in out
+
+
+def test_a_failure_shows_the_rule_and_the_worst_elements(tmp_path):
+    make_test(tmp_path)
+    np.save(tmp_path / "y.npy", np.float32([EXP[0], 2.75, np.nan]))
+    files = "--graph", tmp_path / "test.tosa", "--inputs", tmp_path / "in0.npy"
+    code, out, _ = cli("verify", *files, "--output-dir", tmp_path)
+    assert code == 2 and "2 of 3 elements break the rule" in out
+    assert "at [1]: result 2.75, reference 2.71828183, error 0.0317, allowed 1.62e-06" in out
+    report = json.loads(cli("verify", *files, "--outputs", tmp_path / "y.npy", "--json").out)
+    assert [element["index"] for element in report["outputs"][0]["worst"]] == [[2], [1]]
+
+
+def test_what_cannot_be_judged_exits_3(tmp_path):
+    descriptor = make_test(tmp_path, depth=2)
+    assert cli("verify", "--test_desc", descriptor).code == 3  # there is no result yet
+    assert cli("--test_desc", descriptor).code == 0
+    code, _, err = cli("verify", "--test_desc", descriptor)
+    assert code == 3 and "cannot judge 'y'" in err
+
+
+@pytest.mark.parametrize(
+    "entry", [{"mode": "FUZZY"}, {"mode": "ULP"}, 5, ENTRY | {"abs_error_info": 1}]
+)
+def test_bad_metadata_does_not_blame_the_backend(tmp_path, entry):
+    descriptor = make_test(tmp_path, entry=entry)
+    np.save(tmp_path / "out0.npy", EXP)
+    code, _, err = cli("verify", "--test_desc", descriptor)
+    assert code == 3 and "'y'" in err and "bug" not in err
+
+
+def stored_arguments(folder, result):
+    descriptor = make_test(folder, entry=ENTRY)
+    assert cli("--test_desc", descriptor, "--precise_mode=1").code == 0
+    tosa_ref.write_npy(folder / "result.npy", result)
+    files = {"imp": "result.npy", "ref": "out0.npy", "bnd": "bounds_out0.npy"}
+    flags = (f"--{role}_result_file={folder / file}" for role, file in files.items())
+    return ["--test_desc", str(descriptor), *flags]
+
+
+@pytest.mark.parametrize(
+    ("scale", "code", "words"), [(1, 0, "Pass - compliant"), (1.001, 2, "Failure")]
+)
+def test_the_drop_in_verifier(tmp_path, capsys, scale, code, words):
+    arguments = stored_arguments(tmp_path, EXP * np.float32(scale))
+    assert np.load(tmp_path / "bounds_out0.npy").tolist() == [1, 2, 4]
+    assert execute(arm_verifier.command, arguments, "tosa-ref-verify") == code
+    assert f"Test results: {words}" in capsys.readouterr().out
+    assert execute(arm_verifier.command, arguments[:-1], "tosa-ref-verify") == 3
+    assert "needs bounds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("scale", "code"), [(1, 0), (1.001, 2)])
+def test_arms_verifier_reads_our_reference_and_bounds(tmp_path, arm, scale, code):
+    arguments = stored_arguments(tmp_path, EXP * np.float32(scale))
+    assert arm.call(arm.verifier, *arguments).returncode == code
