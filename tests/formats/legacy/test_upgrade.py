@@ -59,6 +59,19 @@ def test_an_unknown_batch_size():
     assert_results(tosa_ref.run(load_file("dynamic-0.80"), old.inputs), old)
 
 
+def test_a_shape_that_depends_on_the_inputs_is_left_to_the_draft_of_1_1():
+    old = Old(900)
+    x = old.input("INT8", [1, 2], shape=[-1])
+    size = old.op("DIM", [x], old.declare("SHAPE", [1]), "Axis", axis=0)
+    old.op("TILE", [x, size], old.result("y", "INT8", [1, 2, 1, 2], shape=[-1]))
+    graph = load_json(old)
+    assert str(graph.version) == "1.1.0-draft"
+    assert [(o.op, o.attributes) for o in graph.main.operators] == [
+        ("DIM", {"axis": 0}),
+        ("TILE", {}),
+    ]
+
+
 def test_new_tensors_do_not_take_the_names_of_old_ones():
     old = Old(801)
     old.op("MUL", [("INT32", [6]), ("INT32", [4])], ("INT32", [12]), "Mul", shift=1)

@@ -9,7 +9,7 @@ from tosa_ref.formats.legacy.domains import logical_shift, power
 from tosa_ref.formats.legacy.releases import V0_40, out_pad
 from tosa_ref.formats.legacy.resize import resize
 from tosa_ref.formats.legacy.rewriter import Rewriter, rounded
-from tosa_ref.graph import UNKNOWN_SIZE, Shape, Tensor
+from tosa_ref.graph import Shape, Tensor
 
 
 def _acc_type(old: Rewriter, default: DType) -> DType:
@@ -159,10 +159,6 @@ def _reshape(old: Rewriter) -> None:
 
 
 def _slice(old: Rewriter) -> None:
-    sizes, shape = old.attributes.get("size", ()), old.declared(old.old.outputs[:1])
-    if shape and len(sizes) == shape[0].rank:
-        pairs = zip(sizes, shape[0].shape, strict=True)
-        old.attributes["size"] = [known if size == UNKNOWN_SIZE else size for size, known in pairs]
     *inputs, output = _with_shapes(old, "start", "size")
     old.emit("SLICE", inputs, output)
 

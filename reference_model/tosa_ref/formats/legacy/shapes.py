@@ -28,7 +28,9 @@ DRAFT_OPERATORS = frozenset(_DRAFT_NAMES.values())
 
 
 def shape_operator(old: Rewriter) -> None:
-    *inputs, output = old.operands(len(old.old.inputs))
+    *inputs, output = old.operands(1 if old.old.op == "DIM" else len(old.old.inputs))
+    if output.dtype is not SHAPE:
+        raise IllegalGraphError(f"gives a shape, not {output.type}", rule="output-type")
     op = "INTDIV" if old.old.op == "DIV_SHAPE" else old.old.op.removesuffix("_SHAPE")
     if op == "CONST":
         if output.value is None and output.size == 1:  # the shape of a scalar is declared so too
@@ -48,7 +50,7 @@ def shape_operator(old: Rewriter) -> None:
 
 
 def _fold(old: Rewriter, op: str, inputs: list[Tensor]) -> list[int] | None:
-    if op == "DIM" and len(inputs) == 1:
+    if op == "DIM":
         axis, shape = old.attribute("axis"), inputs[0].shape
         if not inputs[0].unranked and not 0 <= axis < len(shape):
             raise IllegalGraphError(f"has no axis {axis} in {inputs[0].type}", rule="axis-range")

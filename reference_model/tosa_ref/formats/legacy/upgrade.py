@@ -91,9 +91,10 @@ def _rewrite(rewriter: Rewriter, record: Record) -> None:
             try:
                 step(rewriter)
             except TosaError as error:
-                error.locate(
-                    f"{rewriter.old.op} #{index}{where}", "".join(rewriter.old.outputs[:1])
-                )
+                # In the message itself, so that the file's name can go before it.
+                error.tensor = "".join(rewriter.old.outputs[:1])
+                label = f"{rewriter.old.op} #{index}{where} -> {error.tensor!r}"
+                error.message = f"{label} {error.message}"
                 raise
     block.tensors.update(rewriter.stand_ins)
     _drop_unused(block, rewriter.replaced)
@@ -121,7 +122,7 @@ def _rewrite_operator(rewriter: Rewriter) -> None:
     if old.op not in _TAKE_UNSIGNED and any(tensor.unsigned for tensor in operands):
         raise IllegalGraphError("does not take unsigned types", rule="unsupported-types")
     gives_shape = len(old.outputs) == 1 and operands and operands[-1].dtype is SHAPE
-    if gives_shape and old.op not in ("CUSTOM", "COND_IF", "WHILE_LOOP"):
+    if old.op == "DIM" or (gives_shape and old.op not in ("CUSTOM", "COND_IF", "WHILE_LOOP")):
         shape_operator(rewriter)
     else:
         RECIPES.get(old.op, Rewriter.keep)(rewriter)
