@@ -6,7 +6,7 @@ import pytest
 import tosa_ref
 from tests.command_line import cli
 from tests.formats.legacy.checks import FILES, assert_results
-from tests.formats.legacy.graphs import GRAPHS
+from tests.formats.legacy.graphs import GRAPHS, Old
 from tosa_ref.dtypes import BOOL, FP32, SHAPE
 from tosa_ref.graph import Block, Graph, Operator, Tensor
 
@@ -28,6 +28,17 @@ def test_a_release_that_matters_is_asked_for(tmp_path):
     assert cli(*arguments, "--assume_version", "0.30").code == 0
     (block,) = json.loads((tmp_path / "new.json").read_text())["regions"][0]["blocks"]
     assert block["operators"][-1]["attribute"]["out_pad"] == [0, 0, -1, 0]
+
+
+def test_sizes_that_an_old_file_leaves_open_are_filled_in(tmp_path):
+    old = Old(801)
+    result = old.result("y", "INT8", [1, 2], shape=[-1])
+    old.op("RESHAPE", [("INT8", [[1, 2]])], result, "Reshape", new_shape=[-1])
+    (tmp_path / "old.json").write_text(json.dumps(old.json()))
+    assert cli("convert", tmp_path / "old.json", tmp_path / "new.tosa").code == 0
+    graph = tosa_ref.load(tmp_path / "new.tosa")
+    assert graph.outputs[0].shape == (2,)
+    assert_results(tosa_ref.run(graph, old.inputs), old)
 
 
 def block(name, operators, inputs, outputs, *tensors):

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from tosa_ref.formats.graph_file import load, save
-from tosa_ref.graph import Shape
+from tosa_ref.graph import Graph, Shape
 from tosa_ref_cli.options import PATH, assume_version_option
 
 
@@ -21,6 +21,12 @@ def _shapes(_: click.Context, __: click.Parameter, arguments: tuple[str, ...]) -
             raise click.BadParameter(f"{name!r} is given twice")
         shapes[name] = tuple(map(int, re.findall("[0-9]+", sizes)))
     return shapes
+
+
+def _has_sizes_to_infer(graph: Graph) -> bool:
+    """Old producers left a RESHAPE's -1 in its output, even where the inputs settle it."""
+    dynamic = {name for name, tensor in graph.main.tensors.items() if tensor.is_dynamic}
+    return bool(dynamic) and dynamic.isdisjoint(graph.main.inputs)
 
 
 # Unlike the options of other commands, --shape takes one value: IN and OUT may follow it.
@@ -56,7 +62,7 @@ def command(
       tosa-ref convert dynamic.tosa static.tosa --shape image=1,49,10,1
     """
     graph = load(source, assume_version=assume_version)
-    if shapes:
+    if shapes or (graph.upgraded_from and _has_sizes_to_infer(graph)):
         from tosa_ref.passes.static_shapes import static_shapes
 
         graph = static_shapes(graph, shapes)
