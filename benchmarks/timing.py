@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 
@@ -47,6 +48,24 @@ def binding(folder: str) -> dict[str, float]:
 
     data, inputs = read_test(folder)
     return {"once": median_ms(lambda: model.run(data, inputs, tosa_level="EIGHTK"), least=3)}
+
+
+def sweep(run: Callable[[bytes, list], object], folders: tuple[str, ...]) -> dict[str, float]:
+    tests = ((Path(folder).name, read_test(folder)) for folder in folders)
+    return {name: median_ms(partial(run, *test), least=3, seconds=0.03) for name, test in tests}
+
+
+def our_sweep(precise: str, *folders: str) -> dict[str, float]:
+    import tosa_ref
+
+    run = partial(tosa_ref.run, precise=json.loads(precise))
+    return sweep(lambda data, inputs: run(tosa_ref.load(data), inputs), folders)
+
+
+def binding_sweep(precise: str, *folders: str) -> dict[str, float]:
+    from tosa_tools import tosa_reference_model as model
+
+    return sweep(partial(model.run, precise_mode=json.loads(precise)), folders)
 
 
 def command(*words: str) -> dict[str, float]:
