@@ -1,0 +1,45 @@
+"""The implementations under test, and how to run them.
+
+backend = parse_backend("my-npu {graph} {inputs} --out {output_dir}")
+outcome = backend.run("suite/add/desc.json", timeout=10)
+outcome = backend.run_graph(graph, [x])
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tosa_ref.conformance.backends.base import TIMEOUT, Backend, BackendError, Outcome, Status
+from tosa_ref.conformance.backends.command import CommandBackend
+from tosa_ref.conformance.backends.function import FunctionBackend, IsolatedBackend
+from tosa_ref.conformance.backends.presets import PRESETS
+
+__all__ = [
+    "PRESETS",
+    "TIMEOUT",
+    "Backend",
+    "BackendError",
+    "BackendLike",
+    "Outcome",
+    "Status",
+    "parse_backend",
+]
+
+BackendLike = Backend | str | Callable[..., Any]
+
+_FUNCTION = re.compile(r"([\w.]+|[^{}]+\.py):[\w.]+")
+
+
+def parse_backend(backend: BackendLike) -> Backend:
+    """A preset, a `module:function` or a command template. The result can be pickled.
+
+    A function that is given as itself is called directly, with no limit on its time.
+    """
+    if isinstance(backend, Backend):
+        return backend
+    if callable(backend):
+        return FunctionBackend(backend)
+    text = backend.strip()
+    if text in PRESETS:
+        return PRESETS[text]()
+    return IsolatedBackend.parse(text) if _FUNCTION.fullmatch(text) else CommandBackend.parse(text)

@@ -1,0 +1,125 @@
+"""What every backend has in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tosa_ref.conformance.backends.processes import Ending
+from tosa_ref.conformance.folders import DESCRIPTOR, write_test
+from tosa_ref.conformance.judgement import in_storage_type
+from tosa_ref.dtypes import Array
+from tosa_ref.errors import FileError, IllegalGraphError, InputError, UnpredictableError
+from tosa_ref.formats.desc import Descriptor, read_descriptor
+from tosa_ref.formats.files import PathLike
+from tosa_ref.formats.npy import read_npy
+from tosa_ref.graph import Graph
+from tosa_ref.inputs import Inputs
+from tosa_ref.job import Job
+from tosa_ref.traverser import MAX_TENSOR_BYTES
+
+TIMEOUT = 60.0
+
+
+class BackendError(InputError):
+    """The backend cannot be started at all, so no test says anything about it."""
+
+
+class Status(StrEnum):
+    RAN = "ran"
+    REJECTED = "rejected"  # it says that the graph is illegal
+    UNPREDICTABLE = "unpredictable"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed out"
+    BAD_OUTPUT = "bad output"  # no result, an unreadable one, or a flood of text
+
+
+@dataclass
+class Outcome:
+    status: Status
+    reason: str = ""  # one line; empty if it ran
+    log: str = ""  # the start and the end of what it printed
+    results: dict[str, Array] = field(default_factory=dict)  # by output, just as they came
+
+    @property
+    def ran(self) -> bool:
+        return self.status is Status.RAN
+
+    @classmethod
+    def of_ending(cls, ending: Ending) -> "Outcome":
+        """What the end of a process means, by the exit codes of Arm's model."""
+        statuses = {
+            0: Status.RAN,
+            UnpredictableError.exit_code: Status.UNPREDICTABLE,
+            IllegalGraphError.exit_code: Status.REJECTED,
+        }
+        status = statuses.get(ending.code, Status.CRASHED)
+        if ending.flooded or ending.timed_out_after:
+            status = Status.BAD_OUTPUT if ending.flooded else Status.TIMED_OUT
+        return cls(status, "" if status is Status.RAN else str(ending), ending.log)
+
+    def with_files(self, files: dict[str, Path]) -> "Outcome":
+        """This outcome with the results that a successful run must have left in `files`."""
+        if not self.ran:
+            return self
+        try:
+            return Outcome(self.status, "", self.log, {n: _result(p) for n, p in files.items()})
+        except FileError as error:
+            reason = error.message
+            for path in files.values():  # the folder is gone by the time that anyone reads this
+                reason = reason.replace(str(path), path.name)
+            return Outcome(Status.BAD_OUTPUT, reason, self.log)
+
+
+class Backend(ABC):
+    """Whatever a backend does wrong is an Outcome. Only a fault of the test itself is raised."""
+
+    name: str  # as the user wrote it
+
+    def run(self, test: PathLike, timeout: float = TIMEOUT) -> Outcome:
+        """Run a test, given as its folder or its desc.json."""
+        path = Path(test).absolute()
+        return self.execute(path / DESCRIPTOR if path.is_dir() else path, timeout)
+
+    def run_graph(self, graph: Graph, inputs: Inputs = (), timeout: float = TIMEOUT) -> Outcome:
+        """Run a graph on inputs that already have its types, as `SubgraphTraverser.bind` gives."""
+        with scratch() as folder:
+            return self.execute(write_test(Path(folder), graph, inputs), timeout)
+
+    @abstractmethod
+    def execute(self, desc: Path, timeout: float) -> Outcome: ...
+
+
+def scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="tosa-ref-", ignore_cleanup_errors=True)
+
+
+def prepare_job(desc: Path, output_dir: Path) -> Job:
+    """The files of a test, with a folder ready for each output."""
+    job = Job.from_descriptor(read_descriptor(desc), output_dir)
+    for folder in {path.parent for path in job.outputs.values()} - {output_dir}:
+        folder.mkdir(parents=True, exist_ok=True)
+    return job
+
+
+def typed_inputs(descriptor: Descriptor, graph: Graph) -> dict[str, Array]:
+    """A test's inputs in the graph's order, with raw encodings viewed as what they encode."""
+    arrays = {}
+    for name in in_graph_order(descriptor.inputs, graph):
+        array, tensor = read_npy(descriptor.inputs[name]), graph.main.tensors.get(name)
+        typed = in_storage_type(array, tensor.dtype) if tensor else None
+        arrays[name] = (array if typed is None else typed).copy()
+    return arrays
+
+
+def in_graph_order(files: dict[str, Path], graph: Graph) -> list[str]:
+    return list(dict.fromkeys([*(name for name in graph.main.inputs if name in files), *files]))
+
+
+def _result(path: Path) -> Array:
+    if not path.is_file():  # reading a pipe would never end
+        raise FileError(f"did not write {path}")
+    if path.stat().st_size > MAX_TENSOR_BYTES:
+        raise FileError(f"{path} is larger than any result can be")
+    return read_npy(path)

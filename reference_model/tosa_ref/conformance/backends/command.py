@@ -1,0 +1,82 @@
+"""A backend that is a program."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+from tosa_ref.conformance.backends.base import (
+    Backend,
+    BackendError,
+    Outcome,
+    in_graph_order,
+    prepare_job,
+    scratch,
+)
+from tosa_ref.conformance.backends.processes import Ending, run_process
+from tosa_ref.formats.graph_file import load
+
+PLACEHOLDERS = ("desc", "graph", "inputs", "output_dir")
+
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
+_SHELL_SYNTAX = {"|", "||", "&&", ";", ">", ">>", "<", "2>&1"}
+
+
+@dataclass
+class CommandBackend(Backend):
+    name: str
+    words: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, template: str) -> "CommandBackend":
+        try:  # a backslash separates folders on Windows
+            words = shlex.split(template.replace("\\", "\\\\") if os.name == "nt" else template)
+        except ValueError as error:
+            raise BackendError(f"cannot split the backend's command: {error}") from None
+        if not words or not shutil.which(words[0]):
+            raise BackendError(
+                f"there is no program {(words or [''])[0]!r}. A backend is a command, a "
+                "module:function, or one of arm, iree and self."
+            )
+        if syntax := sorted(_SHELL_SYNTAX.intersection(words)):
+            raise BackendError(
+                f"the backend runs without a shell, so {syntax[0]} would be an argument. "
+                "Put the command in a script."
+            )
+        for name in _PLACEHOLDER.findall(template):  # other braces may be the program's own
+            if name not in PLACEHOLDERS and (meant := get_close_matches(name, PLACEHOLDERS)):
+                raise BackendError(f"there is no placeholder {{{name}}}; is it {{{meant[0]}}}?")
+        return cls(template, words)
+
+    def execute(self, desc: Path, timeout: float) -> Outcome:
+        with scratch() as folder:
+            job = prepare_job(desc, Path(folder))
+            paths = {"desc": str(desc), "graph": str(job.graph), "output_dir": folder}
+            inputs = list(job.inputs)
+            if len(inputs) > 1 and any("{inputs}" in word for word in self.words):
+                inputs = in_graph_order(job.inputs, load(job.graph))
+            arguments = list(self._arguments(paths, [str(job.inputs[name]) for name in inputs]))
+            ending = run_program(arguments, timeout, self.env)
+            return Outcome.of_ending(ending).with_files(job.outputs)
+
+    def _arguments(self, paths: dict[str, str], inputs: list[str]) -> Iterator[str]:
+        """A word with {inputs} is repeated for each input, as --input={inputs} needs."""
+        for word in self.words:
+            for file in inputs if "{inputs}" in word else [""]:
+                yield _fill(word, paths | {"inputs": file})
+
+
+def _fill(word: str, values: dict[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word)
+
+
+def run_program(arguments: list[str], timeout: float, env: dict[str, str]) -> Ending:
+    try:
+        return run_process(arguments, timeout, env)
+    except OSError as error:
+        raise BackendError(f"cannot start {arguments[0]}: {error.strerror}") from None

@@ -1,0 +1,92 @@
+"""IREE on the CPU. It reads no flatbuffers, so Arm's tosa-translate turns them into MLIR."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tosa_ref.conformance.backends.base import Backend, Outcome, Status, scratch, typed_inputs
+from tosa_ref.conformance.backends.command import run_program
+from tosa_ref.dtypes import BF16, FP8E4M3, FP8E5M2, Array
+from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.graph_file import load, save
+from tosa_ref.formats.npy import write_npy
+from tosa_ref.graph import Tensor
+
+# IREE's .npy files have only NumPy's types. These pass as raw bytes, under their names in MLIR.
+_RAW = {BF16.storage: "bf16", FP8E4M3.storage: "f8E4M3FN", FP8E5M2.storage: "f8E5M2"}
+
+_COMPILE_FLAGS = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+)
+
+
+@dataclass
+class IreeBackend(Backend):
+    translator: str
+    compiler: str
+    runtime: str
+    name: str = "iree"
+
+    def execute(self, desc: Path, timeout: float) -> Outcome:
+        descriptor = read_descriptor(desc)
+        graph = load(descriptor.graph)
+        with scratch() as name:
+            folder = Path(name)
+            tosa, mlir, module = (str(folder / f"graph.{end}") for end in ("tosa", "mlir", "vmfb"))
+            save(graph, tosa)  # it may have been JSON
+            arrays = typed_inputs(descriptor, graph).values()
+            inputs = [_input(array, folder / f"in{n}") for n, array in enumerate(arrays)]
+            files = {t: folder / f"out{n}{_suffix(t)}" for n, t in enumerate(graph.outputs)}
+            outputs = [f"--output=@{file}" for file in files.values()]
+            run = [f"--module={module}", "--device=local-sync", "--function=main"]
+            steps = [
+                [self.translator, "--deserialize", tosa, "-o", mlir],
+                [self.compiler, *_COMPILE_FLAGS, mlir, "-o", module],
+                [self.runtime, *run, *inputs, *outputs],
+            ]
+            outcome = self._run_steps(steps, timeout)
+            outcome.log = outcome.log.replace(f"{folder}/", "")
+            wanted = descriptor.outputs or graph.main.outputs
+            return outcome.with_files(
+                {t.name: _as_npy(t, file) for t, file in files.items() if t.name in wanted}
+            )
+
+    def _run_steps(self, steps: list[list[str]], timeout: float) -> Outcome:
+        deadline = time.monotonic() + timeout
+        for step in steps:
+            ending = run_program(step, max(deadline - time.monotonic(), 1e-3), {})
+            if ending.timed_out_after:
+                ending = ending._replace(timed_out_after=timeout)
+            outcome = Outcome.of_ending(ending)
+            if outcome.status in (Status.UNPREDICTABLE, Status.REJECTED):
+                # These tools exit with 1 for any error, and only a diagnostic rejects a graph.
+                diagnosed = step[0] != self.runtime and "error" in ending.log.lower()
+                outcome.status = Status.REJECTED if diagnosed else Status.CRASHED
+            if not outcome.ran:
+                outcome.reason = f"{Path(step[0]).name} {outcome.reason}"
+                break
+        return outcome
+
+
+def _input(array: Array, stem: Path) -> str:
+    if array.dtype.name not in _RAW:
+        write_npy(stem.with_suffix(".npy"), array)
+        return f"--input=@{stem}.npy"
+    array.tofile(stem.with_suffix(".bin"))
+    return f"--input={'x'.join([*map(str, array.shape), _RAW[array.dtype.name]])}=@{stem}.bin"
+
+
+def _suffix(tensor: Tensor) -> str:
+    return ".bin" if tensor.dtype.storage in _RAW else ".npy"
+
+
+def _as_npy(tensor: Tensor, file: Path) -> Path:
+    """Raw bytes have no shape, so they take the declared one if their number allows."""
+    if file.suffix == ".bin" and file.exists():
+        values = np.fromfile(file, tensor.dtype.numpy)
+        write_npy(file, values.reshape(tensor.shape if values.size == tensor.size else -1))
+    return file

@@ -1,0 +1,129 @@
+"""Running other people's code within limits of time and output, and leaving none of it behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, Any, NamedTuple
+
+MAX_PRINTED_BYTES = 16 << 20
+LOG_BYTES = 2000  # kept from the start of a log, and as many from its end
+SEPARATOR = b"\0tosa-ref: end of call\0"  # between the logs of a process that serves many calls
+
+_DRAIN_SECONDS = 0.5  # a process that escaped may hold the pipe open for ever
+
+
+class Ending(NamedTuple):
+    code: int  # negative for a signal
+    log: str
+    timed_out_after: float = 0
+    flooded: bool = False
+
+    def __str__(self) -> str:
+        if self.flooded:
+            return f"flooded its output with over {MAX_PRINTED_BYTES >> 20} MiB, and was stopped"
+        if self.timed_out_after:
+            return f"timed out after {self.timed_out_after:g} s"
+        with suppress(ValueError):
+            return f"killed by {signal.Signals(-self.code).name}"
+        return f"exited with code {self.code}"
+
+
+class Process:
+    """A child in a process group of its own, whose log is read as it comes."""
+
+    def __init__(self, arguments: Sequence[str], env: Mapping[str, str], **pipes: Any) -> None:
+        self.popen = subprocess.Popen(
+            arguments, env={**os.environ, **env} if env else None, start_new_session=True, **pipes
+        )
+        self._head, self._tail, self._printed = b"", b"", 0
+        self._timed_out_after = 0.0
+        self._separated = threading.Semaphore(0)
+        stream = self.popen.stderr or self.popen.stdout
+        self._reader = threading.Thread(target=self._read, args=[stream], daemon=True)
+        self._reader.start()
+
+    @contextmanager
+    def limit(self, seconds: float | None) -> Iterator[None]:
+        """Kill the process if this takes too long, or is interrupted."""
+
+        def expire() -> None:
+            self._timed_out_after = seconds or 0
+            self.kill()
+
+        timer = threading.Timer(min(seconds or 0, threading.TIMEOUT_MAX), expire)
+        timer.daemon = True
+        try:
+            if seconds:
+                timer.start()
+            yield
+        except BaseException:
+            self.kill()
+            self.popen.wait()
+            raise
+        finally:
+            timer.cancel()
+
+    def kill(self) -> None:
+        if self.popen.returncode is None:
+            kill_descendants(self.popen.pid)  # some may have left the group
+        self._kill_group()
+
+    def finish(self) -> Ending:
+        """Wait for the process, and end whatever it left running."""
+        code = self.popen.wait()
+        self._kill_group()
+        self._reader.join(_DRAIN_SECONDS)
+        flooded = self._printed > MAX_PRINTED_BYTES
+        return Ending(code, self._take_log(), self._timed_out_after, flooded)
+
+    def log_of_call(self) -> str:
+        self._separated.acquire(timeout=_DRAIN_SECONDS)
+        return self._take_log()
+
+    def _kill_group(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if sys.platform == "win32":
+                self.popen.kill()
+            else:
+                os.killpg(self.popen.pid, signal.SIGKILL)
+
+    def _read(self, stream: IO[bytes]) -> None:
+        with stream:
+            while self._printed <= MAX_PRINTED_BYTES:
+                if not (data := os.read(stream.fileno(), 1 << 16)):
+                    return
+                text = data.replace(SEPARATOR, b"")
+                room = LOG_BYTES - len(self._head)
+                self._head += text[:room]
+                self._tail = (self._tail + text[room:])[-LOG_BYTES:]
+                self._printed += len(text)
+                if len(text) < len(data):
+                    self._separated.release()
+            self.kill()
+
+    def _take_log(self) -> str:
+        omitted = self._printed - len(self._head) - len(self._tail)
+        gap = f"\n[... {omitted:,} bytes ...]\n".encode() if omitted else b""
+        log = (self._head + gap + self._tail).decode(errors="replace")
+        self._head, self._tail, self._printed = b"", b"", 0
+        return log
+
+
+def run_process(arguments: Sequence[str], timeout: float, env: Mapping[str, str]) -> Ending:
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    process = Process(arguments, env, **pipes)
+    with process.limit(timeout):
+        return process.finish()
+
+
+def kill_descendants(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()

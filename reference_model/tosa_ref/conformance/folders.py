@@ -1,0 +1,48 @@
+"""Writing a test: a folder with a graph, its inputs, a desc.json and the expected results."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.dtypes import Array
+from tosa_ref.formats.files import Chunks, file_names, write_files
+from tosa_ref.formats.graph_file import to_bytes
+from tosa_ref.formats.npy import npy_chunks
+from tosa_ref.graph import Graph
+from tosa_ref.inputs import Inputs
+
+DESCRIPTOR = "desc.json"
+EXPECTED = "expected"
+GRAPH = "test.tosa"
+
+
+def write_test(
+    folder: Path,
+    graph: Graph,
+    inputs: Inputs = (),
+    expected: Mapping[str, Array] | None = None,
+    fields: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write a test, and return its desc.json, which gets `fields` too. The graph may be illegal."""
+    if not isinstance(inputs, Mapping):
+        inputs = dict(zip(graph.main.inputs, inputs, strict=True))
+    ifm = file_names(inputs, ".npy")
+    ofm = file_names(graph.main.outputs, ".npy", taken=ifm.values())
+    descriptor = {
+        "tosa_file": GRAPH,
+        "ifm_name": list(ifm),
+        "ifm_file": list(ifm.values()),
+        "ofm_name": list(ofm),
+        "ofm_file": list(ofm.values()),
+        "expected_failure": False,
+        **(fields or {}),
+    }
+    files: dict[Path, Chunks] = {folder / GRAPH: [to_bytes(graph)]}
+    files |= {folder / ifm[name]: npy_chunks(np.asarray(value)) for name, value in inputs.items()}
+    files |= {folder / EXPECTED / ofm[n]: npy_chunks(v) for n, v in (expected or {}).items()}
+    files[folder / DESCRIPTOR] = [json.dumps(descriptor, indent=1).encode() + b"\n"]
+    write_files(files)
+    return folder / DESCRIPTOR
