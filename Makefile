@@ -38,6 +38,7 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q reference_model cli
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml

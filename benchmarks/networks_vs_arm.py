@@ -1,6 +1,7 @@
 """Whole networks on tosa-ref and on Arm's model, side by side. Prints Markdown tables."""
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -10,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -117,6 +119,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="parts of the names of the networks to measure")
     options = parser.parse_args()
     arm, measured = ArmTools(options.arm), []
+    for package in "tosa_ref", "tosa_ref_cli":  # as installing a wheel does
+        compileall.compile_dir(Path(import_module(package).__file__).parent, quiet=1)
     kernels = [library.get("architecture") for library in threadpoolctl.threadpool_info()]
     baseline = measure(sys.executable, timing.command, sys.executable, "-c", "import numpy")["once"]
     print(

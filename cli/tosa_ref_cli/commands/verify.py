@@ -17,7 +17,13 @@ from tosa_ref.inputs import by_name
 from tosa_ref.job import Job, named_files
 from tosa_ref.target import Target
 from tosa_ref.validation import declared_inputs
-from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_option
+from tosa_ref_cli.options import (
+    PATH,
+    Command,
+    assume_version_option,
+    custom_operators,
+    custom_ops_option,
+)
 
 
 @click.command("verify", cls=Command)
@@ -30,6 +36,7 @@ from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_opt
 )
 @click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
 @click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
+@assume_version_option
 @custom_ops_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options: Any) -> int:
@@ -44,7 +51,7 @@ def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options
       tosa-ref verify --graph conv.tosa --inputs in.npy --outputs device_out.npy
     """
     job, compliance = _job(test_desc, graph, options["output_dir"])
-    loaded = load(job.graph)
+    loaded = load(job.graph, assume_version=options["assume_version"])
     inputs = declared_inputs(loaded.main)
     job.add_inputs(inputs, options["inputs"])
     files = by_name(inputs, job.inputs)
