@@ -116,14 +116,16 @@ class Maximum(Extremum):
     op = "MAXIMUM"
 
     def eval(self, *inputs: Array) -> list[Array]:
-        return [numerics.maximum(self.nan_mode)(*(comparable(x, self.nan_mode) for x in inputs))]
+        a, b = (comparable(x, self.nan_mode) for x in inputs)
+        return [numerics.settle_zeros(numerics.maximum(self.nan_mode)(a, b), a, b)]
 
 
 class Minimum(Extremum):
     op = "MINIMUM"
 
     def eval(self, *inputs: Array) -> list[Array]:
-        return [numerics.minimum(self.nan_mode)(*(comparable(x, self.nan_mode) for x in inputs))]
+        a, b = (comparable(x, self.nan_mode) for x in inputs)
+        return [numerics.settle_zeros(numerics.minimum(self.nan_mode)(a, b), b, a)]
 
 
 class Shift(Elementwise):

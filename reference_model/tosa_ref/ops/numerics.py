@@ -64,6 +64,18 @@ def minimum(nan_mode: str) -> np.ufunc:
     return np.fmin if nan_mode == "IGNORE" else np.minimum
 
 
+def settle_zeros(result: Array, *preferred: Array) -> Array:
+    """Give each zero the sign of the first of `preferred` that is zero there.
+
+    Which of +0 and -0 wins a tie in NumPy depends on the order in memory and on the processor.
+    """
+    if result.dtype.kind == "f" and not result.all():
+        zero = result == 0
+        for operand in reversed(preferred):
+            result = np.where(zero & (operand == 0), operand, result)
+    return result
+
+
 def clip(values: Array, low: float, high: float) -> Array:
     # Python numbers as limits would cost a check of their range on every call.
     clipped: Array = values.clip(values.dtype.type(low), values.dtype.type(high))

@@ -41,6 +41,14 @@ class Reduction(GraphNode):
     def reduce(self, ufunc: np.ufunc, values: Array) -> list[Array]:
         return [ufunc.reduce(values, self.axis, keepdims=True)]
 
+    def extremum(self, ufunc: np.ufunc, values: Array) -> list[Array]:
+        """Of +0 and -0, the first wins."""
+        (result,) = self.reduce(ufunc, values)
+        if result.dtype.kind != "f" or result.all():
+            return [result]
+        first = (values == 0).argmax(self.axis, keepdims=True)
+        return [numerics.settle_zeros(result, np.take_along_axis(values, first, self.axis))]
+
     @property
     def any_layout(self) -> bool:
         return True
@@ -68,7 +76,7 @@ class ReduceMax(Reduction):
     nan_mode = nan_propagation_mode()
 
     def eval(self, input: Array) -> list[Array]:
-        return self.reduce(numerics.maximum(self.nan_mode), comparable(input, self.nan_mode))
+        return self.extremum(numerics.maximum(self.nan_mode), comparable(input, self.nan_mode))
 
 
 class ReduceMin(Reduction):
@@ -77,7 +85,8 @@ class ReduceMin(Reduction):
     nan_mode = nan_propagation_mode()
 
     def eval(self, input: Array) -> list[Array]:
-        return self.reduce(numerics.minimum(self.nan_mode), comparable(input, self.nan_mode))
+        values = np.flip(comparable(input, self.nan_mode), self.axis)  # the last of equals wins
+        return self.extremum(numerics.minimum(self.nan_mode), values)
 
 
 class ReduceProduct(Reduction):
