@@ -1,0 +1,58 @@
+"""tosa-ref generate"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref_cli.options import PATH, Command, printable
+
+
+@click.command("generate", cls=Command)
+@click.argument("suite", type=PATH, required=False)
+@click.option("--op", "ops", multiple=True, metavar="OP...", help="Only these operators.")
+@click.option(
+    "--profile",
+    "profiles",
+    multiple=True,
+    metavar="NAME...",
+    help="Only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
+)
+@click.option(
+    "--extension",
+    "extensions",
+    multiple=True,
+    metavar="NAME...",
+    help="Only these extensions, such as EXT-BF16; or all, or none.",
+)
+@click.option("--spec", default="1.0", metavar="VERSION", help="The version of TOSA (1.0).")
+@click.option("--size", default="standard", metavar="smoke|standard|full", help="(standard)")
+@click.option("--seed", type=int, default=0, help="Another seed gives other data (0).")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Processes (one for each core).")
+@click.option("--list", "only_list", is_flag=True, help="Name the tests, and write nothing.")
+def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **scope: Any) -> int:
+    """Write test vectors for a backend, with their expected results, into the folder SUITE.
+
+    Tests generated there before are replaced. Any other folder must be new or empty.
+
+    \b
+    Examples:
+      tosa-ref generate suite
+      tosa-ref generate suite --profile PRO-INT --extension EXT-INT16 --op CONV2D RESCALE
+    """
+    from tosa_ref.conformance.generate import plan, write_suite
+
+    if only_list:
+        click.echo("\n".join(test.path for test in plan(**scope)))
+        return 0
+    if suite is None:
+        raise click.UsageError("Name the folder, before the options: tosa-ref generate SUITE")
+    tests, hidden = plan(**scope), not sys.stderr.isatty()
+    with click.progressbar(length=len(tests), show_pos=True, file=sys.stderr, hidden=hidden) as bar:
+        write_suite(suite, tests, seed=seed, jobs=jobs or os.cpu_count() or 1, progress=bar.update)
+    negative, operators = sum(bool(t.rule) for t in tests), len({test.op for test in tests})
+    counts = f"{len(tests):,} tests ({negative:,} negative) of {operators} operator"
+    click.echo(f"wrote {counts}{'s' * (operators > 1)} to {printable(suite)}")
+    return 0

@@ -1,0 +1,27 @@
+"""Test vectors for TOSA backends, made from the operators' signatures."""
+
+from collections.abc import Iterable
+
+from tosa_ref.conformance.generate.planning import SIZES, PlannedTest, plan
+from tosa_ref.conformance.generate.suite import write_suite
+from tosa_ref.formats.files import PathLike
+from tosa_ref.target import SPECS
+
+__all__ = ["SIZES", "PlannedTest", "generate", "plan", "write_suite"]
+
+
+def generate(
+    folder: PathLike,
+    *,
+    ops: Iterable[str] = (),
+    profiles: Iterable[str] = (),
+    extensions: Iterable[str] = (),
+    spec: str = SPECS[0],
+    size: str = "standard",
+    seed: int = 0,
+    jobs: int = 1,
+) -> list[PlannedTest]:
+    """Write a suite into `folder`, in place of the tests generated there before, and list it."""
+    tests = plan(ops=ops, profiles=profiles, extensions=extensions, spec=spec, size=size)
+    write_suite(folder, tests, seed=seed, jobs=jobs)
+    return tests

@@ -1,0 +1,101 @@
+"""What a recipe makes: a graph with its inputs, most often from one operator and its operands."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tosa_ref.conformance.generate.values import typed
+from tosa_ref.dtypes import SHAPE, Array, DType
+from tosa_ref.graph import MAIN, Block, Graph, Operator, Shape, Tensor
+from tosa_ref.ops import OPERATORS
+from tosa_ref.traverser import SubgraphTraverser
+
+# Which operands are inputs of the graph, and not CONST: all but the specification's compile-time
+# constants, only the first, none, or all that are tensors.
+Feed = Literal["usual", "first", "none", "all"]
+
+
+class Vector(NamedTuple):
+    graph: Graph
+    inputs: dict[str, Array]
+    data_set: int | None = None  # of Appendix A
+
+
+@dataclass(frozen=True)
+class Case:
+    op: str
+    operands: tuple[Tensor, ...]  # with their values
+    attributes: dict[str, Any]
+    outputs: tuple[Tensor, ...]  # unranked, until validation has given their shapes
+    feed: Feed = "usual"
+    data_set: int | None = None
+
+    def settled(self) -> "Case":
+        """With the shapes of the outputs. The case must be legal, unless they are given already."""
+        if not any(output.unranked for output in self.outputs):
+            return self
+        inferred = SubgraphTraverser(self._vector().graph).program.outputs
+        return replace(self, outputs=tuple(t.with_shape(t.shape) for t in inferred))
+
+    def giving(self, shape: Shape) -> "Case":
+        """With outputs declared to have this shape."""
+        return replace(self, outputs=tuple(output.with_shape(shape) for output in self.outputs))
+
+    def but(self, **changes: Any) -> "Case":
+        """With other attributes, or other values of operands. The outputs stay as they were."""
+        operands = tuple(
+            operand(t.name, changes.pop(t.name), t.dtype) if t.name in changes else t
+            for t in self.operands
+        )
+        return replace(self.settled(), operands=operands, attributes=self.attributes | changes)
+
+    def resized(self, **shapes: Shape) -> "Case":
+        """With operands of other shapes, filled from their values."""
+        return self.but(**{name: np.resize(self[name], shape) for name, shape in shapes.items()})
+
+    def retyped(self, types: dict[str, DType]) -> "Case":
+        """With operands or outputs of other types. Values become zeros."""
+
+        def changed(tensor: Tensor) -> Tensor:
+            dtype = types.get(tensor.name)
+            if dtype is None:
+                return tensor
+            value = None if tensor.value is None else np.zeros(tensor.shape, dtype.numpy)
+            return Tensor(tensor.name, tensor.shape, dtype, value)
+
+        outputs = tuple(map(changed, self.settled().outputs))
+        return replace(self, operands=tuple(map(changed, self.operands)), outputs=outputs)
+
+    def __getitem__(self, name: str) -> Array:
+        return np.asarray(next(t.value for t in self.operands if t.name == name))
+
+    def vector(self) -> Vector:
+        return self.settled()._vector()
+
+    def _vector(self) -> Vector:
+        block, inputs = Block(MAIN), {}
+        for position, tensor in enumerate(self.operands):
+            if self._is_input(position):
+                block.tensors[tensor.name] = tensor.with_shape(tensor.shape)
+                inputs[tensor.name] = np.asarray(tensor.value)
+            else:
+                block.tensors[tensor.name] = tensor
+                op = "CONST_SHAPE" if tensor.dtype is SHAPE else "CONST"
+                block.operators.append(Operator(op, (), (tensor.name,)))
+        block.tensors.update((output.name, output) for output in self.outputs)
+        block.inputs, block.outputs = tuple(inputs), tuple(t.name for t in self.outputs)
+        names = tuple(tensor.name for tensor in self.operands)
+        block.operators.append(Operator(self.op, names, block.outputs, self.attributes))
+        return Vector(Graph({MAIN: block}), inputs, self.data_set)
+
+    def _is_input(self, position: int) -> bool:
+        if self.operands[position].dtype is SHAPE:
+            return False
+        usual = position not in OPERATORS[self.op].signature.constant_positions
+        return {"usual": usual, "first": not position, "none": False, "all": True}[self.feed]
+
+
+def operand(name: str, values: Any, dtype: DType) -> Tensor:
+    array = typed(values, dtype)
+    return Tensor(name, array.shape, dtype, array)

@@ -1,0 +1,111 @@
+"""Seeded data that is the same on every platform and with every NumPy.
+
+The bits come from SHAKE-128, as NumPy does not promise that its generators keep their streams.
+Only correctly rounded arithmetic is done on them.
+"""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tosa_ref.conformance.generate.values import edge_values, from_bits, typed
+from tosa_ref.dtypes import BOOL, Array, DType
+from tosa_ref.graph import Shape
+
+V = TypeVar("V")
+
+_LARGEST_SIZES = (1, 67, 17, 7, 5, 4, 4)  # by rank
+
+
+class Draw:
+    def __init__(self, seed: int, name: str) -> None:
+        self._key = f"{seed}:{name}"
+        self._calls = 0
+
+    def _bytes(self, count: int) -> bytes:
+        self._calls += 1
+        return hashlib.shake_128(f"{self._key}:{self._calls}".encode()).digest(count)
+
+    def integer(self, low: int, high: int) -> int:
+        """From `low` to `high`, both included."""
+        return low + int.from_bytes(self._bytes(16), "little") % (high - low + 1)
+
+    def choice(self, items: Sequence[V]) -> V:
+        return items[self.integer(0, len(items) - 1)]
+
+    def shuffled(self, items: Sequence[V]) -> list[V]:
+        return [items[i] for i in self.permutation(len(items))]
+
+    def permutation(self, length: int) -> Array:
+        return np.argsort(self.integers(0, 1 << 40, (length,)), kind="stable")
+
+    def integers(self, low: int, high: int, shape: Shape) -> Array:
+        """int64 values from `low` to `high`, both included."""
+        width = 4 if high - low < 1 << 24 else 8
+        words = np.frombuffer(self._bytes(width * math.prod(shape)), f"<u{width}")
+        offsets: Array = (words % np.uint64(high - low + 1)).astype(np.int64)
+        return (offsets + low).reshape(shape)
+
+    def chance(self, one_in: int, shape: Shape) -> Array:
+        return np.asarray(self.integers(1, one_in, shape) == 1)
+
+    def among(self, values: Any, shape: Shape) -> Array:
+        return np.asarray(np.asarray(values)[self.integers(0, len(values) - 1, shape)])
+
+    def shape(self, rank: int) -> Shape:
+        """A small shape with no size of 1, whose neighbouring sizes differ."""
+        sizes: list[int] = []
+        for _ in range(rank):
+            options = range(2, _LARGEST_SIZES[min(rank, 6)] + 1)
+            sizes.append(self.choice([size for size in options if [size] != sizes[-1:]]))
+        return tuple(sizes)
+
+    def plain(self, dtype: DType, shape: Shape) -> Array:
+        """Integers of the whole range. Floats are odd sixteenths below 2, whose sums are exact."""
+        if dtype is BOOL:
+            return self.chance(2, shape)
+        if dtype.is_float:
+            return typed((2 * self.integers(-16, 15, shape) + 1) / 16, dtype)
+        return typed(self.integers(dtype.min, dtype.max, shape), dtype)
+
+    def random(self, dtype: DType, shape: Shape) -> Array:
+        """Integers of every magnitude. Floats from 1/32 to 32, with every bit of the fraction."""
+        if dtype.is_float:
+            return self.floats(dtype, shape, -5, 4)
+        values = self.plain(dtype, shape)
+        if dtype.bits <= 8:
+            return values
+        shifts = np.maximum(self.integers(-dtype.bits // 2, dtype.bits - 2, shape), 0)
+        return typed(values >> shifts, dtype)
+
+    def floats(self, dtype: DType, shape: Shape, least: int, most: int) -> Array:
+        """Values of either sign whose exponents are from `least` to `most`."""
+        one = 1 << dtype.normal_frac
+        significands = self.integers(one, 2 * one - 1, shape) * self.among([-1, 1], shape)
+        exponents = self.integers(least, most, shape).astype(np.int32) - dtype.normal_frac
+        values = np.ldexp(significands.astype(np.float64), exponents)
+        return typed(np.clip(values, -dtype.normal_max, dtype.normal_max), dtype)
+
+    def wide(self, dtype: DType, shape: Shape) -> Array:
+        """As `random`, but half of the floats may have any exponent of a normal value."""
+        if not dtype.is_float:
+            return self.random(dtype, shape)
+        least, most = (math.frexp(limit)[1] - 1 for limit in (dtype.normal_min, dtype.normal_max))
+        far = self.floats(dtype, shape, least, most)
+        return np.where(self.chance(2, shape), far, self.random(dtype, shape))
+
+    def mixed(self, dtype: DType, shape: Shape) -> Array:
+        """As `random`, with an edge value in one place of five."""
+        edges = self.among(edge_values(dtype), shape)
+        return np.where(self.chance(5, shape), edges, self.random(dtype, shape))
+
+    def subnormal(self, dtype: DType, shape: Shape) -> Array:
+        """Subnormals, among values that give them or that make them large."""
+        bits = self.integers(1, (2 << dtype.normal_frac) - 1, shape)
+        bits = np.maximum(bits >> self.integers(0, dtype.normal_frac // 2, shape), 1)
+        tiny = from_bits(bits | self.integers(0, 1, shape) << (dtype.bits - 1), dtype)
+        others = typed([0.0, -0.0, 0.5, -1.0, dtype.normal_min, dtype.normal_max], dtype)
+        return np.where(self.chance(3, shape), self.among(others, shape), tiny)

@@ -1,0 +1,124 @@
+"""The files of one test."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tosa_ref.conformance.compliance import VERSION, compliance_metadata
+from tosa_ref.conformance.generate.case import Vector
+from tosa_ref.conformance.generate.planning import PlannedTest
+from tosa_ref.conformance.generate.values import typed
+from tosa_ref.conformance.judgement import Expectation
+from tosa_ref.conformance.verify import Reference
+from tosa_ref.dtypes import Array
+from tosa_ref.environment import evaluating
+from tosa_ref.errors import IllegalGraphError, TosaError
+from tosa_ref.formats.files import Chunks
+from tosa_ref.formats.graph_file import to_bytes
+from tosa_ref.formats.npy import npy_chunks
+from tosa_ref.graph import Graph, Version
+from tosa_ref.ops.accuracy import EXACT, DotProduct
+from tosa_ref.target import EXTENSIONS, PROFILES, SPECS
+from tosa_ref.traverser import SubgraphTraverser
+
+
+def files_of(test: PlannedTest, seed: int) -> dict[str, Chunks]:
+    """By name within the test's folder. desc.json, which makes the folder a test, is the last."""
+    try:
+        with evaluating():
+            vector = test.vector(seed)
+            results, fields = _negative(test, vector) if test.rule else _positive(test, vector)
+    except TosaError as error:  # its exit code would blame a graph that the user never gave
+        raise RuntimeError(f"{test.name} with the seed {seed}: {error}") from error
+    graph, inputs, _ = vector
+    if any(need.since > SPECS[0] for need in test.needs):
+        graph = replace(graph, version=Version(1, 1, 0, draft=True))
+    descriptor = json.dumps(_descriptor(test, graph, fields), indent=2, allow_nan=False) + "\n"
+    arrays = {f"{name}.npy": npy_chunks(array) for name, array in (inputs | results).items()}
+    return {"test.tosa": [to_bytes(graph)], **arrays, "desc.json": [descriptor.encode()]}
+
+
+def requirements(test: PlannedTest) -> tuple[list[str], list[str]]:
+    """The profiles of which a backend needs one, and the extensions of which it needs all."""
+    extensions = {name for need in test.needs for name in need.choices[0] if name in EXTENSIONS}
+    profiles = [
+        profile
+        for profile in PROFILES
+        if all(profile in EXTENSIONS[name] for name in extensions)
+        and all(any(c <= {profile, *extensions} for c in need.choices) for need in test.needs)
+    ]
+    return profiles or list(PROFILES), sorted(extensions)
+
+
+def _negative(test: PlannedTest, vector: Vector) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The default target is every version, so no later one allows what it rejects."""
+    try:
+        SubgraphTraverser(vector.graph)
+    except IllegalGraphError as error:
+        if error.rule != test.rule:
+            raise
+        return {}, {"expected_failure": True, "expected_failure_desc": str(error)}
+    raise TosaError("the graph is legal")
+
+
+def _positive(test: PlannedTest, vector: Vector) -> tuple[dict[str, Array], dict[str, Any]]:
+    graph, inputs, data_set = vector
+    results = SubgraphTraverser(graph).run(inputs)
+    reference = Reference(graph, inputs).expectations
+    expectations = {name: _for_data_set(reference[name], data_set) for name in results}
+    arrays = {}
+    for name, (tensor, rule, allowed, bounds) in expectations.items():
+        arrays[f"expected/{name}"] = results[name]
+        if rule is not EXACT:
+            precise = allowed.reference
+            arrays[f"expected/precise_{name}"] = (
+                precise if tensor.dtype.is_float else typed(precise, tensor.dtype)
+            )
+        if bounds is not None:
+            arrays[f"expected/bounds_{name}"] = bounds
+    fields = {"expected_failure": False, "meta": {"compliance": compliance_metadata(expectations)}}
+    fields["bounds"] = any(expected.bounds is not None for expected in expectations.values())
+    return {name: _one_nan(array) for name, array in arrays.items()}, fields
+
+
+def _for_data_set(expected: Expectation, data_set: int | None) -> Expectation:
+    rule = expected.rule
+    if not isinstance(rule, DotProduct):
+        return expected
+    if data_set is None:
+        # Arm's schema demands a set. The statistical checks hold only for Appendix A's data, so
+        # name one with no check of bias, and a variance that the bound of each element implies.
+        return expected._replace(rule=rule._replace(s=0, variance_error_bound=rule.abs_bound**2))
+    return expected._replace(rule=rule._replace(s=data_set))
+
+
+def _one_nan(values: Array) -> Array:
+    """Processors differ in the NaN that they give, and a test's bytes must not."""
+    if values.dtype.kind in "biu":
+        return values
+    return np.where(np.isnan(values), np.array(np.nan).astype(values.dtype), values)
+
+
+def _descriptor(test: PlannedTest, graph: Graph, fields: dict[str, Any]) -> dict[str, Any]:
+    profiles, extensions = ([f"tosa-{n.lower()}" for n in names] for names in requirements(test))
+    details = {
+        "operator": test.op,
+        "output_types": [tensor.dtype.name.upper() for tensor in graph.outputs],
+        "output_shapes": [list(tensor.shape) for tensor in graph.outputs],
+    }
+    return {
+        "version": VERSION,
+        "tosa_file": "test.tosa",
+        "ifm_name": graph.main.inputs,
+        "ifm_file": [f"{name}.npy" for name in graph.main.inputs],
+        "ofm_name": graph.main.outputs,
+        "ofm_file": [f"{name}.npy" for name in graph.main.outputs],
+        "test_details": details | ({"ERRORIF": test.rule} if test.rule else {}),
+        "test_requirements": {
+            "profiles_supported": profiles,
+            "extensions_required": extensions,
+            "bounds_file_required": fields.pop("bounds", False),
+        },
+    } | fields

@@ -1,0 +1,193 @@
+"""Which tests a suite has. Planning makes no data, so it is quick."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from tosa_ref.conformance.generate.case import Case, Vector
+from tosa_ref.conformance.generate.draw import Draw
+from tosa_ref.conformance.generate.recipe import BaseRecipe, Scenario, scenarios
+from tosa_ref.conformance.generate.recipes import recipe_for
+from tosa_ref.errors import InputError
+from tosa_ref.ops import OPERATORS
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.signature import Row
+from tosa_ref.target import EXTENSIONS, SPECS, Need, Target
+
+SIZES = ("smoke", "standard", "full")
+
+_FULL_FACTOR = 4  # how many times as many combinations `full` takes for each row
+_NO_DRAW = Draw(0, "")
+
+
+class PlannedTest(NamedTuple):
+    name: str
+    op: str
+    row: Row
+    choices: dict[str, Any]
+    method: str
+    variant: Any
+    needs: tuple[Need, ...]
+    rule: str  # that it breaks, if it is a negative test
+
+    @property
+    def path(self) -> str:
+        """Its folder within the suite."""
+        return f"{self.op.lower()}/{self.name}"
+
+    def vector(self, seed: int) -> Vector:
+        """The graph and its inputs, which depend only on the seed and the name."""
+        node = OPERATORS[self.op]
+        recipe = recipe_for(node)
+        assert recipe
+        method = getattr(recipe(node, self.row, self.choices, Draw(seed, self.name)), self.method)
+        made: Case | Vector = method() if self.variant is None else method(self.variant)
+        return made.vector() if isinstance(made, Case) else made
+
+
+def plan(
+    *,
+    ops: Iterable[str] = (),
+    profiles: Iterable[str] = (),
+    extensions: Iterable[str] = (),
+    spec: str = SPECS[0],
+    size: str = "standard",
+) -> list[PlannedTest]:
+    """The tests of `ops`, or of every operator, that the profiles and extensions allow."""
+    if size not in SIZES:
+        raise InputError(f"the size {size!r} is not one of {', '.join(SIZES)}")
+    target, named = _target(spec, profiles, extensions), _operators(ops)
+    tests: dict[str, PlannedTest] = {}
+    for node in named or OPERATORS.values():
+        found = list(_operator_tests(node, target, size))
+        if named and not found:
+            raise InputError(_why_none(node, target))
+        tests.update((test.name, test) for test in found)
+    if not tests:
+        raise InputError("no test suits these options: name a profile")
+    return sorted(tests.values(), key=lambda test: test.path)
+
+
+def _target(spec: str, profiles: Iterable[str], extensions: Iterable[str]) -> Target:
+    """Without the extensions of profiles that are not chosen."""
+    given = Target(spec, profiles, extensions)
+    usable = [name for name in given.extensions if given.profiles.intersection(EXTENSIONS[name])]
+    if given.extensions != set(EXTENSIONS) and (unusable := given.extensions.difference(usable)):
+        name = min(unusable)
+        raise InputError(f"{name} extends {' or '.join(EXTENSIONS[name])}, which is not chosen")
+    return Target(spec, given.profiles or ["none"], usable or ["none"])
+
+
+def _operators(ops: Iterable[str]) -> list[type[GraphNode]]:
+    items = [ops] if isinstance(ops, str) else ops
+    names = [name.strip().upper().replace("-", "_") for item in items for name in item.split(",")]
+    for name in names:
+        if name not in OPERATORS:
+            hint = "".join(
+                f" Did you mean {near}?" for near in get_close_matches(name, OPERATORS, 1)
+            )
+            raise InputError(f"TOSA has no operator {name!r}.{hint}")
+    return [OPERATORS[name] for name in names]
+
+
+def _why_none(node: type[GraphNode], target: Target) -> str:
+    needs = [row.need for row in node.signature.types]
+    if all(need.since > target.spec for need in needs):
+        return f"{node.op} is not in TOSA {target.spec}"
+    if any(map(target.meets, needs)):
+        return f"there are no tests of {node.op}"
+    wanted = dict.fromkeys(str(need) for need in needs if need.since <= target.spec)
+    return f"{node.op} needs {' or '.join(wanted)}, which is not chosen"
+
+
+def _operator_tests(node: type[GraphNode], target: Target, size: str) -> Iterator[PlannedTest]:
+    """Each size has the tests of the one before."""
+    recipe = recipe_for(node)
+    if recipe is None:
+        return
+    rows = [_recipes(recipe, node, row, target) for row in recipe.rows(node)]
+    for method, scenario in scenarios(recipe).items():
+        if scenario.needs and not target.meets(Need.parse(scenario.needs)):
+            continue
+        if size == "smoke" and method not in ("typical", "longer_axis"):
+            continue
+        options = [found for row in rows if (found := _options(row, method, scenario))]
+        if method in ("typical", "longer_axis"):
+            yield from _smoke_tests(options)
+        if size != "smoke" and not scenario.full_only:
+            yield from _spread(options, scenario.per_row)
+        if size == "full":
+            count = scenario.per_row
+            more = count if scenario.rule or count is None else count * _FULL_FACTOR or 1
+            yield from _spread(options, more)
+
+
+def _recipes(
+    recipe: type[BaseRecipe], node: type[GraphNode], row: Row, target: Target
+) -> list[BaseRecipe]:
+    """One for each legal combination of the attributes' choices."""
+    choices = {name: a.choices for name, a in node.attributes.items() if a.choices}
+    every = (
+        recipe(node, row, dict(zip(choices, values, strict=True)), _NO_DRAW)
+        for values in itertools.product(*choices.values())
+    )
+    return [r for r in every if all(map(target.meets, r.needs())) and r.is_legal()]
+
+
+def _options(recipes: list[BaseRecipe], method: str, scenario: Scenario) -> list[PlannedTest]:
+    """Every test that a scenario could have for one row."""
+    tests = []
+    for recipe in recipes:
+        needs = (*recipe.needs(), *([Need.parse(scenario.needs)] if scenario.needs else []))
+        op, row, choices = recipe.node.op, recipe.row, recipe.choices
+        chosen = [name if value is True else value for name, value in choices.items() if value]
+        stem = "_".join(filter(None, [op, "x".join(map(str, row.types)), *chosen])).lower()
+        for variant in scenario.variants(recipe):
+            rule = scenario.rule(recipe, variant) if callable(scenario.rule) else scenario.rule
+            what = method if variant is None else f"{method}_{_label(variant)}"
+            name = f"{stem}_illegal_{rule}_{what}" if rule else f"{stem}_{what}"
+            tests.append(PlannedTest(name, op, row, choices, method, variant, needs, rule))
+    return tests
+
+
+def _label(variant: Any) -> str:
+    if not isinstance(variant, tuple):
+        return str(variant).lower()
+    return ("x" if all(isinstance(item, int) for item in variant) else "_").join(
+        map(_label, variant)
+    )
+
+
+def _smoke_tests(rows: list[list[PlannedTest]]) -> Iterable[PlannedTest]:
+    """One for each profile or extension that brings rows, or one in all if they are negative."""
+    firsts = {"" if row[0].rule else row[0].row.need: row[0] for row in reversed(rows)}
+    return firsts.values()
+
+
+def _spread(rows: list[list[PlannedTest]], per_row: int | None) -> Iterator[PlannedTest]:
+    """Some tests of each row, taking the least used variants and choices, and then those left."""
+    if per_row is None:
+        yield from itertools.chain(*rows)
+        return
+    used: Counter[object] = Counter()
+    for row in rows:
+        here: Counter[object] = Counter()
+        left = {test.name: (_label(test.variant), tuple(test.choices.values())) for test in row}
+        tests = {test.name: test for test in row}
+
+        def wear(name: str, left: Any = left, here: Any = here) -> tuple[int, ...]:
+            variant, choices = pair = left[name]
+            return here[variant], here[choices], used[pair], used[variant], used[choices]
+
+        for _ in range(min(per_row, len(row))):
+            name = min(left, key=wear)
+            pair = left.pop(name)
+            here.update(pair)
+            used.update([pair, *pair])
+            yield tests[name]
+    for test in itertools.chain(*rows):
+        if not used[label := _label(test.variant)]:
+            used[label] += 1
+            yield test

@@ -1,0 +1,321 @@
+"""Recipe: how to make the tests of a family of operators.
+
+The signature gives the type rows, ranks and attribute choices. A recipe adds what a signature
+cannot say, as methods marked `@scenario` or `@illegal`. Those here suit every operator.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from tosa_ref.conformance.generate.case import Case, operand
+from tosa_ref.conformance.generate.draw import Draw
+from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, SHAPE, DType
+from tosa_ref.graph import Tensor
+from tosa_ref.ops.attributes import REQUIRED
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.signature import Argument, Row, expand
+from tosa_ref.target import LEVELS, Need
+
+F = TypeVar("F", bound=Callable[..., Any])
+Variants = Iterable[Any] | Callable[[Any], Iterable[Any]]
+
+LEVEL = LEVELS["8K"]
+RECIPES: dict[type, Any] = {}  # by the class of operator that each covers
+
+
+class Scenario(NamedTuple):
+    each: Variants | None
+    when: Callable[[Any], object] | None
+    per_row: int | None = None
+    full_only: bool = False
+    needs: str = ""
+    rule: str | Callable[[Any, Any], str] = ""
+
+    def variants(self, recipe: "BaseRecipe") -> list[Any]:
+        """The method's arguments, one for each test. None stands for no argument."""
+        if self.when and not self.when(recipe):
+            return []
+        return list(self.each(recipe) if callable(self.each) else self.each or [None])
+
+
+def scenario(
+    each: Variants | None = None,
+    when: Callable[[Any], object] | None = None,
+    *,
+    per_row: int | None = None,
+    full_only: bool = False,
+    needs: str = "",
+) -> Callable[[F], F]:
+    """Mark a method that returns a Case or a Vector. The test is named after it.
+
+    Args:
+        each: the method's argument in each test, or a function of the recipe that lists them.
+        when: a function of the recipe that says whether the scenario applies.
+        per_row: how many combinations of argument and attribute choices `standard` takes for each
+            type row, or by default all. Even with 0, each argument is taken for some row.
+        needs: what the test asks of a target beyond its row.
+    """
+    return _marker(Scenario(each, when, per_row, full_only, needs))
+
+
+def illegal(
+    rule: str | Callable[[Any, Any], str],
+    each: Variants | None = None,
+    when: Callable[[Any], object] | None = None,
+    *,
+    per_row: int = 0,
+    needs: str = "",
+) -> Callable[[F], F]:
+    """Mark a method whose graph breaks `rule`, which may be a function of recipe and argument."""
+    return _marker(Scenario(each, when, per_row, False, needs, rule))
+
+
+def _marker(marked: Scenario) -> Callable[[F], F]:
+    def mark(method: F) -> F:
+        vars(method)["scenario"] = marked
+        return method
+
+    return mark
+
+
+def covers(*nodes: type[GraphNode]) -> Callable[[F], F]:
+    """Mark a class as the recipe of these operators, and of their subclasses."""
+
+    def mark(recipe: F) -> F:
+        RECIPES.update(dict.fromkeys(nodes, recipe))
+        return recipe
+
+    return mark
+
+
+def scenarios(recipe: type["BaseRecipe"]) -> dict[str, Scenario]:
+    """By method. One that overrides a scenario is that scenario, unless it is marked anew."""
+    return {
+        name: member.scenario
+        for base in reversed(recipe.__mro__)
+        for name, member in vars(base).items()
+        if isinstance(getattr(member, "scenario", None), Scenario)
+    }
+
+
+class BaseRecipe:
+    """An instance makes one test, of one type row and one value of each attribute with choices."""
+
+    def __init__(
+        self, node: type[GraphNode], row: Row, choices: dict[str, Any], draw: Draw
+    ) -> None:
+        self.node = node
+        self.signature = node.signature
+        self.row = row
+        self.choices = choices
+        self.draw = draw
+
+    @classmethod
+    def rows(cls, node: type[GraphNode]) -> Sequence[Row]:
+        return node.signature.types
+
+    def is_legal(self) -> bool:
+        """Whether the choices go together, and with the row."""
+        return True
+
+    def needs(self) -> list[Need]:
+        return [self.row.need]
+
+
+class Recipe(BaseRecipe):
+    """For tests of a single operator. A subclass has at least `typical` and `edges`."""
+
+    # Types to try in place of the supported ones. No version may have a row for them.
+    foreign_types: ClassVar[tuple[DType, ...]] = (INT8, INT16, INT32, INT48, FP32)
+    zero_point_ends: Sequence[str] = ()
+
+    def dtype(self, argument: Argument) -> DType:
+        if isinstance(argument.dtype, DType):
+            return argument.dtype
+        return self.row.types[self.signature.columns.index(str(argument.dtype))]
+
+    @property
+    def data_argument(self) -> Argument:
+        return next(a for a in self.signature.inputs if isinstance(a.dtype, str))
+
+    @property
+    def in_t(self) -> DType:
+        return self.dtype(self.data_argument)
+
+    @property
+    def out_t(self) -> DType:
+        return self.dtype(self.signature.outputs[0])
+
+    def is_float(self) -> bool:
+        return self.in_t.is_float
+
+    def ranks(self) -> range:
+        data = self.data_argument
+        return range(data.min_rank, min(data.max_rank, LEVEL.max_rank) + 1)
+
+    def zero_point_arguments(self) -> list[Argument]:
+        return [argument for argument in self.signature.inputs if argument.name.endswith("_zp")]
+
+    def zero_point(self, argument: Argument) -> int:
+        if self.dtype(argument) is not INT8:
+            return 0
+        if self.zero_point_ends:
+            end = self.zero_point_ends[self.zero_point_arguments().index(argument)]
+            return {"min": INT8.min, "zero": 0, "max": INT8.max}[end]
+        return self.draw.integer(1, 100) * self.draw.choice([-1, 1])
+
+    def case(self, *values: Any, **attributes: Any) -> Case:
+        """The operator on these operands. Zero points that are left out are drawn."""
+        missing = self.signature.inputs[len(values) :]
+        values += tuple([self.zero_point(argument)] for argument in missing)
+        arguments = expand(self.signature.inputs, len(values), "input")
+        operands = tuple(
+            operand(a.name + f"_{position}" * a.variadic, value, self.dtype(a))
+            for position, (a, value) in enumerate(zip(arguments, values, strict=True))
+        )
+        outputs = (Tensor(a.name, (), self.dtype(a), unranked=True) for a in self.signature.outputs)
+        given = {name: a.default for name, a in self.node.attributes.items()}
+        if "acc_type" in given:
+            given["acc_type"] = self.row.types[self.signature.columns.index("acc_t")]
+        given |= self.choices | attributes
+        assert REQUIRED not in given.values()
+        return Case(self.node.op, operands, given, tuple(outputs))
+
+    @scenario(per_row=0)
+    def typical(self) -> Case:
+        """A small case with no special values. Most illegal cases are changes to it."""
+        raise NotImplementedError
+
+    @scenario()
+    def edges(self) -> Case:
+        """A case with the extreme and special values of its types."""
+        raise NotImplementedError
+
+    @scenario(per_row=1)
+    def constant(self) -> Case:
+        """Compilers fold this, with other code than they would run."""
+        return replace(self.edges(), feed="none")
+
+    @scenario(when=lambda r: sum(not a.constant for a in r.signature.inputs) > 1, per_row=0)
+    def constant_but_first(self) -> Case:
+        return replace(self.typical(), feed="first")
+
+    @scenario(
+        when=lambda r: any(a.constant and a.dtype is not SHAPE for a in r.signature.inputs),
+        per_row=1,
+        needs="EXT-DYNAMIC",
+    )
+    def dynamic(self) -> Case:
+        return replace(self.typical(), feed="all")
+
+    @scenario(
+        [("min", "max"), ("max", "min"), ("min", "min"), ("max", "max"), ("zero", "zero")],
+        lambda r: INT8 in map(r.dtype, r.zero_point_arguments()),
+        per_row=3,
+    )
+    def zero_points(self, ends: Sequence[str]) -> Case:
+        self.zero_point_ends = ends
+        return self.edges()
+
+    # What the signature forbids.
+
+    def _arguments(self) -> dict[str, Argument]:
+        return {a.name: a for a in (*self.signature.inputs, *self.signature.outputs)}
+
+    def _has_row(self, column: object, dtype: DType) -> bool:
+        """Whether some version has this row with `dtype` in `column`."""
+        columns, bound = self.signature.columns, {a.dtype for a in self._arguments().values()}
+        own = dict(zip(columns, self.row.types, strict=True)) | {str(column): dtype}
+        wanted = [(i, own[name]) for i, name in enumerate(columns) if name in bound]
+        return any(all(row.types[i] is t for i, t in wanted) for row in self.signature.types)
+
+    def _foreign_types(self) -> list[DType]:
+        column = self.data_argument.dtype
+        foreign = [dtype for dtype in self.foreign_types if not self._has_row(column, dtype)]
+        return foreign[:1] + [dtype for dtype in foreign[1:] if dtype.is_float]
+
+    def _is_first_row(self) -> bool:
+        return self.row is self.signature.types[0]
+
+    @illegal("unsupported-types", _foreign_types, _is_first_row)
+    def data(self, dtype: DType) -> Case:
+        case, column = self.typical(), self.data_argument.dtype
+        arguments = [
+            *expand(self.signature.inputs, len(case.operands), ""),
+            *self.signature.outputs,
+        ]
+        pairs = zip(arguments, (*case.operands, *case.outputs), strict=True)
+        return case.retyped({t.name: dtype for a, t in pairs if a.dtype == column})
+
+    def _typed_operands(self) -> list[str]:
+        """All but the data itself, and but those whose type has a rule of its own."""
+        others = (a for a in self._arguments().values() if a is not self.data_argument)
+        return [a.name for a in others if a.dtype not in (SHAPE, "mul_t")]
+
+    def _type_rule(self, name: str) -> str:
+        column = self._arguments()[name].dtype
+        shared = sum(a.dtype == column for a in self._arguments().values()) > 1
+        return "operand-type" if shared or isinstance(column, DType) else "unsupported-types"
+
+    @illegal(_type_rule, _typed_operands)
+    def type_of(self, name: str) -> Case:
+        argument = self._arguments()[name]
+        for dtype in self.foreign_types:
+            legal = self._type_rule(name) != "operand-type" and self._has_row(argument.dtype, dtype)
+            if dtype is not self.dtype(argument) and not legal:
+                break
+        return self.typical().retyped({name: dtype})
+
+    def _operands_of_fixed_rank(self) -> list[str]:
+        inputs = self.signature.inputs
+        return [a.name for a in inputs if a.min_rank == a.max_rank and a.dtype is not SHAPE]
+
+    @illegal("rank", _operands_of_fixed_rank)
+    def rank_of(self, name: str) -> Case:
+        case = self.typical()
+        return case.resized(**{name: (*case[name].shape, 1)})
+
+    @illegal("operand-length", lambda r: [a.name for a in r.signature.inputs if a.length])
+    def length_of(self, name: str) -> Case:
+        case = self.typical()
+        return case.resized(**{name: (case[name].size + 1,)})
+
+    @illegal("input-count")
+    def missing_input(self) -> Case:
+        case = self.typical().settled()
+        return replace(case, operands=case.operands[: len(self.signature.inputs) - 1])
+
+    @illegal("output-count")
+    def extra_output(self) -> Case:
+        case = self.typical().settled()
+        return replace(case, outputs=(*case.outputs, replace(case.outputs[0], name="extra")))
+
+    @illegal("output-shape", ["first", "last"])
+    def longer_axis(self, which: str) -> Case:
+        return self.lengthened(0 if which == "first" else -1)
+
+    def lengthened(self, axis: int) -> Case:
+        case = self.typical().settled()
+        shape = list(case.outputs[0].shape)
+        shape[axis] += 1
+        return case.giving(tuple(shape))
+
+    @illegal("output-shape", when=lambda r: r.signature.outputs[0].max_rank > LEVEL.max_rank)
+    def extra_axis(self) -> Case:
+        case = self.typical().settled()
+        return case.giving((*case.outputs[0].shape, 1))
+
+    @illegal("attribute-value", lambda r: [n for n, v in r.choices.items() if isinstance(v, str)])
+    def unknown(self, name: str) -> Case:
+        return self.typical().but(**{name: "UNKNOWN"})
+
+    @illegal(
+        lambda _, name: f"{name.lower().replace('_', '-')}-nonzero",
+        lambda r: [a.name for a in r.zero_point_arguments() if r.dtype(a) is not INT8],
+        per_row=2,
+    )
+    def nonzero(self, name: str) -> Case:
+        return self.typical().but(**{name: np.array([self.draw.choice([-1, 1])])})

@@ -1,0 +1,127 @@
+"""What dot products share, and those without a window: MATMUL and the Fourier transforms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosa_ref.conformance.generate.appendix_a import DATA_SETS, bound_parameter, tosa_pro_fp_data
+from tosa_ref.conformance.generate.case import Case
+from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.values import extreme_values, typed
+from tosa_ref.dtypes import Array, DType
+from tosa_ref.graph import Shape
+from tosa_ref.ops import fft, matmul
+
+
+class DotProduct(Recipe):
+    def appendix_case(self, s: int) -> Case:
+        """A case of at least MIN_DOT_PRODUCTS results, with operands from `appendix_data`."""
+        raise NotImplementedError
+
+    def appendix_data(self, s: int, ks: int, p: int, k: Array, shape: Shape) -> Array:
+        b = bound_parameter(self.in_t, self.out_t)
+        return tosa_pro_fp_data(s, ks, p, np.broadcast_to(k, shape), b)
+
+    @scenario(DATA_SETS, Recipe.is_float, per_row=6)
+    def data_set(self, s: int) -> Case:
+        return replace(self.appendix_case(s), data_set=s)
+
+    def extreme(self, dtype: DType, shape: Shape) -> Array:
+        """Integers at the ends of their range. Floats with zeros, and a NaN and an infinity."""
+        if not dtype.is_float:
+            return self.draw.among(extreme_values(dtype), shape)
+        values = self.draw.plain(dtype, shape).reshape(-1)
+        specials = typed([np.nan, self.draw.choice([-np.inf, np.inf]), 0.0, -0.0], dtype)
+        places = self.draw.permutation(values.size)[: len(specials)]
+        values[places] = specials[: len(places)]
+        return values.reshape(shape)
+
+    def heavy(self, dtype: DType, shape: Shape) -> Array:
+        """Large values of one sign, whose sum needs every bit of the accumulator."""
+        if dtype.is_float:
+            return np.abs(self.draw.plain(dtype, shape))
+        return typed(self.draw.integers(dtype.min, dtype.min * 7 // 8, shape), dtype)
+
+
+@covers(matmul.MatMul)
+class MatMul(DotProduct):
+    def _b_type(self) -> DType:
+        return self.dtype(self.signature.inputs[1])
+
+    def typical(self) -> Case:
+        return self.nhcw((2, 3, 5, 4))
+
+    def edges(self) -> Case:
+        return self.case(
+            self.extreme(self.in_t, (2, 6, 5)), self.extreme(self._b_type(), (2, 5, 7))
+        )
+
+    @scenario(
+        [
+            *[(1, 1, 1, 1), (1, 1, 19, 7), (3, 7, 9, 1), (2, 5, 1, 3), (3, 4, 4, 4)],
+            *[(1, 17, 33, 35), (1, 67, 3, 66), (9, 2, 2, 2), (1, 2, 259, 3)],
+        ]
+    )
+    def nhcw(self, sizes: Shape) -> Case:
+        n, h, c, w = sizes
+        a, b = self.draw.plain(self.in_t, (n, h, c)), self.draw.plain(self._b_type(), (n, c, w))
+        return self.case(a, b)
+
+    @scenario([1031, 8195])
+    def long_sum(self, c: int) -> Case:
+        self.zero_point_ends = "max", "max"
+        return self.case(self.heavy(self.in_t, (1, 2, c)), self.heavy(self._b_type(), (1, c, 3)))
+
+    def appendix_case(self, s: int) -> Case:
+        k = np.arange(37)
+        a = self.appendix_data(s, 37, 0, k, (2, 23, 37))
+        return self.case(a, self.appendix_data(s, 37, 1, k[:, None], (2, 37, 22)))
+
+    @illegal("output-shape")
+    def more_rows(self) -> Case:
+        return self.lengthened(1)
+
+    @illegal("batch-mismatch")
+    def more_batches(self) -> Case:
+        return self.typical().resized(B=(3, 5, 4))
+
+    @illegal("channels-mismatch")
+    def more_channels(self) -> Case:
+        return self.typical().resized(B=(2, 6, 4))
+
+
+@covers(fft.Fourier)
+class Fourier(DotProduct):
+    def typical(self) -> Case:
+        return self.shape((2, 4, 8))
+
+    def edges(self) -> Case:
+        """A NaN, which must not spread to the other batches, and batches of zeros."""
+        case = self.shape((4, 4, 2))
+        case["input_real"][0, 1, 1] = np.nan
+        for name in case.operands:
+            case[name.name][1:3] = np.reshape([0.0, -0.0], (2, 1, 1))
+        return case
+
+    @scenario([(1, 1, 1), (2, 1, 8), (2, 8, 1), (3, 2, 2), (1, 16, 4), (1, 2, 64), (1, 32, 32)])
+    def shape(self, shape: Shape) -> Case:
+        return self.case(*(self.draw.random(self.in_t, shape) for _ in self.signature.inputs))
+
+    @scenario([(1, 1, LEVEL.max_kernel), (1, LEVEL.max_kernel, 1)], per_row=0, full_only=True)
+    def limit(self, shape: Shape) -> Case:
+        return self.shape(shape)
+
+    def appendix_case(self, s: int) -> Case:
+        parts, k = len(self.signature.inputs), np.arange(8 * 16).reshape(8, 16)
+        return self.case(*self.appendix_data(s, parts * k.size, 0, k, (parts, 14, *k.shape)))
+
+    @illegal("power-of-two", [(1, 3, 4), (1, 4, 6)])
+    def sides(self, shape: Shape) -> Case:
+        n, h, w = shape
+        return self.shape(shape).giving(
+            (n, h, w if len(self.signature.inputs) == 2 else w // 2 + 1)
+        )
+
+    @illegal("shape-mismatch", [(1, 4, 8), (2, 4, 4)], lambda r: len(r.signature.inputs) == 2)
+    def imaginary(self, shape: Shape) -> Case:
+        return self.typical().resized(input_imag=shape)

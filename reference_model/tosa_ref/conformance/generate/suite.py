@@ -1,0 +1,137 @@
+"""Writing a suite: in parallel, whole or not at all, and over nothing but its own earlier tests."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from tosa_ref.conformance.generate.files import files_of
+from tosa_ref.conformance.generate.planning import PlannedTest
+from tosa_ref.errors import FileError, InputError
+from tosa_ref.formats.files import PathLike, decode_text, parse_json, reading, write_files
+
+INDEX = "suite.json"  # lists the tests that we wrote, which are all that we may remove
+
+_GENERATOR = "tosa-ref generate"
+_STAGING = ".generating-"
+_TEST_PATH = re.compile(r"\w+/[\w-]+", re.ASCII)
+_BATCH = 32  # tests for a worker at a time
+
+
+def write_suite(
+    folder: PathLike,
+    tests: Sequence[PlannedTest],
+    *,
+    seed: int = 0,
+    jobs: int = 1,
+    progress: Callable[[int], object] = lambda count: None,
+) -> None:
+    """Make `tests` the generated tests of `folder`. `progress` is told of each batch written."""
+    if jobs < 1:
+        raise InputError(f"the number of jobs must be at least 1, not {jobs}")
+    suite, new = Path(folder), [test.path for test in tests]
+    try:
+        old = _earlier_tests(suite)
+        _check_free(suite, set(new) - set(old))
+        if not (suite / INDEX).exists():
+            _write_index(suite, [], seed)
+        for abandoned in suite.glob(f"{_STAGING}*"):
+            shutil.rmtree(abandoned)
+        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=suite) as name:
+            staging = Path(name)
+            with closing(_write_tests(staging, tests, seed, jobs)) as batches:
+                for count in batches:
+                    progress(count)
+            _swap(suite, staging, old, new, seed)
+    except OSError as error:
+        raise FileError(f"cannot write {error.filename or suite}: {error.strerror}") from None
+
+
+def _earlier_tests(suite: Path) -> list[str]:
+    if not (suite / INDEX).exists():
+        if suite.exists() and (not suite.is_dir() or any(suite.iterdir())):
+            raise FileError(f"{suite} is not a generated suite; name a new or an empty folder")
+        return []
+    with reading(suite / INDEX) as data:
+        index = parse_json(decode_text(data))
+        ours = isinstance(index, dict) and index.get("generator") == _GENERATOR
+        paths = index.get("tests") if ours else None
+        if not isinstance(paths, list) or not all(_TEST_PATH.fullmatch(str(p)) for p in paths):
+            raise FileError("not the index of a generated suite; name a new or an empty folder")
+    return paths
+
+
+def _check_free(suite: Path, paths: set[str]) -> None:
+    for path in sorted(paths):
+        group = suite / path.partition("/")[0]
+        for taken in [suite / path] if group.is_dir() else [group]:
+            if os.path.lexists(taken):
+                raise FileError(f"{taken} is in the way, and was not generated; move it")
+
+
+def _write_index(suite: Path, paths: list[str], seed: int) -> None:
+    index = {"generator": _GENERATOR, "seed": seed, "tests": paths}
+    write_files({suite / INDEX: [json.dumps(index, indent=1).encode(), b"\n"]})
+
+
+def _swap(suite: Path, staging: Path, old: list[str], new: list[str], seed: int) -> None:
+    """Tests move whole, and the index lists both kinds meanwhile, so a rerun mends a break."""
+    _write_index(suite, sorted({*old, *new}), seed)
+    for number, path in enumerate(old):
+        with suppress(FileNotFoundError):
+            (suite / path).rename(staging / f".old-{number}")
+    for group in {path.partition("/")[0] for path in old}:
+        with suppress(OSError):  # it holds something of the user's
+            (suite / group).rmdir()
+    for group in {path.partition("/")[0] for path in new}:
+        (suite / group).mkdir(exist_ok=True)
+    for path in new:
+        (staging / path).rename(suite / path)
+    _write_index(suite, new, seed)
+
+
+def _write_tests(
+    folder: Path, tests: Sequence[PlannedTest], seed: int, jobs: int
+) -> Generator[int, None, None]:
+    batches = [tests[start : start + _BATCH] for start in range(0, len(tests), _BATCH)]
+    write, jobs = partial(_write_batch, folder, seed), min(jobs, len(batches))
+    if jobs <= 1:
+        yield from map(write, batches)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker)
+    try:
+        yield from pool.map(write, batches)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """The parent handles Ctrl-C. If it is killed, its workers must not wait for ever."""
+    from multiprocessing import parent_process
+
+    def follow() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+def _write_batch(folder: Path, seed: int, tests: Sequence[PlannedTest]) -> int:
+    for test in tests:
+        own = folder / test.path
+        (own if test.rule else own / "expected").mkdir(parents=True)
+        for name, chunks in files_of(test, seed).items():
+            with (own / name).open("wb") as file:
+                file.writelines(chunks)
+    return len(tests)
