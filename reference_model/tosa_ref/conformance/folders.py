@@ -27,6 +27,18 @@ def write_test(
     fields: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write a test, and return its desc.json, which gets `fields` too. The graph may be illegal."""
+    contents = folder_contents(graph, inputs, expected, fields)
+    write_files({folder / name: chunks for name, chunks in contents.items()})
+    return folder / DESCRIPTOR
+
+
+def folder_contents(
+    graph: Graph,
+    inputs: Inputs,
+    expected: Mapping[str, Array] | None,
+    fields: Mapping[str, Any] | None,
+) -> dict[str, Chunks]:
+    """The files of a test, by name. desc.json, which makes the folder a test, is the last."""
     if not isinstance(inputs, Mapping):
         inputs = dict(zip(graph.main.inputs, inputs, strict=True))
     ifm = file_names(inputs, ".npy")
@@ -40,9 +52,8 @@ def write_test(
         "expected_failure": False,
         **(fields or {}),
     }
-    files: dict[Path, Chunks] = {folder / GRAPH: [to_bytes(graph)]}
-    files |= {folder / ifm[name]: npy_chunks(np.asarray(value)) for name, value in inputs.items()}
-    files |= {folder / EXPECTED / ofm[n]: npy_chunks(v) for n, v in (expected or {}).items()}
-    files[folder / DESCRIPTOR] = [json.dumps(descriptor, indent=1).encode() + b"\n"]
-    write_files(files)
-    return folder / DESCRIPTOR
+    files: dict[str, Chunks] = {GRAPH: [to_bytes(graph)]}
+    files |= {ifm[name]: npy_chunks(np.asarray(value)) for name, value in inputs.items()}
+    files |= {f"{EXPECTED}/{ofm[name]}": npy_chunks(v) for name, v in (expected or {}).items()}
+    files[DESCRIPTOR] = [json.dumps(descriptor, indent=1).encode() + b"\n"]
+    return files

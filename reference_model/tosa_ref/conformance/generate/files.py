@@ -1,12 +1,11 @@
 """The files of one test."""
 
-import json
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tosa_ref.conformance.compliance import VERSION, compliance_metadata
+from tosa_ref.conformance.folders import EXPECTED, folder_contents
 from tosa_ref.conformance.generate.case import Vector
 from tosa_ref.conformance.generate.planning import PlannedTest
 from tosa_ref.conformance.generate.values import typed
@@ -16,7 +15,6 @@ from tosa_ref.dtypes import Array
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import IllegalGraphError, TosaError
 from tosa_ref.formats.files import Chunks
-from tosa_ref.formats.graph_file import to_bytes
 from tosa_ref.formats.npy import npy_chunks
 from tosa_ref.graph import Graph, Version
 from tosa_ref.ops.accuracy import EXACT, DotProduct
@@ -25,19 +23,15 @@ from tosa_ref.traverser import SubgraphTraverser
 
 
 def files_of(test: PlannedTest, seed: int) -> dict[str, Chunks]:
-    """By name within the test's folder. desc.json, which makes the folder a test, is the last."""
+    """By name within the test's folder."""
     try:
         with evaluating():
             vector = test.vector(seed)
-            results, fields = _negative(test, vector) if test.rule else _positive(test, vector)
+            if any(need.since > SPECS[0] for need in test.needs):
+                vector.graph.version = Version(1, 1, 0, draft=True)
+            return _negative(test, vector) if test.rule else _positive(test, vector)
     except TosaError as error:  # its exit code would blame a graph that the user never gave
         raise RuntimeError(f"{test.name} with the seed {seed}: {error}") from error
-    graph, inputs, _ = vector
-    if any(need.since > SPECS[0] for need in test.needs):
-        graph = replace(graph, version=Version(1, 1, 0, draft=True))
-    descriptor = json.dumps(_descriptor(test, graph, fields), indent=2, allow_nan=False) + "\n"
-    arrays = {f"{name}.npy": npy_chunks(array) for name, array in (inputs | results).items()}
-    return {"test.tosa": [to_bytes(graph)], **arrays, "desc.json": [descriptor.encode()]}
 
 
 def requirements(test: PlannedTest) -> tuple[list[str], list[str]]:
@@ -52,35 +46,37 @@ def requirements(test: PlannedTest) -> tuple[list[str], list[str]]:
     return profiles or list(PROFILES), sorted(extensions)
 
 
-def _negative(test: PlannedTest, vector: Vector) -> tuple[dict[str, Array], dict[str, Any]]:
+def _negative(test: PlannedTest, vector: Vector) -> dict[str, Chunks]:
     """The default target is every version, so no later one allows what it rejects."""
+    graph, inputs, _ = vector
     try:
-        SubgraphTraverser(vector.graph)
+        SubgraphTraverser(graph)
     except IllegalGraphError as error:
         if error.rule != test.rule:
             raise
-        return {}, {"expected_failure": True, "expected_failure_desc": str(error)}
+        fields = {"expected_failure": True, "expected_failure_desc": str(error)}
+        return folder_contents(graph, inputs, None, fields | _details(test, graph, False))
     raise TosaError("the graph is legal")
 
 
-def _positive(test: PlannedTest, vector: Vector) -> tuple[dict[str, Array], dict[str, Any]]:
+def _positive(test: PlannedTest, vector: Vector) -> dict[str, Chunks]:
     graph, inputs, data_set = vector
-    results = SubgraphTraverser(graph).run(inputs)
+    results = {name: _one_nan(v) for name, v in SubgraphTraverser(graph).run(inputs).items()}
     reference = Reference(graph, inputs).expectations
     expectations = {name: _for_data_set(reference[name], data_set) for name in results}
-    arrays = {}
+    limits = {}
     for name, (tensor, rule, allowed, bounds) in expectations.items():
-        arrays[f"expected/{name}"] = results[name]
         if rule is not EXACT:
             precise = allowed.reference
-            arrays[f"expected/precise_{name}"] = (
+            limits[f"precise_{name}"] = (
                 precise if tensor.dtype.is_float else typed(precise, tensor.dtype)
             )
         if bounds is not None:
-            arrays[f"expected/bounds_{name}"] = bounds
-    fields = {"expected_failure": False, "meta": {"compliance": compliance_metadata(expectations)}}
-    fields["bounds"] = any(expected.bounds is not None for expected in expectations.values())
-    return {name: _one_nan(array) for name, array in arrays.items()}, fields
+            limits[f"bounds_{name}"] = bounds
+    fields = _details(test, graph, any(e.bounds is not None for e in expectations.values()))
+    fields["meta"] = {"compliance": compliance_metadata(expectations)}
+    files = {f"{EXPECTED}/{name}.npy": npy_chunks(_one_nan(v)) for name, v in limits.items()}
+    return files | folder_contents(graph, inputs, results, fields)
 
 
 def _for_data_set(expected: Expectation, data_set: int | None) -> Expectation:
@@ -101,7 +97,8 @@ def _one_nan(values: Array) -> Array:
     return np.where(np.isnan(values), np.array(np.nan).astype(values.dtype), values)
 
 
-def _descriptor(test: PlannedTest, graph: Graph, fields: dict[str, Any]) -> dict[str, Any]:
+def _details(test: PlannedTest, graph: Graph, has_bounds: bool) -> dict[str, Any]:
+    """The fields by which Arm's runner chooses and runs a test."""
     profiles, extensions = ([f"tosa-{n.lower()}" for n in names] for names in requirements(test))
     details = {
         "operator": test.op,
@@ -110,15 +107,10 @@ def _descriptor(test: PlannedTest, graph: Graph, fields: dict[str, Any]) -> dict
     }
     return {
         "version": VERSION,
-        "tosa_file": "test.tosa",
-        "ifm_name": graph.main.inputs,
-        "ifm_file": [f"{name}.npy" for name in graph.main.inputs],
-        "ofm_name": graph.main.outputs,
-        "ofm_file": [f"{name}.npy" for name in graph.main.outputs],
         "test_details": details | ({"ERRORIF": test.rule} if test.rule else {}),
         "test_requirements": {
             "profiles_supported": profiles,
             "extensions_required": extensions,
-            "bounds_file_required": fields.pop("bounds", False),
+            "bounds_file_required": has_bounds,
         },
-    } | fields
+    }

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from tosa_ref.conformance.folders import EXPECTED
 from tosa_ref.conformance.generate.files import files_of
 from tosa_ref.conformance.generate.planning import PlannedTest
 from tosa_ref.errors import FileError, InputError
@@ -130,7 +131,7 @@ def _start_worker() -> None:
 def _write_batch(folder: Path, seed: int, tests: Sequence[PlannedTest]) -> int:
     for test in tests:
         own = folder / test.path
-        (own if test.rule else own / "expected").mkdir(parents=True)
+        (own if test.rule else own / EXPECTED).mkdir(parents=True)
         for name, chunks in files_of(test, seed).items():
             with (own / name).open("wb") as file:
                 file.writelines(chunks)
