@@ -117,12 +117,12 @@ class IsolatedBackend(Backend):
         worker = _worker(self, os.getpid(), threading.get_ident())
         try:
             if not worker.is_running:
-                worker.close()
+                worker.stop()
                 worker.call(self._import, IMPORT_TIMEOUT)
         except WorkerDied as died:
             raise BackendError(f"cannot import {self.name}: {died.ending}") from None
         except BackendError:
-            worker.close()
+            worker.stop()
             raise
         try:
             outcome, printed = worker.call(partial(self._execute, desc), timeout)

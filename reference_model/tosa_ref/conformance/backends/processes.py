@@ -13,6 +13,9 @@ MAX_PRINTED_BYTES = 16 << 20
 LOG_BYTES = 2000  # kept from the start of a log, and as many from its end
 SEPARATOR = b"\0tosa-ref: end of call\0"  # between the logs of a process that serves many calls
 
+# Held while a process starts. A parent that is ending takes it, so that no child comes too late.
+starting = threading.Lock()
+
 _DRAIN_SECONDS = 0.5  # a process that escaped may hold the pipe open for ever
 
 
@@ -36,9 +39,11 @@ class Process:
     """A child in a process group of its own, whose log is read as it comes."""
 
     def __init__(self, arguments: Sequence[str], env: Mapping[str, str], **pipes: Any) -> None:
-        self.popen = subprocess.Popen(
-            arguments, env={**os.environ, **env} if env else None, start_new_session=True, **pipes
-        )
+        environment = {**os.environ, **env} if env else None
+        with starting:
+            self.popen = subprocess.Popen(
+                arguments, env=environment, start_new_session=True, **pipes
+            )
         self._head, self._tail, self._printed = b"", b"", 0
         self._timed_out_after = 0.0
         self._separated = threading.Semaphore(0)
@@ -76,6 +81,9 @@ class Process:
         """Wait for the process, and end whatever it left running."""
         code = self.popen.wait()
         self._kill_group()
+        with suppress(ChildProcessError):
+            while sys.platform == "linux":  # a Worker inherits the orphans, and must reap them
+                os.waitpid(-self.popen.pid, 0)
         self._reader.join(_DRAIN_SECONDS)
         flooded = self._printed > MAX_PRINTED_BYTES
         return Ending(code, self._take_log(), self._timed_out_after, flooded)

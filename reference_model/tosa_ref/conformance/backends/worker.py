@@ -13,7 +13,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, NoReturn, TypeVar
 
-from tosa_ref.conformance.backends.processes import SEPARATOR, Ending, Process, kill_descendants
+from tosa_ref.conformance.backends.processes import (
+    SEPARATOR,
+    Ending,
+    Process,
+    kill_descendants,
+    starting,
+)
 from tosa_ref.errors import TosaError
 
 T = TypeVar("T")
@@ -46,6 +52,8 @@ class Worker:
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self._env = env or {}
         self._process: Process | None = None
+        self._lock = threading.Lock()
+        self._closed = False
 
     @property
     def is_running(self) -> bool:
@@ -54,7 +62,10 @@ class Worker:
     def call(self, function: Callable[[], T], timeout: float | None = None) -> tuple[T, str]:
         """What `function` returns, and what it printed. Its TosaErrors are raised here."""
         request = pickle.dumps(function)
-        process = self._process = self._process or self._start()
+        with self._lock:
+            if self._closed:
+                raise WorkerDied(Ending(0, ""))
+            process = self._process = self._process or self._start()
         requests, replies = process.popen.stdin, process.popen.stdout
         assert requests and replies
         try:
@@ -71,6 +82,12 @@ class Worker:
         return value, log
 
     def close(self) -> None:
+        """Stop for good. Any thread may do so."""
+        with self._lock:
+            self._closed = True
+        self.stop()
+
+    def stop(self) -> None:
         """End the process, even in the middle of a call, with all that it started."""
         process, self._process = self._process, None
         if process:
@@ -120,6 +137,7 @@ def _receive(requests: IO[bytes], pending: queue.SimpleQueue[bytes]) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 pending.put(pickle.load(requests))
+        starting.acquire()
         kill_descendants(os.getpid())
     finally:
         os._exit(0)

@@ -1,0 +1,221 @@
+"""tosa-ref check"""
+
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.backends import TIMEOUT, parse_backend
+from tosa_ref.conformance.check.history import last_failures, remember_failures
+from tosa_ref.conformance.check.judging import Settings
+from tosa_ref.conformance.check.known import KnownFailures
+from tosa_ref.conformance.check.results import Result, Run, State
+from tosa_ref.conformance.check.runner import check_suite
+from tosa_ref.conformance.check.suite import Case, Selection, find_tests
+from tosa_ref.conformance.reports.data import json_report
+from tosa_ref.conformance.reports.html import html_report
+from tosa_ref.conformance.reports.junit import junit_report
+from tosa_ref.conformance.reports.text import summary, visible
+from tosa_ref.errors import FileError, InputError, listing
+from tosa_ref.formats.files import write_files
+from tosa_ref.ops import OperatorTable
+from tosa_ref.target import Target
+from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_option, target_options
+
+_REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
+_COLOURS = {
+    State.PASSED: "green",
+    State.FAILED: "red",
+    State.ERROR: "magenta",
+    State.KNOWN: "yellow",
+    State.FIXED: "blue",
+}
+
+
+def _shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter(f"write I/N with I from 1 to N, such as 2/4, not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, seconds: float) -> float:
+    if not seconds > 0:
+        raise click.BadParameter("it must be more than 0")
+    return seconds
+
+
+def _several(*names: str, metavar: str, help: str) -> Callable[..., Any]:
+    return click.option(*names, multiple=True, metavar=f"{metavar}...", help=help)
+
+
+@click.command("check", cls=Command)
+@click.argument("suite")
+@click.option("--backend", required=True, help="A command, a module:function, arm, iree or self.")
+@click.option(
+    "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Tests at once (all cores)."
+)
+@click.option(
+    "--timeout",
+    default=TIMEOUT,
+    callback=_seconds,
+    metavar="SECONDS",
+    help=f"For each run of the backend ({TIMEOUT:g}).",
+)
+@_several("--filter", "-k", metavar="PATTERN", help="Only tests with this in their name.")
+@_several("--exclude", metavar="PATTERN", help="No tests with this in their name.")
+@_several("--op", metavar="OP", help="Only tests of these operators.")
+@click.option(
+    "--kind", type=click.Choice(["positive", "negative"]), help="Legal or illegal graphs."
+)
+@click.option("--last-failed", is_flag=True, help="Only what went wrong last time.")
+@click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Every Nth test.")
+@target_options
+@custom_ops_option
+@click.option("--known-failures", type=PATH, help="A list of the tests that are expected to fail.")
+@click.option("--update-known-failures", is_flag=True, help="Make that list agree with this run.")
+@click.option("--json", type=PATH, help="Write a JSON report.")
+@click.option("--junit", type=PATH, help="Write JUnit XML.")
+@click.option("--html", type=PATH, help="Write a page that needs no other file.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--verbose", "-v", is_flag=True, help="Show every failure, with the backend's log.")
+def command(suite: str, **options: Any) -> int:
+    """Run a suite on a backend, and judge each result by the specification.
+
+    A command gets {desc}, {graph}, {inputs} and {output_dir}, and runs without a shell. It writes
+    each of desc.json's ofm_file into {output_dir} and exits 0, or exits 2 for an illegal graph.
+    Tests outside the profiles and extensions named are skipped.
+
+    Exits 0 if all is well, 2 if a test fails or a known failure passes, and 3 if a test could not
+    be judged or the run was cut short.
+
+    \b
+    Examples:
+      tosa-ref check suite --backend 'my-npu {graph} {inputs} --out {output_dir}'
+      tosa-ref check suite --backend my_npu:run --profile PRO-INT --html report.html
+      tosa-ref check suite --backend iree --known-failures known.txt --junit junit.xml
+    """
+    backend, settings, known = (
+        parse_backend(options["backend"]),
+        _settings(options),
+        _known(options),
+    )
+    _check_destinations(options)
+    everything = find_tests(suite)
+    tests = _selected(everything, suite, backend.name, options)
+    with _stopping_once(), _progress_bar(len(tests)) as progress:
+        where = {"jobs": options["jobs"], "scheduler": options["scheduler"]}
+        run = check_suite(suite, backend, tests, settings, known=known, progress=progress, **where)
+    run.options = list(_options_to_repeat(options))
+    remember_failures(run)
+    try:  # neither a closed pipe nor a full disk should cost both the reports and the summary
+        write_files({options[k]: [report(run)] for k, report in _REPORTS.items() if options[k]})
+    finally:
+        _print(run, options["verbose"] or len(everything) == 1)
+    names = [test.name for test in everything]
+    if unused := known.unused(names):
+        click.echo(f"note: the suite has no test for {listing(unused, 3)}", err=True)
+    if options["update_known_failures"] and not run.stopped:
+        known.write_updated(options["known_failures"], run.results, names)
+        click.echo(visible(f"updated {options['known_failures']}"))
+        return 0
+    return run.exit_code
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    claims = options["spec"], options["profile"], options["extension"]
+    target = Target(*claims, options["level"])
+    operators = partial(_operators, options["custom_ops"])
+    operators()  # a fault in them is the user's, not each test's
+    claimed = target if any(claims) else None
+    return Settings(options["timeout"], claimed, options["spec"], options["level"], operators)
+
+
+@cache
+def _operators(modules: tuple[str, ...]) -> OperatorTable:
+    return custom_operators(modules)
+
+
+def _known(options: dict[str, Any]) -> KnownFailures:
+    path, update = options["known_failures"], options["update_known_failures"]
+    if update and not path:
+        raise click.UsageError("--update-known-failures needs --known-failures FILE.")
+    return KnownFailures.read(path) if path and (path.exists() or not update) else KnownFailures()
+
+
+def _check_destinations(options: dict[str, Any]) -> None:
+    """Find out now, not after the run."""
+    paths: list[Path] = [options[key] for key in (*_REPORTS, "known_failures") if options[key]]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("each report, and the known failures, needs a file of its own")
+    for path in (options[key] for key in _REPORTS if options[key]):
+        nearest = next(folder for folder in path.absolute().parents if folder.exists())
+        if (path.exists() and not path.is_file()) or not nearest.is_dir():
+            raise FileError(f"cannot write {path}: no file can be there")
+
+
+def _selected(tests: list[Case], suite: str, backend: str, options: dict[str, Any]) -> list[Case]:
+    selection = Selection(*(options[key] for key in ("filter", "exclude", "op", "kind", "shard")))
+    tests = selection.choose(tests)
+    if options["last_failed"]:
+        failures = last_failures(suite, backend)
+        if not (tests := [test for test in tests if test.name in failures]):
+            raise InputError("no test is selected: none failed when it last ran on this backend")
+    return tests
+
+
+def _options_to_repeat(options: dict[str, Any]) -> Iterator[str]:
+    for key, default in {"timeout": TIMEOUT, "spec": None, "level": "8K"}.items():
+        if options[key] != default:
+            yield from (f"--{key}", f"{options[key]:g}" if key == "timeout" else options[key])
+    if options["custom_ops"]:
+        yield from ("--custom-ops", *options["custom_ops"])
+
+
+@contextmanager
+def _stopping_once() -> Iterator[None]:
+    """CI cancels with SIGTERM. Treat it as Ctrl-C, and let no second signal cut the tidying."""
+
+    def stop(*_: object) -> None:
+        for number in before:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[Result], None]]:
+    if not sys.stderr.isatty():
+        yield lambda result: None
+        return
+    from tqdm import tqdm
+
+    news: list[Result] = []
+
+    def advance(result: Result) -> None:
+        if result.is_news:
+            news.append(result)
+            bar.set_postfix_str(f"{len(news)} wrong", refresh=False)
+        bar.update()
+
+    with tqdm(total=total, unit=" tests", leave=False, dynamic_ncols=True, miniters=1) as bar:
+        yield advance
+
+
+def _print(run: Run, verbose: bool) -> None:
+    def style(text: str, state: State) -> str:
+        return click.style(text, fg=_COLOURS.get(state), bold=True)
+
+    click.echo("\n".join(summary(run, verbose, style)))

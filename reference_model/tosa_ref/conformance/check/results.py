@@ -1,0 +1,74 @@
+"""What became of each test, and of a whole run."""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from tosa_ref.conformance.check.subject import UNKNOWN
+from tosa_ref.errors import IllegalGraphError, TosaError
+
+
+class State(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"  # the test cannot be read or judged, so it says nothing about the backend
+    SKIPPED = "skipped"  # outside the target
+    KNOWN = "known failure"
+    FIXED = "now passes"  # although it is listed as a known failure
+
+
+@dataclass
+class Result:
+    name: str
+    state: State = State.PASSED
+    cause: str = ""  # a few words that like failures share
+    reason: str = ""
+    operator: str = UNKNOWN
+    type: str = UNKNOWN
+    negative: bool = False
+    seconds: float = 0.0
+    share: float = 0.0  # the largest error, as a share of the error allowed; 0 if it failed
+    log: str = ""  # the backend's, if it failed
+    outputs: list[dict[str, Any]] = field(default_factory=list)  # judgements of the wrong ones
+    steps: list[dict[str, Any]] = field(default_factory=list)  # of a graph judged by operator
+
+    def set(self, state: State, cause: str, reason: str) -> None:
+        self.state, self.cause, self.reason = state, cause, reason
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.state in (State.FAILED, State.ERROR, State.KNOWN)
+
+    @property
+    def is_news(self) -> bool:
+        return self.state in (State.FAILED, State.ERROR, State.FIXED)
+
+
+@dataclass
+class Run:
+    suite: str
+    backend: str
+    results: list[Result] = field(default_factory=list)
+    not_run: int = 0  # because the run was stopped
+    stopped: str = ""  # why
+    seconds: float = 0.0
+    options: list[str] = field(default_factory=list)  # those that bear on how a test ends
+    folders: dict[str, str] = field(default_factory=dict)  # of each test, as the user would type
+
+    @property
+    def counts(self) -> Counter[State]:
+        return Counter(result.state for result in self.results)
+
+    @property
+    def exit_code(self) -> int:
+        counts = self.counts
+        if not self.stopped and (counts[State.FAILED] or counts[State.FIXED]):
+            return IllegalGraphError.exit_code
+        return TosaError.exit_code if self.stopped or counts[State.ERROR] else 0
+
+    def command_to_repeat(self, result: Result) -> str:
+        folder = self.folders.get(result.name, result.name)
+        folder = f"./{folder}" if folder.startswith("-") else folder
+        return shlex.join(["tosa-ref", "check", folder, "--backend", self.backend, *self.options])

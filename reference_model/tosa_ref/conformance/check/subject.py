@@ -1,0 +1,52 @@
+"""What a test is about: its operator, its type, and what it asks of a backend."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tosa_ref.dtypes import BOOL, SHAPE
+from tosa_ref.formats.desc import Descriptor
+from tosa_ref.formats.graph_file import load
+from tosa_ref.graph import Graph
+from tosa_ref.target import Target
+
+MODEL = "(model)"  # stands for the operator of a graph that has several
+UNKNOWN = "?"
+
+
+def operator_of(descriptor: Descriptor, graph: Graph | None = None) -> str:
+    if isinstance(stated := _section(descriptor, "test_details").get("operator"), str):
+        return stated.upper()
+    operators = (graph or load(descriptor.graph)).main.operators
+    names = {op.op for op in operators if op.inputs} or {op.op for op in operators}
+    return names.pop() if len(names) == 1 else MODEL
+
+
+def type_of(graph: Graph, operator: str) -> str:
+    """The type of the operator's first data operand, or of the graph's if there is no operator."""
+    block = graph.main
+    subject = next((op for op in reversed(block.operators) if op.op == operator), block)
+    names = *subject.inputs, *subject.outputs
+    types = [block.tensors[name].dtype for name in names if name in block.tensors]
+    inputs = types[: len(subject.inputs)] or types
+    return str(next((t for t in inputs if t not in (BOOL, SHAPE)), types[0] if types else UNKNOWN))
+
+
+def unmet_requirement(descriptor: Descriptor, target: Target) -> str:
+    """What the test says that it needs and `target` lacks. An illegal graph cannot say so."""
+    profiles, extensions = (
+        _features(_section(descriptor, "test_requirements").get(key))
+        for key in ("profiles_supported", "extensions_required")
+    )
+    if profiles and not profiles & target.features:
+        return " or ".join(sorted(profiles))
+    return " and ".join(sorted(extensions - target.features))
+
+
+def _features(names: Any) -> set[str]:
+    listed = names if isinstance(names, list) else []
+    return {str(name).upper().removeprefix("TOSA-") for name in listed}
+
+
+def _section(descriptor: Descriptor, key: str) -> Mapping[str, Any]:
+    section = descriptor.fields.get(key)
+    return section if isinstance(section, dict) else {}

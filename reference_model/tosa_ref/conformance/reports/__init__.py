@@ -1,0 +1,1 @@
+"""A run of `check` as text, JSON, JUnit XML or a page."""

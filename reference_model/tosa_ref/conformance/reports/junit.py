@@ -1,0 +1,53 @@
+"""JUnit XML, which is red exactly where the exit code is."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from tosa_ref.conformance.check.results import Result, Run, State
+from tosa_ref.conformance.reports.text import visible
+
+_TAGS = {
+    State.FAILED: "failure",
+    State.FIXED: "failure",
+    State.ERROR: "error",
+    State.SKIPPED: "skipped",
+    State.KNOWN: "skipped",
+}
+
+
+def junit_report(run: Run) -> bytes:
+    results = run.results.copy()
+    if run.stopped:
+        reason = f"{run.stopped}; {run.not_run} did not run"
+        results.append(Result("(the run)", State.ERROR, "stopped", reason))
+    tags = Counter(_TAGS.get(result.state) for result in results)
+    totals = {
+        "tests": str(len(results)),
+        "failures": str(tags["failure"]),
+        "errors": str(tags["error"]),
+        "skipped": str(tags["skipped"]),
+        "time": f"{run.seconds:.3f}",
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, name=visible(f"{run.suite} on {run.backend}"))
+    suite.extend(_case(run, result) for result in results)
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _case(run: Run, result: Result) -> Element:
+    names = {"classname": visible(result.operator), "name": visible(result.name)}
+    case = Element("testcase", names, time=f"{result.seconds:.3f}")
+    if tag := _TAGS.get(result.state):
+        known = "known failure: " * (result.state is State.KNOWN)
+        message = visible(known + result.reason.partition("\n")[0])
+        repeat = f"\nrepeat: {run.command_to_repeat(result)}" * (result.name in run.folders)
+        details = SubElement(case, tag, type=result.cause, message=message)
+        details.text = _lines(result.reason + repeat)
+    if result.log:
+        SubElement(case, "system-out").text = _lines(result.log)
+    return case
+
+
+def _lines(text: str) -> str:
+    return "\n".join(map(visible, text.splitlines()))
