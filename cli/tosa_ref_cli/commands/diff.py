@@ -1,0 +1,117 @@
+"""tosa-ref diff"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.backends import PRESETS, TIMEOUT
+from tosa_ref.conformance.diff import MAX_BYTES, Report, diff, diff_dump
+from tosa_ref.errors import InputError
+from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.files import write_files
+from tosa_ref.formats.graph_file import load
+from tosa_ref.job import Job
+from tosa_ref.target import Target
+from tosa_ref.traverser import SubgraphTraverser
+from tosa_ref_cli.options import (
+    PATH,
+    Command,
+    assume_version_option,
+    custom_operators,
+    custom_ops_option,
+    printable,
+)
+
+
+@click.command("diff", cls=Command)
+@click.option("--graph", type=PATH, help="The model.")
+@click.option("--inputs", multiple=True, metavar="[NAME=]FILE...", help="By name, or in order.")
+@click.option("--test-desc", type=PATH, help="A test's desc.json, in place of those two.")
+@click.option("--backend", help="A command template, module:function, arm, iree or self.")
+@click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
+@click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
+@click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
+@click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
+@click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=TIMEOUT,
+    help=f"Seconds for each run of the backend ({TIMEOUT:g}).",
+)
+@click.option(
+    "--max-exposed-bytes",
+    type=click.IntRange(1),
+    default=MAX_BYTES,
+    help=f"Use more runs rather than expose more in one ({MAX_BYTES >> 20} MiB).",
+)
+@assume_version_option
+@custom_ops_option
+def command(backend: str | None, dump: Path | None, **options: Any) -> int:
+    """Find the first operator of a model that a backend gets wrong.
+
+    Each operator is judged by the specification's rule for it, on the operands that the backend
+    itself computed. Exits 0 if all conform, 2 if one does not, and 3 if that stays open.
+
+    \b
+    Examples:
+      tosa-ref diff --graph model.tosa --inputs in.npy --backend iree --reproducer bug
+      tosa-ref diff --graph model.tosa --inputs in.npy --dump device_tensors
+    """
+    if backend and not dump and backend not in PRESETS and os.path.isdir(backend):  # noqa: PTH112
+        backend, dump = "", Path(backend)
+    if bool(backend) == bool(dump):
+        raise click.UsageError("Give either --backend or --dump.")
+    job, folder, json_file = _job(options), options["reproducer"], options["json_file"]
+    settings: dict[str, Any] = {
+        "target": Target(level=options["level"]),
+        "operators": custom_operators(options["custom_ops"]),
+    }
+    graph = load(job.graph, assume_version=options["assume_version"])
+    traverser = SubgraphTraverser(graph, **settings)
+    job.add_inputs(traverser.inputs, options["inputs"])
+    inputs = job.read_inputs(traverser)
+    _check_destinations(job, folder, json_file)
+    if backend:
+        limits = {"timeout": options["timeout"], "max_bytes": options["max_exposed_bytes"]}
+        report = diff(graph, inputs, backend, spec=options["spec"], **limits, **settings)
+    else:
+        report = diff_dump(graph, inputs, str(dump), spec=options["spec"], **settings)
+    click.echo("\n".join(map(printable, str(report).split("\n"))))
+    if json_file:
+        write_files({json_file: [json.dumps(report.to_json(), indent=1).encode(), b"\n"]})
+    if folder:
+        _write_reproducer(report, folder, settings)
+    return report.exit_code
+
+
+def _job(options: dict[str, Any]) -> Job:
+    path, graph = options["test_desc"], options["graph"]
+    if bool(path) == bool(graph):
+        raise click.UsageError("Give either --graph or --test_desc.")
+    if graph:
+        return Job(graph, Path())
+    path = path / "desc.json" if path.is_dir() else path
+    descriptor = read_descriptor(path)
+    return Job(descriptor.graph, Path(), dict(descriptor.inputs), protected=[path])
+
+
+def _check_destinations(job: Job, folder: Path | None, json_file: Path | None) -> None:
+    """Before the work, which can be long."""
+    sources = [path.resolve() for path in (job.graph, *job.inputs.values(), *job.protected)]
+    if json_file and json_file.resolve() in sources:
+        raise InputError(f"writing {json_file} would replace an input")
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is there already; give --reproducer a new or empty folder")
+
+
+def _write_reproducer(report: Report, folder: Path, settings: dict[str, Any]) -> None:
+    if report.reproducers:
+        finding = report.reproducers[0]
+        finding.save(folder, **settings)
+        click.echo(f"Wrote {printable(finding.label)} as a test: {printable(folder)}")
+    else:
+        click.echo("There is no fault to write a reproducer for.")

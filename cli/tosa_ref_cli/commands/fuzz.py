@@ -1,0 +1,100 @@
+"""tosa-ref fuzz"""
+
+import os
+import sys
+from functools import partial
+from itertools import count as counting
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.backends import TIMEOUT, parse_backend
+from tosa_ref.conformance.fuzz import Campaign, Failure, fuzz
+from tosa_ref.errors import IllegalGraphError, InputError, TosaError
+from tosa_ref.formats.files import write_files
+from tosa_ref.target import SPECS, Target
+from tosa_ref_cli.options import PATH, Command, printable
+
+_MOST_LISTED = 10
+
+
+@click.command("fuzz", cls=Command)
+@click.option("--backend", required=True, help="A command, module:function, arm, iree or self.")
+@click.option("--seed", type=int, default=0, help="Another seed gives other graphs (0).")
+@click.option("--count", type=click.IntRange(1), default=100, help="How many graphs (100).")
+@click.option("--start", type=click.IntRange(0), default=0, help="The first graph's number (0).")
+@click.option("--output-dir", type=PATH, default="fuzz-failures", help="(fuzz-failures)")
+@click.option(
+    "--profile",
+    multiple=True,
+    metavar="NAME...",
+    help="Use only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
+)
+@click.option(
+    "--extension",
+    multiple=True,
+    metavar="NAME...",
+    help="Use only these extensions, such as EXT-BF16; or all, or none.",
+)
+@click.option("--spec", metavar="VERSION", help="Use this version's operators and limits.")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Graphs at once (all cores).")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=TIMEOUT,
+    help=f"Seconds for each run of the backend ({TIMEOUT:g}).",
+)
+def command(backend: str, count: int, start: int, output_dir: Path, **options: Any) -> int:
+    """Hunt for a backend's bugs with random graphs.
+
+    Each graph is judged as `diff` does. Each distinct failure is shrunk and saved as a test in the
+    output folder. Exits 0 if every graph conforms, and 2 if there is a failure.
+
+    \b
+    Examples:
+      tosa-ref fuzz --backend iree --count 500 --profile PRO-INT
+      tosa-ref check fuzz-failures --backend iree
+    """
+    target = Target(options["spec"] or SPECS[0], options["profile"], options["extension"])
+    if output_dir.exists() and not output_dir.is_dir():
+        raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
+    hidden = not sys.stderr.isatty()
+    with click.progressbar(length=count, show_pos=True, file=sys.stderr, hidden=hidden) as bar:
+        campaign = fuzz(
+            parse_backend(backend),
+            range(start, start + count),
+            seed=options["seed"],
+            target=target,
+            spec=options["spec"],
+            timeout=options["timeout"],
+            jobs=min(options["jobs"] or os.cpu_count() or 1, count),
+            on_failure=partial(_save, output_dir, options["seed"], new_line=not hidden),
+            on_graph=lambda _: bar.update(1),
+        )
+    _summarise(campaign)
+    if campaign.failures:
+        return IllegalGraphError.exit_code
+    return TosaError.exit_code if campaign.open else 0
+
+
+def _save(folder: Path, seed: int, failure: Failure, new_line: bool) -> None:
+    """An earlier campaign's tests are never replaced."""
+    stem, finding = f"{failure.name}-{seed}-{failure.graphs[0]}", failure.finding
+    paths = (folder / (stem + f"_{n}" * (n > 1)) for n in counting(1))
+    path = next(path for path in paths if not path.exists())
+    finding.save(path)
+    write_files({path / "finding.txt": [f"{line}\n".encode() for line in finding.lines()]})
+    click.echo("\n" * new_line + f"{printable(path)}: {printable(finding.summary)}")
+
+
+def _summarise(campaign: Campaign) -> None:
+    for number, doubt in list(campaign.open.items())[:_MOST_LISTED]:
+        click.echo(f"graph {number}: {printable(doubt)}")
+    for failure in sorted(campaign.failures.values(), key=lambda failure: -len(failure.graphs)):
+        click.echo(f"{len(failure.graphs):6} x {failure.name}")
+    failed = campaign.graphs - campaign.passed - len(campaign.open)
+    counts = f"passed: {campaign.passed:,}, failed: {failed:,}, not judged: {len(campaign.open):,}"
+    click.echo(
+        f"Graphs: {campaign.graphs:,} ({counts}). Distinct failures: {len(campaign.failures)}."
+    )

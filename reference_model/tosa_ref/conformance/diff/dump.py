@@ -1,0 +1,53 @@
+"""Judging the tensors that a device dumped, where there is no backend to call."""
+
+from pathlib import Path
+
+from tosa_ref.conformance.diff.comparison import distances
+from tosa_ref.conformance.diff.judging import judge_unit, operands_of
+from tosa_ref.conformance.diff.model import Model
+from tosa_ref.conformance.diff.report import Report, Ruling
+from tosa_ref.errors import FileError, listing
+from tosa_ref.formats.files import file_names
+from tosa_ref.formats.npy import read_npy
+from tosa_ref.job import intermediates
+
+_UNCONFIRMED = (
+    "A device may hold floats more precisely than it dumps them. To confirm this, run the operator "
+    "alone: --reproducer writes it as a test."
+)
+
+
+def judge_dump(model: Model, folder: Path) -> Report:
+    files, report = _files(model, folder), Report()
+    for unit in model.units(lambda tensor: tensor.name in files):
+        values = {t.name: read_npy(files[t.name]) for t in (*unit.operands, *unit.results)}
+        finding = judge_unit(model, unit, values)
+        if finding.ruling is Ruling.VIOLATES:
+            floats = any(t.dtype.is_float for p in unit.positions for t in model.operands(p))
+            if floats and all(j.cause in ("", "values") for j in finding.judgements):
+                finding.ruling, finding.note = Ruling.UNCONFIRMED, _UNCONFIRMED
+            if not report.ruled(finding.ruling):
+                outputs = [tensor.name for tensor in unit.results]
+                finding.case = model.part(unit.positions, operands_of(unit, values), outputs)
+        report.findings.append(finding)
+    if missing := sorted(model.computed - files.keys()):
+        report.notes.append(
+            f"There is no file for {listing(missing, 3)}, so the operators on both sides were "
+            "judged together."
+        )
+    outputs_found = {name: read_npy(files[name]) for name in model.outputs if name in files}
+    report.distances = distances(model, {"dump": outputs_found})
+    return report
+
+
+def _files(model: Model, folder: Path) -> dict[str, Path]:
+    """The files that there are, under the names that `tosa-ref run --save-all` gives them."""
+    if not folder.is_dir():
+        raise FileError(f"cannot read {folder}: it is not a folder")
+    names = file_names([*model.outputs, *intermediates(model.traverser)], ".npy")
+    found = {name: folder / file for name, file in names.items() if (folder / file).exists()}
+    if not found:
+        raise FileError(
+            f"{folder} has no tensor of the graph; it should have {listing(names.values(), 3)}"
+        )
+    return found

@@ -1,0 +1,156 @@
+"""A graph with its inputs, and the parts into which it can be cut."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tosa_ref.dtypes import SHAPE, Array
+from tosa_ref.graph import Block, Graph, Operator, Tensor
+from tosa_ref.inputs import Inputs
+from tosa_ref.ops.accuracy import EXACT
+from tosa_ref.ordering import Dependencies, body_names
+from tosa_ref.passes.extract import extract
+from tosa_ref.target import SPECS, Target
+from tosa_ref.traverser import SubgraphTraverser
+
+Values = Mapping[str, Array]
+
+
+class Case(NamedTuple):
+    graph: Graph
+    inputs: Values
+
+
+class Unit(NamedTuple):
+    """Operators that are judged together: one, unless a tensor between them cannot be seen."""
+
+    positions: list[int]
+    operands: list[Tensor]  # those that other operators compute
+    results: list[Tensor]  # those that can be seen
+
+
+class Model:
+    """The options are those of SubgraphTraverser. Operators are known by their positions."""
+
+    def __init__(self, graph: Graph, inputs: Inputs, spec: str | None, **options: Any) -> None:
+        self.spec = Target(spec).spec if spec else SPECS[-1]
+        self.options = options
+        self.traverser = SubgraphTraverser(graph, **options)
+        self.inputs = self.traverser.bind(inputs)
+        self.outputs = self.run()  # an unpredictable graph has nothing to be judged by
+        self.program = self.traverser.program
+        self.block = graph.main  # where reports say that the operators are
+        self._origins: dict[int, int] = {}
+        self.graph = _with_sizes(graph, self.traverser)
+        self.nodes = {
+            position: node
+            for position, node in self.program.nodes.items()
+            if (node.inputs or node.has_effects) and all(t.dtype is not SHAPE for t in node.outputs)
+        }
+        self.computed = {t.name for node in self.nodes.values() for t in node.outputs}
+        self._dependencies = Dependencies(graph, self.traverser.target.level.max_nesting)
+
+    @cached_property
+    def precise(self) -> SubgraphTraverser:
+        shapes = {name: value.shape for name, value in self.inputs.items()}
+        return SubgraphTraverser(self.traverser.graph, precise=True, shapes=shapes, **self.options)
+
+    @cached_property
+    def exact(self) -> list[int]:
+        """The operators that leave a backend no freedom."""
+        plain = (p for p, node in self.nodes.items() if not node.block_attributes)
+        return [p for p in plain if self.nodes[p].accuracy(self.spec) is EXACT]
+
+    @cached_property
+    def rounded(self) -> set[str]:
+        """The float tensors that a backend may hold more precisely than it outputs them."""
+        exact, names = set(self.exact), set[str]()
+        for position, node in self.nodes.items():
+            if position not in exact or any(t.name in names for t in self.operands(position)):
+                names.update(tensor.name for tensor in node.outputs if tensor.dtype.is_float)
+        return names
+
+    def run(self, keep: Iterable[str] = ()) -> dict[str, Array]:
+        self.traverser.reset()
+        return self.traverser.run(self.inputs, keep=keep)
+
+    def operands(self, position: int) -> list[Tensor]:
+        """With those that the operator's bodies take from around them."""
+        names = self._dependencies.uses(self.nodes[position].operator)
+        return [self.program.tensors[name] for name in names]
+
+    def part(
+        self, positions: Iterable[int], values: Values | None = None, outputs: Sequence[str] = ()
+    ) -> Case:
+        """Some operators as a graph, on `values` or else on those that we compute."""
+        graph = extract(self.traverser, positions, outputs or None)
+        if values is None:
+            wanted = [name for name in graph.main.inputs if name not in self.inputs]
+            values = self.run(wanted) if wanted else {}
+        known = {**self.inputs, **values}
+        return Case(graph, {name: known[name] for name in graph.main.inputs})
+
+    def of_part(self, case: Case) -> "Model":
+        """The model of a `part`, whose operators are reported as they are in this one."""
+        part = Model(*case, self.spec, **self.options)
+        origins = {node.operator.outputs: self.origin(p) for p, node in self.nodes.items()}
+        part.block = self.block
+        part._origins = {p: origins[node.operator.outputs] for p, node in part.nodes.items()}
+        return part
+
+    def origin(self, position: int) -> int:
+        """Where an operator is in `block`."""
+        return self._origins.get(position, position)
+
+    def units(self, visible: Callable[[Tensor], bool]) -> list[Unit]:
+        """Every operator, in running order. Variables are never visible."""
+
+        def seen(tensor: Tensor) -> bool:
+            return tensor.variable is None and (tensor.name not in self.computed or visible(tensor))
+
+        groups: dict[int, list[int]] = {}
+        owners: dict[object, int] = {}
+        for position, node in self.nodes.items():
+            hidden = (t for t in (*self.operands(position), *node.outputs) if not seen(t))
+            ties = [t.name if t.variable is None else (t.variable,) for t in hidden]
+            group = groups[position] = [position]
+            for tie in (*ties, *self._inner_variables(node.operator)):
+                other = groups[owners.setdefault(tie, position)]
+                if other is not group:
+                    small, group = sorted((group, other), key=len)
+                    group += small
+                    groups.update(dict.fromkeys(small, group))
+        ordered: dict[int, list[int]] = {}
+        for position, group in groups.items():
+            ordered.setdefault(id(group), []).append(position)
+        return [self._unit(positions, seen) for positions in ordered.values()]
+
+    def _unit(self, positions: list[int], seen: Callable[[Tensor], bool]) -> Unit:
+        results = {t.name: t for p in positions for t in self.nodes[p].outputs}
+        used = {t.name: t for p in positions for t in self.operands(p) if t.name not in results}
+        operands = [t for t in used.values() if t.name in self.computed and seen(t)]
+        return Unit(positions, operands, list(filter(seen, results.values())))
+
+    def _inner_variables(self, operator: Operator) -> list[tuple[str]]:
+        tensors = (t for b in bodies_under(self.graph, [operator]) for t in b.tensors.values())
+        return [(tensor.variable,) for tensor in tensors if tensor.variable is not None]
+
+
+def bodies_under(graph: Graph, operators: Iterable[Operator]) -> Iterator[Block]:
+    """The blocks that `operators` run, however indirectly."""
+    waiting, done = [name for op in operators for name in body_names(op)], set[str]()
+    while waiting:
+        if (name := waiting.pop()) not in done:
+            done.add(name)
+            yield graph.blocks[name]
+            waiting += [body for op in graph.blocks[name].operators for body in body_names(op)]
+
+
+def _with_sizes(graph: Graph, traverser: SubgraphTraverser) -> Graph:
+    """Few backends run a graph with open sizes, so they get the sizes of these inputs."""
+    if not any(tensor.is_dynamic for tensor in graph.main.tensors.values()):
+        return graph
+    sized = extract(traverser, traverser.program.nodes, graph.main.outputs)
+    sized.main.tensors |= {tensor.name: tensor for tensor in traverser.program.inputs}
+    sized.main.inputs = graph.main.inputs
+    return sized

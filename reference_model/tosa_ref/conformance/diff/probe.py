@@ -1,0 +1,94 @@
+"""Getting tensors out of a backend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tosa_ref.conformance.backends import Backend, Outcome
+from tosa_ref.conformance.diff.model import Case
+from tosa_ref.conformance.judgement import in_storage_type
+from tosa_ref.dtypes import FP32, INT32, Array, DType, convert
+from tosa_ref.graph import Graph, Operator, Tensor
+from tosa_ref.ops.cast import Cast
+from tosa_ref.passes.editing import Names
+from tosa_ref.passes.extract import expose
+from tosa_ref.target import SPECS
+
+
+@dataclass
+class Probe:
+    """A backend, and what has been learnt about the types that it can output."""
+
+    backend: Backend
+    timeout: float
+    widened: set[DType] = field(default_factory=set)  # it outputs these only after a CAST
+    hidden: set[DType] = field(default_factory=set)  # and these not at all
+
+    def run(self, case: Case, exposed: Iterable[str] = ()) -> Outcome:
+        graph = expose(case.graph, exposed)
+        narrow = [tensor for tensor in graph.outputs if tensor.dtype in self.widened]
+        casts = _cast_outputs(graph, narrow)
+        outcome = self.backend.run_graph(graph, case.inputs, self.timeout)
+        for tensor, name in casts.items() if outcome.ran else ():
+            outcome.results[tensor.name] = _narrowed(outcome.results.pop(name), tensor.dtype)
+        return outcome
+
+    def run_adapting(self, case: Case) -> Outcome:
+        """Run a graph. Its outputs may have types that the backend cannot put in a .npy file."""
+        outcome = self.run(case)
+        awkward = {t.dtype for t in case.graph.outputs if not hasattr(np, t.dtype.storage)}
+        widened = self.widened | set(filter(_wider, awkward))
+        if outcome.ran or widened == self.widened:
+            return outcome
+        if not (retried := replace(self, widened=widened).run(case)).ran:
+            return outcome
+        self.widened = widened
+        return retried
+
+    def learn_types(self, case: Case, tensors: Iterable[Tensor]) -> None:
+        """Find the types that cannot be exposed, from one tensor of each."""
+        for dtype, tensor in {tensor.dtype: tensor for tensor in tensors}.items():
+            if not self._shows(case, tensor):
+                cast = replace(self, widened=self.widened | {dtype})
+                works = _wider(dtype) and cast._shows(case, tensor)
+                (self.widened if works else self.hidden).add(dtype)
+
+    def notes(self) -> list[str]:
+        cast = "The backend cannot output {}, so those tensors were read through a CAST."
+        lost = "The backend cannot output {}, so the operators on both sides were judged together."
+        pairs = (cast, self.widened), (lost, self.hidden)
+        return [text.format(", ".join(sorted(map(str, types)))) for text, types in pairs if types]
+
+    def _shows(self, case: Case, tensor: Tensor) -> bool:
+        outcome = self.run(case, [tensor.name])
+        return outcome.ran and typed(outcome.results[tensor.name], tensor) is not None
+
+
+def typed(result: Array, tensor: Tensor) -> Array | None:
+    return in_storage_type(result, tensor.dtype)
+
+
+def _wider(dtype: DType) -> DType | None:
+    """A type to which `dtype` can be cast without loss."""
+    wide = FP32 if dtype.is_float else INT32
+    rows = (row.types for row in Cast.signature.types if row.need.since == SPECS[0])
+    return wide if (dtype, wide) in rows else None
+
+
+def _cast_outputs(graph: Graph, tensors: list[Tensor]) -> dict[Tensor, str]:
+    """Make `graph` return wider copies of `tensors` in their place, and give the copies' names."""
+    main, names = graph.main, Names(graph)
+    casts = {tensor: names.fresh(f"{tensor.name}_wide") for tensor in tensors}
+    for tensor, name in casts.items():
+        main.tensors[name] = Tensor(name, tensor.shape, _wider(tensor.dtype) or tensor.dtype)
+        main.operators.append(Operator(Cast.op, (tensor.name,), (name,)))
+    main.outputs = tuple(casts.get(main.tensors[name], name) for name in main.outputs)
+    return casts
+
+
+def _narrowed(result: Array, dtype: DType) -> Array:
+    """The specification rounds a result that was kept more precisely to nearest."""
+    wide = in_storage_type(result, _wider(dtype) or dtype)
+    with np.errstate(all="ignore"):
+        return result if wide is None else convert(wide, dtype.numpy)
