@@ -156,6 +156,20 @@ class Report:
         return [f for f in self.faults if f.case and not (f.needs_context and self.whole)]
 
     @property
+    def steps(self) -> list[dict[str, Any]]:
+        """The error along the model, as a share of each operator's allowance."""
+        return [
+            {
+                "operator": finding.label,
+                "tensor": finding.judgements[0].name,
+                "share": _plain(finding.share),
+                "conforms": bool(finding.verdict),
+            }
+            for finding in self.findings
+            if finding.judgements
+        ]
+
+    @property
     def exit_code(self) -> int:
         if self.ruled(Ruling.VIOLATES):
             return IllegalGraphError.exit_code
