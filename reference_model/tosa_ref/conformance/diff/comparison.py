@@ -79,10 +79,10 @@ def _unexplained(
     differing = [n for n, v in results.items() if not _same(v, judged.get(n, model.outputs[n]))]
     if not (differing or exposed.only_in_context or report.ruled(Ruling.CLEARED)):
         return None
-    direct = _judge_outputs(model, results)
+    direct = None if model.unbounded.issuperset(results) else _judge_outputs(model, results)
     # Without the inexact operators, what the others give is bounded again.
     everything = [list(model.nodes)] if direct or exposed.only_in_context else []
-    for positions in dict.fromkeys(map(tuple, (*everything, model.exact))):
+    for positions in dict.fromkeys(map(tuple, (*everything, model.exact_chains))):
         chosen = [position for position in positions if position not in violators]
         if finding := narrow(model, probe, chosen, Ruling.VIOLATES):
             finding.note = _FUSED * (len(finding.sites) > 1 and not exposed.only_in_context)
@@ -105,15 +105,10 @@ def _same(first: Array, second: Array) -> bool:
 
 
 def distances(model: Model, runs: Mapping[str, Values]) -> list[Distance]:
-    tensors = [tensor for tensor in model.program.outputs if tensor.dtype.is_float]
-    try:
-        precise = model.precise.run(model.inputs) if tensors else {}
-    except UnpredictableError:
-        return []
     found = []
-    for tensor in tensors:
-        reference, errors = precise[tensor.name], {}
-        for run, values in {**runs, "tosa-ref": model.outputs}.items():
+    for tensor in (t for t in model.program.outputs if model.outputs[t.name].dtype == np.float64):
+        reference, errors = model.outputs[tensor.name], {}
+        for run, values in runs.items():
             value = typed(values[tensor.name], tensor) if tensor.name in values else None
             if value is not None and value.shape == reference.shape:
                 errors[run] = _largest_error(fp64(value), reference)

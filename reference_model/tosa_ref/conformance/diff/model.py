@@ -1,17 +1,20 @@
 """A graph with its inputs, and the parts into which it can be cut."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from tosa_ref.dtypes import SHAPE, Array
-from tosa_ref.graph import Block, Graph, Operator, Tensor
+from tosa_ref.errors import UnpredictableError
+from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor
 from tosa_ref.inputs import Inputs
 from tosa_ref.ops.accuracy import EXACT
 from tosa_ref.ordering import Dependencies, body_names
+from tosa_ref.passes.dead_code import remove_dead_code
 from tosa_ref.passes.extract import extract
 from tosa_ref.target import SPECS, Target
-from tosa_ref.traverser import SubgraphTraverser
+from tosa_ref.traverser import SubgraphTraverser, run
 
 Values = Mapping[str, Array]
 
@@ -37,7 +40,7 @@ class Model:
         self.options = options
         self.traverser = SubgraphTraverser(graph, **options)
         self.inputs = self.traverser.bind(inputs)
-        self.outputs = self.run()  # an unpredictable graph has nothing to be judged by
+        self.outputs = self._reference_outputs()
         self.program = self.traverser.program
         self.block = graph.main  # where reports say that the operators are
         self._origins: dict[int, int] = {}
@@ -70,9 +73,38 @@ class Model:
                 names.update(tensor.name for tensor in node.outputs if tensor.dtype.is_float)
         return names
 
-    def run(self, keep: Iterable[str] = ()) -> dict[str, Array]:
-        self.traverser.reset()
-        return self.traverser.run(self.inputs, keep=keep)
+    @cached_property
+    def exact_chains(self) -> list[int]:
+        """The exact operators that feed one another, and so could be fused."""
+        made = {t.name for position in self.exact for t in self.nodes[position].outputs}
+        links = made & {t.name for position in self.exact for t in self.operands(position)}
+        operators = ((p, self.nodes[p].operator) for p in self.exact)
+        return [p for p, op in operators if not links.isdisjoint((*op.inputs, *op.outputs))]
+
+    @cached_property
+    def unbounded(self) -> set[str]:
+        """Tensors that surely have no bound, as they are computed from an inexact result."""
+        exact, inexact, names = set(self.exact), set[str](), set[str]()
+        for position, node in self.nodes.items():
+            used = node.operator.inputs
+            made = [] if node.has_effects else [t.name for t in node.outputs if t.variable is None]
+            if not (names if node.moves_data else inexact).isdisjoint(used):
+                names.update(made)
+            if position not in exact or not inexact.isdisjoint(used):
+                inexact.update(made)
+        return names
+
+    def _reference_outputs(self) -> dict[str, Array]:
+        """In fp64 where that is defined. Raises for an unpredictable graph."""
+        try:
+            return self.precise.run(self.inputs)
+        except UnpredictableError:
+            return self.traverser.run(self.inputs)
+
+    def _compute(self, names: list[str]) -> dict[str, Array]:
+        main = replace(self.graph.main, outputs=tuple(names))
+        needed = remove_dead_code(replace(self.graph, blocks=self.graph.blocks | {MAIN: main}))
+        return run(needed, self.inputs, **self.options)
 
     def operands(self, position: int) -> list[Tensor]:
         """With those that the operator's bodies take from around them."""
@@ -86,7 +118,7 @@ class Model:
         graph = extract(self.traverser, positions, outputs or None)
         if values is None:
             wanted = [name for name in graph.main.inputs if name not in self.inputs]
-            values = self.run(wanted) if wanted else {}
+            values = self._compute(wanted) if wanted else {}
         known = {**self.inputs, **values}
         return Case(graph, {name: known[name] for name in graph.main.inputs})
 

@@ -1,0 +1,104 @@
+import math
+
+import numpy as np
+import pytest
+
+import tosa_ref
+from tests.conformance import planted
+from tosa_ref.conformance.fuzz import GraphSource, fuzz
+from tosa_ref.conformance.verify import verify
+from tosa_ref.formats.graph_file import to_bytes
+from tosa_ref.ops import OPERATORS
+from tosa_ref.target import Target
+
+INTEGERS = Target("1.0", ["PRO-INT"])
+
+
+def operators(graph):
+    return [operator.op for operator in graph.main.operators if operator.inputs]
+
+
+def test_graphs_are_legal_and_predictable_and_use_every_operator():
+    source, seen = GraphSource(), set()
+    for number in range(700):
+        graph, inputs = source.graph(0, number)
+        tosa_ref.run(graph, inputs, target=Target("1.0"))
+        seen.update(operator.op for operator in graph.main.operators)
+        assert len(operators(graph)) >= 3
+    of_1_0 = {
+        op
+        for op, node in OPERATORS.items()
+        if any(row.need.since == "1.0" for row in node.signature.types)
+    }
+    # Variables are read and written with IDENTITY, as in Arm's files.
+    assert of_1_0 - seen <= {"CUSTOM", "VARIABLE", "VARIABLE_READ", "VARIABLE_WRITE"}
+
+
+@pytest.mark.parametrize(
+    "target", [INTEGERS, Target("1.0", ["PRO-FP"]), Target("1.0", ["PRO-FP"], ["EXT-BF16"])]
+)
+def test_graphs_stay_within_their_target(target):
+    source = GraphSource(target)
+    for number in range(60):
+        tosa_ref.run(*source.graph(5, number), target=target)
+
+
+def test_a_graph_depends_only_on_the_seed_and_its_number():
+    def contents(source, seed, number):
+        graph, inputs = source.graph(seed, number)
+        return to_bytes(graph), [value.tobytes() for value in inputs.values()]
+
+    source = GraphSource()
+    forwards = [contents(source, 3, number) for number in range(10)]
+    assert forwards[::-1] == [contents(GraphSource(), 3, n) for n in reversed(range(10))]
+    assert forwards[0] != contents(source, 4, 0)
+
+
+@pytest.mark.parametrize("backend", [planted.correct, planted.keeps_fp16_in_fp32])
+def test_a_conforming_backend_has_no_failures(backend):
+    target = Target("1.0", [], ["EXT-CONTROLFLOW", "EXT-VARIABLE", "EXT-INT16"])
+    campaign = fuzz(backend, range(100), target=target)
+    assert (campaign.failures, campaign.open, campaign.passed) == ({}, {}, 100)
+
+
+@pytest.mark.parametrize("op", ["CONV2D", "MATMUL", "PAD", "RESHAPE", "AVG_POOL2D", "SLICE"])
+def test_a_planted_bug_shrinks_to_its_operator_on_a_few_elements(op):
+    backend = planted.with_bug(op, planted.nudge)
+    source = GraphSource(INTEGERS)
+    numbers = (n for n in range(500) if op in operators(source.graph(0, n)[0]))
+    campaign = fuzz(backend, [next(numbers) for _ in range(3)], target=INTEGERS)
+    assert campaign.failures
+    for failure in campaign.failures.values():
+        graph, inputs = failure.finding.case
+        assert operators(graph) == [op]
+        assert max(tensor.size for tensor in (*graph.inputs, *graph.outputs)) <= 4
+        assert not verify(graph, inputs, backend(graph, inputs))
+
+
+def test_shrinking_keeps_the_size_that_a_bug_needs():
+    backend = planted.with_bug("CLAMP", planted.nudge, lambda n, _: n.outputs[0].shape[-1:] > (4,))
+    campaign = fuzz(backend, range(60), target=INTEGERS)
+    assert campaign.failures
+    for failure in campaign.failures.values():
+        (output,) = failure.finding.case.graph.outputs
+        assert (math.prod(output.shape), output.shape[-1]) == (5, 5)
+
+
+def test_a_fusion_bug_shrinks_to_its_pair_and_duplicates_are_dropped():
+    campaign = fuzz(planted.wrong_fusion, range(120), target=INTEGERS)
+    failures = campaign.failures.values()
+    assert sum(len(failure.graphs) for failure in failures) > len(failures) > 0
+    for failure in failures:
+        graph, inputs = failure.finding.case
+        assert operators(graph) == ["RESCALE", "CLAMP"]
+        assert np.prod(graph.outputs[0].shape) == 1
+        assert not verify(graph, inputs, planted.wrong_fusion(graph, inputs))
+
+
+def test_a_crash_is_a_failure_too():
+    backend = planted.refusing(lambda graph: "TRANSPOSE" in operators(graph))
+    campaign = fuzz(backend, range(10), target=INTEGERS)
+    assert campaign.failures
+    for name, failure in campaign.failures.items():
+        assert name.startswith("crashed-transpose-")
+        assert operators(failure.finding.case.graph) == ["TRANSPOSE"]
