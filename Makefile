@@ -6,10 +6,17 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 ARM_VENV ?= .venv-arm
 ARM_TOOLS := tosa-tools==2026.11.0
 
-.PHONY: demo test lint schema bench conformance arm clean
+.PHONY: demo vectors test lint schema bench conformance arm clean
 
-demo: $(VENV)/.installed  ## Run a test vector
-	$(BIN)/tosa-ref --graph test_vectors/conv2d/test.tosa --inputs test_vectors/conv2d/input.npy --output-dir build/demo
+DEMO := test_vectors/conv2d/conv2d_int8xint8xint32xint32_typical
+demo: $(VENV)/.installed  ## Run a test vector, and judge the result
+	$(BIN)/tosa-ref --graph $(DEMO)/test.tosa --inputs $(DEMO)/input.npy $(DEMO)/weight.npy $(DEMO)/bias.npy --output-dir build/demo
+	$(BIN)/tosa-ref verify --test_desc $(DEMO)/desc.json --output-dir build/demo
+
+# No operator here needs a maths library, whose last bits differ between platforms.
+vectors: $(VENV)/.installed  ## Rebuild test_vectors/
+	$(BIN)/tosa-ref generate test_vectors --size smoke --op ADD AVG_POOL2D CAST CLAMP COND_IF \
+		CONV2D MATMUL MUL REDUCE_SUM RESCALE RESIZE TABLE
 
 test: $(VENV)/.installed-dev  ## Run the tests; ARGS are passed to pytest
 	$(BIN)/pytest -n auto $(ARGS)

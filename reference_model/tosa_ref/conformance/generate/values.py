@@ -47,6 +47,11 @@ def extreme_values(dtype: DType) -> Array:
     return _with_specials([0, 1, dtype.normal_max], dtype)
 
 
+def summable_values(dtype: DType) -> Array:
+    """The extremes, but with no float so large that the order of a sum or product would matter."""
+    return _with_specials([0, 1, 2.5], dtype) if dtype.is_float else extreme_values(dtype)
+
+
 @cache
 def edge_values(dtype: DType) -> Array:
     """So few that every pair of them can be tried."""

@@ -243,9 +243,8 @@ class Gather(Movement):
         return self.case(self.data_of(2, 5, 3), [[4], [1]])
 
     @illegal("batch-mismatch")
-    def fewer_indices(self) -> Case:
-        case = self.typical()
-        return case.resized(indices=(2, case["indices"].shape[1]))
+    def other_batch(self) -> Case:
+        return self.typical().resized(values=(4, 4, 5))
 
 
 @covers(scatter_gather.Scatter)
@@ -265,6 +264,9 @@ class Scatter(Gather):
     @scenario(per_row=1)
     def every_row(self) -> Case:
         return self._scattered(self.data_of(2, 7, 3), 7)
+
+    def other_batch(self) -> Case:
+        return self.typical().resized(indices=(2, 3))
 
     @illegal("batch-mismatch")
     def fewer_inputs(self) -> Case:

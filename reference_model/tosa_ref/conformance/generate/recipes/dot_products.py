@@ -26,6 +26,11 @@ class DotProduct(Recipe):
     def data_set(self, s: int) -> Case:
         return replace(self.appendix_case(s), data_set=s)
 
+    @scenario(when=lambda r: sum(not a.constant for a in r.signature.inputs) > 1, per_row=1)
+    def constant_but_first(self) -> Case:
+        """As in a network. Backends pack constant weights, in their own way for each type."""
+        return super().constant_but_first()
+
     def extreme(self, dtype: DType, shape: Shape) -> Array:
         """Integers at the ends of their range. Floats with zeros, and a NaN and an infinity."""
         if not dtype.is_float:

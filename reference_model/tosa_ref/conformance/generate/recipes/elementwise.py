@@ -1,6 +1,7 @@
 """Elementwise operators, activation functions, comparisons and CAST."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,15 @@ class Elementwise(Recipe):
         shapes[number - 1] = (1, 1, 1)
         return self.drawn(self.draw.random, *shapes)
 
+    def _constants(self) -> Sequence[float]:
+        return (0, 1) if self.in_t is BOOL else (0, 1, -1, 2, *[0.5] * self.is_float())
+
+    @scenario(_constants, lambda r: r.arity() == 2, per_row=2)
+    def by_constant(self, value: float) -> Case:
+        """Compilers rewrite these, and the rewrite may not hold for every first operand."""
+        case = self.on(landmarks(self.in_t), typed([value], self.in_t))
+        return replace(case, feed="first")
+
     def _numbers(self) -> Sequence[int]:
         return range(1, self.arity() + 1) if self.arity() > 1 else ()
 
@@ -111,6 +121,11 @@ def _mended(values: Array, bad: Array, neutral: Any) -> Array:
     return np.where(np.any(bad, axes, keepdims=True), neutral, values)
 
 
+def _one_mended(a: Array, b: Array, bad: Array, neutral: int) -> tuple[Array, Array]:
+    """Mend the larger operand, which loses the least."""
+    return (_mended(a, bad, neutral), b) if a.size > b.size else (a, _mended(b, bad, neutral))
+
+
 def _overflows(values: Array) -> Array:
     return np.asarray((values < INT32.min) | (values > INT32.max))
 
@@ -121,7 +136,9 @@ class Sum(Elementwise):
         a, b = data
         if not self.is_float():
             exact = (np.add if self.node.op == "ADD" else np.subtract)(a, b, dtype=np.int64)
-            b = _mended(b, _overflows(exact), 0)
+            a, b = _one_mended(a, b, _overflows(exact), 0)
+            if self.node.op == "SUB":  # even 0 - b can overflow
+                a = _mended(a, _overflows(np.subtract(a, b, dtype=np.int64)), -1)
         return self.case(a, b)
 
 
@@ -145,12 +162,21 @@ class Mul(Elementwise):
         bad = _overflows(((a * b >> (shift - 1)) + 1) >> 1) | (a * b >= 1 << 62)
         return self.case(a, _mended(b, bad, 1), [shift])
 
+    @scenario([1, 32], lambda r: r.in_t is INT32)
+    def constant_with_shift(self, shift: int) -> Case:
+        return replace(self.shift(shift), feed="none")
+
+    @scenario([3, 33], lambda r: r.in_t is INT32, needs="EXT-DYNAMIC")
+    def dynamic_shift(self, shift: int) -> Case:
+        return replace(self.shift(shift), feed="all")
+
 
 @covers(elementwise_binary.IntDiv)
 class IntDiv(Elementwise):
     def on(self, *data: Array) -> Case:
         a, b = data
-        return self.case(a, _mended(b, (b == 0) | (a == self.in_t.min) & (b == -1), 3))
+        b = np.where(b == 0, 3, b)
+        return self.case(*_one_mended(a, b, (a == self.in_t.min) & (b == -1), 7))
 
 
 @covers(elementwise_binary.Pow)

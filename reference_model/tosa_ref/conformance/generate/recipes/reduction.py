@@ -8,7 +8,13 @@ from tosa_ref.conformance.generate.case import Case
 from tosa_ref.conformance.generate.recipe import Recipe, covers, scenario
 from tosa_ref.conformance.generate.recipes.data_layout import AlongAxis
 from tosa_ref.conformance.generate.recipes.dot_products import DotProduct
-from tosa_ref.conformance.generate.values import combinations, extreme_values, stepped, typed
+from tosa_ref.conformance.generate.values import (
+    combinations,
+    extreme_values,
+    stepped,
+    summable_values,
+    typed,
+)
 from tosa_ref.dtypes import BOOL, Array
 from tosa_ref.graph import Shape
 from tosa_ref.ops import reduction
@@ -90,10 +96,7 @@ class Selection(Reduction):
 
 class Arithmetic(Reduction):
     def extremes(self) -> Array:
-        """No finite floats so large that the order of the operations would matter."""
-        if not self.is_float():
-            return super().extremes()
-        return typed([0.0, -0.0, 1, -1, 2.5, -0.5, np.inf, -np.inf, np.nan], self.in_t)
+        return summable_values(self.in_t)
 
 
 @covers(reduction.ReduceProduct)

@@ -10,7 +10,12 @@ from tosa_ref.conformance.generate.appendix_a import MIN_DOT_PRODUCTS
 from tosa_ref.conformance.generate.case import Case
 from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
 from tosa_ref.conformance.generate.recipes.dot_products import DotProduct
-from tosa_ref.conformance.generate.values import combinations, extreme_values, typed
+from tosa_ref.conformance.generate.values import (
+    combinations,
+    extreme_values,
+    summable_values,
+    typed,
+)
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import convolution, pooling
@@ -221,7 +226,9 @@ class Convolution(Window, DotProduct):
     @illegal("channels-mismatch")
     def fewer_channels(self) -> Case:
         case = self.typical()
-        return case.resized(input=(*case["input"].shape[:-1], 2))
+        shape = list(case["weight"].shape)
+        shape[2 if self._is_depthwise() else -1] -= 1
+        return case.resized(weight=tuple(shape))
 
     @illegal("bias-length")
     def more_biases(self) -> Case:
@@ -260,9 +267,12 @@ class Pool(Window):
         data = source(self.in_t, self.input_shape(geometry))
         return self.case(data, **self.window_attributes(self.fitted(geometry)))
 
+    def extremes(self) -> Array:
+        return extreme_values(self.in_t)
+
     def edges(self) -> Case:
         """Each channel mixes two extreme values, so that whole windows have only the one."""
-        first, second = combinations(*[extreme_values(self.in_t)] * 2)
+        first, second = combinations(self.extremes(), self.extremes())
         geometry = Geometry([Axis(2, 1, 1, 1, 0), Axis(3, 1, 1, 1, 2, 5)], 1, len(first))
         return self.on(geometry, lambda _, s: np.where(self.draw.chance(2, s), first, second))
 
@@ -290,6 +300,9 @@ class Pool(Window):
 
 @covers(pooling.AvgPool2d)
 class AveragePool(Pool, DotProduct):
+    def extremes(self) -> Array:
+        return summable_values(self.in_t)
+
     @scenario()
     def long_sum(self) -> Case:
         self.zero_point_ends = "max", "max"

@@ -1,0 +1,74 @@
+"""Which tests of a suite catch each bug."""
+
+from functools import cached_property
+
+import tosa_ref
+from tosa_ref.conformance.verify import Reference
+from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.ops import operator_table
+
+
+class Trial:
+    """One test, ready to be run with any bug."""
+
+    def __init__(self, path):
+        self.descriptor = read_descriptor(path)
+        self.graph = tosa_ref.load(self.descriptor.graph)
+        self.ops = {op.op for block in self.graph.blocks.values() for op in block.operators}
+
+    @cached_property
+    def inputs(self):
+        return {name: tosa_ref.read_npy(path) for name, path in self.descriptor.inputs.items()}
+
+    @cached_property
+    def reference(self):
+        return Reference.of_test(self.descriptor)
+
+    @cached_property
+    def correct(self):
+        return self.outcome()
+
+    def outcome(self, *nodes):
+        """The results, or the kind of refusal. Any other exception is a slip in the bug itself."""
+        try:
+            traverser = tosa_ref.SubgraphTraverser(self.graph, operators=operator_table(*nodes))
+            return traverser.run(self.inputs)
+        except tosa_ref.TosaError as error:
+            return type(error)
+
+    def passes(self, outcome):
+        if self.descriptor.expected_failure:
+            return outcome is tosa_ref.IllegalGraphError
+        return isinstance(outcome, dict) and bool(self.reference.judge(outcome))
+
+    def catches(self, bug):
+        """A test that fails without the bug too earns nothing."""
+        outcome = self.outcome(*bug.nodes.values())
+        if _bytes(outcome) == _bytes(self.correct):
+            return False
+        return not self.passes(outcome) and self.passes(self.correct)
+
+
+def _bytes(outcome):
+    if not isinstance(outcome, dict):
+        return outcome
+    return [(result.shape, result.tobytes()) for result in outcome.values()]
+
+
+def score(suite, bugs, enough=1):
+    """The number of tests, and by bug the names of up to `enough` tests that catch it."""
+
+    def size(path):
+        return sum(file.stat().st_size for file in path.parent.iterdir()), path
+
+    paths = sorted(suite.rglob("desc.json"), key=size)  # most bugs are then caught by small tests
+    caught = {bug.name: [] for bug in bugs}
+    for path in paths:
+        left = [bug for bug in bugs if len(caught[bug.name]) < enough]
+        if not left:
+            break
+        trial = Trial(path)
+        for bug in left:
+            if not trial.ops.isdisjoint(bug.nodes) and trial.catches(bug):
+                caught[bug.name].append(path.parent.name)
+    return len(paths), caught

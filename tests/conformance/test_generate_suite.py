@@ -1,0 +1,133 @@
+"""The folder that `tosa-ref generate` writes, and the one that is committed."""
+
+import json
+import shutil
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+
+from tests.command_line import cli, process
+from tosa_ref.conformance.generate import generate, plan, write_suite
+from tosa_ref.conformance.stored import judge_files
+
+VECTORS = Path(__file__).parents[2] / "test_vectors"
+SMALL = "--size", "smoke", "--op"
+
+
+def files(folder):
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def test_the_committed_vectors_are_current(tmp_path):
+    committed = files(VECTORS)
+    del committed[".gitattributes"]
+    ops = {path.partition("/")[0] for path in json.loads(committed["suite.json"])["tests"]}
+    generate(tmp_path, ops=ops, size="smoke")
+    fresh = files(tmp_path)
+    stale = [name for name in {*committed, *fresh} if committed.get(name) != fresh.get(name)]
+    assert not stale, "run `make vectors`"
+    assert sum(map(len, committed.values())) < 2_000_000
+
+
+def test_bytes_depend_only_on_the_seed_and_the_name(tmp_path):
+    together, alone, other = (tmp_path / name for name in ("together", "alone", "other"))
+    assert process("generate", together, "--op", "TABLE", "clz", "NEGATE", "-j", 2).code == 0
+    for folder, seed in (alone, 0), (other, 1):
+        generate(folder, ops=["NEGATE"], profiles=["PRO-INT"], size="smoke", seed=seed)
+    assert files(alone / "negate").items() < files(together / "negate").items()
+    assert files(alone / "negate").keys() == files(other / "negate").keys()
+    assert files(alone / "negate") != files(other / "negate")
+
+
+def test_the_stored_files_are_enough_to_judge_a_result(tmp_path):
+    tests = plan(ops=["EXP", "MATMUL", "RESCALE", "RESIZE"], extensions=["inexactround"])[::7]
+    write_suite(tmp_path, tests)
+    judged = 0
+    for folder in (tmp_path / test.path / "expected" for test in tests if not test.rule):
+        result, precise, bounds = (folder / f"{n}output.npy" for n in ("", "precise_", "bounds_"))
+        if precise.exists():
+            stored = str(result), str(precise), str(bounds) if bounds.exists() else None
+            assert judge_files(folder.parent / "desc.json", None, *stored).conforms
+            judged += 1
+    assert judged > 20
+
+
+def test_we_pass_our_own_suite(tmp_path):
+    shutil.copytree(VECTORS, tmp_path / "suite")
+    assert cli("check", tmp_path / "suite", "--backend", "self", "-j", 1).code == 0
+
+
+def test_generating_again_replaces_our_tests_and_keeps_the_rest(tmp_path):
+    suite = tmp_path / "suite"
+    cli("generate", suite, *SMALL, "ADD", "SUB", "ABS")
+    shutil.rmtree(suite / "abs")
+    (suite / "sub/mine").mkdir()
+    mine = {"known.txt": b"x", "sub/mine/desc.json": b"{}"}
+    for name, data in mine.items():
+        (suite / name).write_bytes(data)
+    (suite / ".generating-killed/add").mkdir(parents=True)
+    outcome = cli("generate", suite, *SMALL, "CLZ")
+    assert outcome.out == f"wrote 2 tests (1 negative) of 1 operator to {suite}\n"
+    cli("generate", tmp_path / "fresh", *SMALL, "CLZ")
+    assert files(suite) == files(tmp_path / "fresh") | mine
+    assert {path.name for path in suite.iterdir()} == {"clz", "known.txt", "sub", "suite.json"}
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {"notes.txt": "mine"},
+        {"suite.json": "[]"},
+        {"suite.json": "{"},
+        {"suite.json": '{"generator": "tosa-ref generate", "tests": ["../outside"]}'},
+        {"suite.json": '{"generator": "tosa-ref generate", "tests": []}', "clz": "mine"},
+        {
+            "suite.json": '{"generator": "tosa-ref generate", "tests": []}',
+            "clz/clz_int32_typical/desc.json": "mine",
+        },
+    ],
+)
+def test_what_we_did_not_write_is_never_overwritten(tmp_path, contents):
+    (tmp_path / "outside").write_text("mine")
+    for name, text in contents.items():
+        (tmp_path / "suite" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "suite" / name).write_text(text)
+    before = files(tmp_path)
+    for folder in "suite", "outside", "outside/below":
+        outcome = cli("generate", tmp_path / folder, *SMALL, "CLZ")
+        assert (outcome.code, outcome.err.count("\n")) == (3, 1)
+        assert "bug" not in outcome.err
+    assert files(tmp_path) == before
+
+
+def test_an_interrupted_run_leaves_the_suite_as_it_was(tmp_path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    generate(tmp_path, ops=["CLZ"], size="smoke")
+    before = files(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        write_suite(tmp_path, plan(ops=["ADD"]), progress=interrupt)
+    assert files(tmp_path) == before
+
+
+def test_list_names_the_tests_and_writes_nothing(tmp_path):
+    outcome = cli("generate", tmp_path / "suite", "--list", *SMALL, "CLZ")
+    assert outcome.out.split() == [
+        "clz/clz_int32_illegal_output-shape_longer_axis_first",
+        "clz/clz_int32_typical",
+    ]
+    assert not (tmp_path / "suite").exists()
+    assert cli("generate", *SMALL, "CLZ", "suite").code == 3
+
+
+def test_arms_runner_accepts_our_tests(arm, tmp_path):
+    from tools.conformance import run
+
+    ops = ["CAST", "CONV2D", "EXP", "POW", "RESCALE", "RESIZE", "RFFT2D", "WHILE_LOOP"]
+    tests = generate(tmp_path / "suite", ops=ops, size="smoke")
+    folders = [tmp_path / "suite" / test.path for test in tests]
+    outcomes = run(arm, Namespace(drop_in=False, jobs=1), folders[::2], tmp_path)
+    assert outcomes == {"passed": len(folders[::2])}
