@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import tosa_ref
 from tests.command_line import cli, process
 from tosa_ref.conformance.generate import generate, plan, write_suite
 from tosa_ref.conformance.stored import judge_files
@@ -22,13 +23,16 @@ def files(folder):
 
 def test_the_committed_vectors_are_current(tmp_path):
     committed = files(VECTORS)
+    assert sum(map(len, committed.values())) < 2_000_000
+    # Releases of the flatbuffers library lay out the same graph differently.
+    for name in [name for name in committed if name.endswith(".tosa")]:
+        committed[name] = tosa_ref.to_bytes(tosa_ref.load(committed[name]))
     del committed[".gitattributes"]
     ops = {path.partition("/")[0] for path in json.loads(committed["suite.json"])["tests"]}
     generate(tmp_path, ops=ops, size="smoke")
     fresh = files(tmp_path)
     stale = [name for name in {*committed, *fresh} if committed.get(name) != fresh.get(name)]
     assert not stale, "run `make vectors`"
-    assert sum(map(len, committed.values())) < 2_000_000
 
 
 def test_bytes_depend_only_on_the_seed_and_the_name(tmp_path):
