@@ -1,6 +1,7 @@
 """Running many random graphs on a backend, and keeping one small example of each failure."""
 
 import queue
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -74,8 +75,7 @@ def fuzz(
         for number, faults, doubt in each(partial(_try, task), numbers):
             for name, finding in faults.items():
                 if name not in campaign.failures:
-                    (shrunk,) = each(partial(_shrink, task), [finding])
-                    campaign.failures[name] = Failure(name, shrunk, [number])
+                    campaign.failures[name] = Failure(name, _shrink(task, finding), [number])
                     on_failure(campaign.failures[name])
                 else:
                     campaign.failures[name].graphs.append(number)
@@ -131,9 +131,11 @@ def _mapping(jobs: int) -> Iterator[Map]:
             idle.put(worker)
 
     def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        waiting = iter(items)
-        while batch := list(islice(waiting, jobs * _QUEUED_PER_JOB)):
-            yield from threads.map(partial(call, function), batch)
+        futures = (threads.submit(call, function, item) for item in items)
+        queued = deque(islice(futures, jobs * _QUEUED_PER_JOB))
+        while queued:
+            queued.extend(islice(futures, 1))
+            yield queued.popleft().result()
 
     threads = ThreadPoolExecutor(jobs)
     try:
