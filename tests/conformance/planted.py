@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 import tosa_ref
-from tosa_ref.dtypes import convert
+from tosa_ref.dtypes import FP16, FP32, convert
 from tosa_ref.ops import OPERATORS, operator_table
 
 correct = tosa_ref.run
@@ -61,32 +61,36 @@ wrong_clamp = with_bug("CLAMP", nudge)
 wrong_fusion = with_bug("CLAMP", _flip, after("RESCALE"))
 
 
+def retyped(graph, old, new):
+    """`graph` with one float type in place of another."""
+
+    def converted(tensor):
+        with np.errstate(over="ignore"):
+            value = None if tensor.value is None else convert(tensor.value, new.numpy)
+        return replace(tensor, dtype=new, value=value)
+
+    def changed(block, op):
+        types = {block.tensors[name].dtype for name in (*op.inputs, *op.outputs) if op.op == "CAST"}
+        attributes = dict(op.attributes)
+        if attributes.get("acc_type") is old and new is FP32:
+            attributes["acc_type"] = new
+        return replace(op, op="IDENTITY" if types == {old, new} else op.op, attributes=attributes)
+
+    blocks = {
+        name: replace(
+            block,
+            tensors={n: converted(t) if t.dtype is old else t for n, t in block.tensors.items()},
+            operators=[changed(block, op) for op in block.operators],
+        )
+        for name, block in graph.blocks.items()
+    }
+    return replace(graph, blocks=blocks)
+
+
 def keeps_fp16_in_fp32(graph, inputs):
     """Legal: every fp16 tensor is fp32 inside, and only the outputs are rounded."""
-    fp16, fp32 = (tosa_ref.dtypes.as_dtype(name) for name in ("fp16", "fp32"))
-
-    def widened(block):
-        tensors = {
-            name: replace(t, dtype=fp32, value=None if t.value is None else t.value.astype("f4"))
-            for name, t in block.tensors.items()
-            if t.dtype is fp16
-        }
-        operators = [
-            replace(
-                op,
-                op="IDENTITY" if op.op == "CAST" and keeps_type(block, op) else op.op,
-                attributes={n: fp32 if v is fp16 else v for n, v in op.attributes.items()},
-            )
-            for op in block.operators
-        ]
-        return replace(block, tensors=block.tensors | tensors, operators=operators)
-
-    def keeps_type(block, op):
-        return {block.tensors[name].dtype for name in (*op.inputs, *op.outputs)} == {fp16, fp32}
-
-    wide = replace(graph, blocks={name: widened(block) for name, block in graph.blocks.items()})
     arrays = {n: v.astype("f4") if v.dtype == np.float16 else v for n, v in inputs.items()}
-    results = tosa_ref.run(wide, arrays)
+    results = tosa_ref.run(retyped(graph, FP16, FP32), arrays)
     with np.errstate(over="ignore"):
         return {t.name: convert(results[t.name], t.dtype.numpy) for t in graph.outputs}
 

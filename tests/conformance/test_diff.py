@@ -9,6 +9,7 @@ from tests.conformance.planted import giving, network, nudge, with_bug
 from tosa_ref.conformance.diff import Ruling, diff, diff_dump
 from tosa_ref.conformance.diff.narrowing import minimal
 from tosa_ref.conformance.verify import verify
+from tosa_ref.dtypes import FP16, FP32
 from tosa_ref.errors import UnpredictableError
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.job import intermediates
@@ -144,6 +145,14 @@ def test_what_the_backend_cannot_run_is_named_and_the_rest_is_judged():
     assert graph.main.operators[violation.sites[0].index].outputs == ("mul2",)
 
 
+def test_a_bug_that_makes_a_later_operator_fail_is_named():
+    b = tosa_ref.Builder()
+    graph = b.build([b.tosa.abs(b.input("x", (1,), "int32"), name="abs") + (2**31 - 3)])
+    violation, failure = diff(graph, [[2]], with_bug("ABS", nudge)).faults
+    assert (violation.ruling, results_of(violation)) == (Ruling.VIOLATES, ["abs"])
+    assert failure.outcome.status == "unpredictable"
+
+
 def test_a_result_of_the_wrong_shape_is_a_violation():
     def backend(graph, inputs):
         results = tosa_ref.run(graph, inputs)
@@ -246,6 +255,12 @@ def test_a_fusion_bug_in_a_real_model_is_narrowed(shared):
     backend = with_bug("RESCALE", np.invert, planted.after("CONV2D"))
     report = diff(*real_model(shared, "resnet8_int8"), backend)
     assert [site.op for site in report.faults[0].sites] == ["CONV2D", "RESCALE"]
+
+
+@pytest.mark.parametrize("name", ["kws_fp32", "et_encoder2_fp32"])
+def test_higher_precision_raises_no_alarm_on_a_real_model(shared, name):
+    graph, inputs = real_model(shared, name)
+    assert diff(planted.retyped(graph, FP32, FP16), inputs, planted.keeps_fp16_in_fp32)
 
 
 def test_open_sizes_are_filled_in_for_the_backend(shared):

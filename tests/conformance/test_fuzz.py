@@ -58,7 +58,7 @@ def test_a_graph_depends_only_on_the_seed_and_its_number():
 def test_a_conforming_backend_has_no_failures(backend):
     target = Target("1.0", [], ["EXT-CONTROLFLOW", "EXT-VARIABLE", "EXT-INT16"])
     campaign = fuzz(backend, range(100), target=target)
-    assert (campaign.failures, campaign.open, campaign.passed) == ({}, {}, 100)
+    assert (campaign.failures, campaign.open, campaign.passed) == ([], {}, 100)
 
 
 @pytest.mark.parametrize("op", ["CONV2D", "MATMUL", "PAD", "RESHAPE", "AVG_POOL2D", "SLICE"])
@@ -68,7 +68,7 @@ def test_a_planted_bug_shrinks_to_its_operator_on_a_few_elements(op):
     numbers = (n for n in range(500) if op in operators(source.graph(0, n)[0]))
     campaign = fuzz(backend, [next(numbers) for _ in range(3)], target=INTEGERS)
     assert campaign.failures
-    for failure in campaign.failures.values():
+    for failure in campaign.failures:
         graph, inputs = failure.finding.case
         assert operators(graph) == [op]
         assert max(tensor.size for tensor in (*graph.inputs, *graph.outputs)) <= 4
@@ -79,14 +79,14 @@ def test_shrinking_keeps_the_size_that_a_bug_needs():
     backend = planted.with_bug("CLAMP", planted.nudge, lambda n, _: n.outputs[0].shape[-1:] > (4,))
     campaign = fuzz(backend, range(60), target=INTEGERS)
     assert campaign.failures
-    for failure in campaign.failures.values():
+    for failure in campaign.failures:
         (output,) = failure.finding.case.graph.outputs
         assert (math.prod(output.shape), output.shape[-1]) == (5, 5)
 
 
 def test_a_fusion_bug_shrinks_to_its_pair_and_duplicates_are_dropped():
     campaign = fuzz(planted.wrong_fusion, range(120), target=INTEGERS)
-    failures = campaign.failures.values()
+    failures = campaign.failures
     assert sum(len(failure.graphs) for failure in failures) > len(failures) > 0
     for failure in failures:
         graph, inputs = failure.finding.case
@@ -95,10 +95,25 @@ def test_a_fusion_bug_shrinks_to_its_pair_and_duplicates_are_dropped():
         assert not verify(graph, inputs, planted.wrong_fusion(graph, inputs))
 
 
+@pytest.mark.parametrize(
+    "refuses",
+    [
+        lambda graph: "WHILE_LOOP" in operators(graph),
+        lambda graph: any(tensor.variable for tensor in graph.main.tensors.values()),
+    ],
+)
+def test_bodies_and_variables_shrink_too(refuses):
+    target = Target("1.0", ["PRO-INT"], ["EXT-CONTROLFLOW", "EXT-VARIABLE"])
+    source = GraphSource(target)
+    numbers = [n for n in range(150) if refuses(source.graph(0, n)[0])]
+    (failure,) = fuzz(planted.refusing(refuses), numbers[:1], target=target).failures
+    assert {tensor.size for tensor in failure.finding.case.graph.outputs} == {1}
+
+
 def test_a_crash_is_a_failure_too():
     backend = planted.refusing(lambda graph: "TRANSPOSE" in operators(graph))
     campaign = fuzz(backend, range(10), target=INTEGERS)
-    assert campaign.failures
-    for name, failure in campaign.failures.items():
-        assert name.startswith("crashed-transpose-")
-        assert operators(failure.finding.case.graph) == ["TRANSPOSE"]
+    (failure,) = campaign.failures
+    assert failure.name.startswith("crashed-transpose-")
+    assert operators(failure.finding.case.graph) == ["TRANSPOSE"]
+    assert len(failure.graphs) > 1

@@ -91,7 +91,7 @@ def _save(folder: Path, seed: int, failure: Failure, new_line: bool) -> None:
 def _summarise(campaign: Campaign) -> None:
     for number, doubt in list(campaign.open.items())[:_MOST_LISTED]:
         click.echo(f"graph {number}: {printable(doubt)}")
-    for failure in sorted(campaign.failures.values(), key=lambda failure: -len(failure.graphs)):
+    for failure in sorted(campaign.failures, key=lambda failure: -len(failure.graphs)):
         click.echo(f"{len(failure.graphs):6} x {failure.name}")
     failed = campaign.graphs - campaign.passed - len(campaign.open)
     counts = f"passed: {campaign.passed:,}, failed: {failed:,}, not judged: {len(campaign.open):,}"

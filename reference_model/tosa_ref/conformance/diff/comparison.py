@@ -16,8 +16,10 @@ from tosa_ref.conformance.verify import Reference
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import UnpredictableError
 from tosa_ref.ops.numerics import fp64
+from tosa_ref.traverser import run
 
 _FUSED = "Each of these conforms with its result exposed, so the fault is in how they are combined."
+_BODIES_ONLY = "The specification does not bound its float results, so only its bodies were judged."
 
 
 def compare(model: Model, probe: Probe, max_bytes: int) -> Report:
@@ -27,6 +29,8 @@ def compare(model: Model, probe: Probe, max_bytes: int) -> Report:
     exposed, report = ExposedRuns(model, probe, max_bytes), Report()
     for unit, finding in exposed.judge():
         report.findings += _with_bodies(model, probe, max_bytes, unit, finding)
+    if labels := [finding.label for finding in report.findings if finding.note is _BODIES_ONLY]:
+        report.notes.append(f"{', '.join(labels[:3])}: {_BODIES_ONLY}")
     report.whole = _unexplained(model, probe, unchanged.results, exposed, report)
     runs = {"unchanged": unchanged.results, "exposed": exposed.outputs}
     report.distances = distances(model, runs)
@@ -35,20 +39,21 @@ def compare(model: Model, probe: Probe, max_bytes: int) -> Report:
 
 def _failure(model: Model, probe: Probe, max_bytes: int, outcome: Outcome) -> Report:
     """Find what the backend cannot run, and judge the rest of the model if it runs that."""
+    run(model.graph, model.inputs, **model.options)  # rounding alone can make it unpredictable
     finding = narrow(model, probe, list(model.nodes), Ruling.NOT_RUN)
     if finding is None:
         case = Case(model.graph, model.inputs)
         return Report(whole=Finding([], Ruling.NOT_RUN, outcome=outcome, case=case))
-    report, ops = Report(), {site.op for site in finding.sites}
+    report, ops = Report(whole=finding), {site.op for site in finding.sites}
     rest = [position for position, node in model.nodes.items() if node.op not in ops]
-    case = model.part(rest)
-    if case.graph.main.outputs and probe.run_adapting(case).ran:
-        report = compare(model.of_part(case), probe, max_bytes)
-        report.findings += [report.whole] if report.whole else []
-        report.distances = []
-        kinds = " and ".join(sorted(ops))
-        report.notes.append(f"The rest was judged without {kinds}, whose results we supplied.")
-    report.whole = finding
+    # The last may have stopped only because one before it gave a value that it cannot take.
+    leading = [site.index for site in finding.sites[:-1]]
+    for case in map(model.part, (leading, rest)):
+        if case.graph.main.outputs and probe.run_adapting(case).ran:
+            report.findings += compare(model.of_part(case), probe, max_bytes).every_finding
+    if report.findings:
+        kinds = ", ".join(sorted(ops))
+        report.notes.append(f"The rest was judged in parts, with our results for any {kinds}.")
     return report
 
 
@@ -62,11 +67,10 @@ def _with_bodies(
     inner: list[Finding] = []
     for body in body_models(model, model.part(unit.positions, finding.case.inputs)):
         if body.nodes and body.outputs:
-            report = compare(body, probe, max_bytes)
-            inner += [*report.findings, *([report.whole] if report.whole else [])]
+            inner += compare(body, probe, max_bytes).every_finding
     if finding.ruling is Ruling.NOT_JUDGED and len(unit.positions) == 1:
         finding.ruling = Ruling.CONFORMS
-        finding.note = "The specification does not bound its results; its bodies were judged."
+        finding.note = _BODIES_ONLY
     return [*inner, finding]
 
 
@@ -108,10 +112,10 @@ def distances(model: Model, runs: Mapping[str, Values]) -> list[Distance]:
     found = []
     for tensor in (t for t in model.program.outputs if model.outputs[t.name].dtype == np.float64):
         reference, errors = model.outputs[tensor.name], {}
-        for run, values in runs.items():
+        for label, values in runs.items():
             value = typed(values[tensor.name], tensor) if tensor.name in values else None
             if value is not None and value.shape == reference.shape:
-                errors[run] = _largest_error(fp64(value), reference)
+                errors[label] = _largest_error(fp64(value), reference)
         magnitude = np.max(np.abs(reference), where=np.isfinite(reference), initial=0)
         found.append(Distance(tensor.name, float(magnitude), errors))
     return found

@@ -141,8 +141,12 @@ class Report:
     distances: list[Distance] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def every_finding(self) -> list[Finding]:
+        return [*self.findings, *([self.whole] if self.whole else [])]
+
     def ruled(self, *rulings: Ruling) -> list[Finding]:
-        findings = [*self.findings, *([self.whole] if self.whole else [])]
+        findings = self.every_finding
         return [finding for ruling in rulings for finding in findings if finding.ruling is ruling]
 
     @property

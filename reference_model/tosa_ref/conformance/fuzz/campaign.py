@@ -16,6 +16,7 @@ from tosa_ref.conformance.diff import Finding, diff
 from tosa_ref.conformance.diff.narrowing import fault_of
 from tosa_ref.conformance.diff.probe import Probe
 from tosa_ref.conformance.fuzz.graphs import GraphSource
+from tosa_ref.conformance.fuzz.identity import identity, name_of
 from tosa_ref.conformance.fuzz.shrinking import shrink_shapes
 from tosa_ref.errors import TosaError
 from tosa_ref.target import Target
@@ -29,7 +30,7 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 class Failure:
     """One way in which the backend fails."""
 
-    name: str  # such as wrong-conv2d-int16-int48
+    name: str
     finding: Finding  # of the first graph that showed it, shrunk
     graphs: list[int] = field(default_factory=list)  # the numbers of all that did
 
@@ -38,7 +39,7 @@ class Failure:
 class Campaign:
     graphs: int = 0
     passed: int = 0
-    failures: dict[str, Failure] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
     open: dict[int, str] = field(default_factory=dict)  # graphs with no fault and no verdict
 
 
@@ -70,15 +71,16 @@ def fuzz(
         on_failure: called once for each distinct failure, as soon as it is shrunk.
     """
     task = _Task(parse_backend(backend), GraphSource(target), seed, spec, timeout)
-    campaign = Campaign()
+    campaign, known = Campaign(), dict[object, Failure]()
     with _mapping(jobs) as each:
         for number, faults, doubt in each(partial(_try, task), numbers):
-            for name, finding in faults.items():
-                if name not in campaign.failures:
-                    campaign.failures[name] = Failure(name, _shrink(task, finding), [number])
-                    on_failure(campaign.failures[name])
-                else:
-                    campaign.failures[name].graphs.append(number)
+            for finding in faults:
+                if (key := identity(finding)) not in known:
+                    known[key] = Failure(name_of(finding), _shrink(task, finding), [number])
+                    campaign.failures.append(known[key])
+                    on_failure(known[key])
+                elif number not in known[key].graphs[-1:]:
+                    known[key].graphs.append(number)
             if doubt and not faults:
                 campaign.open[number] = doubt
             campaign.graphs += 1
@@ -87,28 +89,16 @@ def fuzz(
     return campaign
 
 
-def _try(task: _Task, number: int) -> tuple[int, dict[str, Finding], str]:
-    """The faults of one graph by name, and its summary unless it conforms."""
+def _try(task: _Task, number: int) -> tuple[int, list[Finding], str]:
+    """The faults of one graph, and its summary unless it conforms."""
     graph, inputs = task.source.graph(task.seed, number)
     report = diff(graph, inputs, task.backend, spec=task.spec, timeout=task.timeout)
-    faults = {_name(finding): finding for finding in report.reproducers[::-1]}
-    return number, dict(reversed(faults.items())), "" if report else report.summary
+    return number, report.reproducers, "" if report else report.summary
 
 
 def _shrink(task: _Task, finding: Finding) -> Finding:
     fault = partial(fault_of, Probe(task.backend, task.timeout), spec=task.spec)
     return shrink_shapes(finding, fault)
-
-
-def _name(finding: Finding) -> str:
-    """Failures are the same if they are of one kind, in the same operators and types."""
-    kind = finding.outcome.status if finding.outcome else "wrong"
-    ops = [site.op for site in finding.sites] or ["graph"]
-    tensors = (
-        t for s in finding.sites for t in (*islice(s.inputs.values(), 1), *s.outputs.values())
-    )
-    types = dict.fromkeys(tensor.partition("[")[0] for tensor in tensors)
-    return "-".join([kind, *ops[:6], *types]).lower().replace(" ", "_")
 
 
 @contextmanager

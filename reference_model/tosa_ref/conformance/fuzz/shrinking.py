@@ -13,9 +13,10 @@ import numpy as np
 
 from tosa_ref.conformance.diff import Case, Finding, Site
 from tosa_ref.conformance.diff.model import Model
+from tosa_ref.conformance.fuzz.identity import symptom
 from tosa_ref.dtypes import SHAPE, Array
 from tosa_ref.errors import TosaError
-from tosa_ref.graph import MAIN, Block, Graph
+from tosa_ref.graph import MAIN, Block, Graph, Tensor
 from tosa_ref.traverser import SubgraphTraverser
 
 MAX_TRIES = 60  # runs of the backend
@@ -40,14 +41,10 @@ def shrink_shapes(finding: Finding, fault: Callable[[Case], Finding | None]) -> 
         done = True
         for case in itertools.islice(_smaller(finding.case), MAX_TRIES - tries):
             tries += 1
-            if (found := fault(case)) and _kind(found) == _kind(finding):
+            if (found := fault(case)) and symptom(found) == symptom(finding):
                 finding, done = replace(found, sites=_sites(case)), False
                 break
     return finding
-
-
-def _kind(finding: Finding) -> str:
-    return finding.outcome.status if finding.outcome else ""
 
 
 def _sites(case: Case) -> list[Site]:
@@ -114,9 +111,23 @@ def _apply(case: Case, cut: _Cut, from_end: bool) -> Case:
             inputs[owner] = data
         value = None if owner in inputs else data
         main.tensors[owner] = replace(tensor, shape=data.shape, value=value)
-    return Case(
-        _inferred(Graph(case.graph.blocks | {MAIN: main}, case.graph.version), inputs), inputs
-    )
+    sizes = {size.value: new for size, new in cut.items() if size.owner in old.tensors}
+    main.tensors |= {n: _resized(t, sizes) for n, t in old.tensors.items() if t.variable}
+    blocks = {
+        name: replace(block, tensors={n: _resized(t, sizes) for n, t in block.tensors.items()})
+        for name, block in case.graph.blocks.items()
+        if name != MAIN
+    }
+    return Case(_inferred(Graph({MAIN: main} | blocks, case.graph.version), inputs), inputs)
+
+
+def _resized(tensor: Tensor, sizes: dict[int, int]) -> Tensor:
+    """Variables and bodies declare their shapes, and these must follow those of the operands."""
+    shape = tuple(sizes.get(size) or size for size in tensor.shape)
+    if tensor.dtype is SHAPE or shape == tensor.shape:
+        return tensor
+    value = None if tensor.value is None else tensor.value[tuple(map(slice, shape))].copy()
+    return replace(tensor, shape=shape, value=value)
 
 
 def _inferred(graph: Graph, inputs: dict[str, Array]) -> Graph:

@@ -1,0 +1,33 @@
+"""Which failures are the same one, and what to call it."""
+
+import re
+
+from tosa_ref.conformance.check.judging import telling_line
+from tosa_ref.conformance.diff import Finding
+
+_PARTICULARS = re.compile(r"\S*[\d/]\S*")  # sizes, types, tensors' names, addresses and paths
+
+
+def symptom(finding: Finding) -> str:
+    """What went wrong, without what differs from one graph to the next."""
+    if not (outcome := finding.outcome):
+        return "wrong"
+    return " ".join([outcome.status, *_PARTICULARS.sub("", telling_line(outcome.log)).split()])
+
+
+def identity(finding: Finding) -> tuple[str, ...]:
+    """Wrong results have no message to tell two bugs apart, so their types do."""
+    types = [] if finding.outcome else _types(finding)
+    return symptom(finding), *(site.op for site in finding.sites), *types
+
+
+def name_of(finding: Finding) -> str:
+    """Such as wrong-conv2d-int16-int48."""
+    kind = finding.outcome.status if finding.outcome else "wrong"
+    ops = [site.op for site in finding.sites[:6]] or ["graph"]
+    return "-".join([kind, *ops, *_types(finding)]).lower().replace(" ", "_")
+
+
+def _types(finding: Finding) -> list[str]:
+    sides = ([*site.inputs.values()][:1] + [*site.outputs.values()] for site in finding.sites)
+    return list(dict.fromkeys(tensor.partition("[")[0] for side in sides for tensor in side))
