@@ -72,6 +72,8 @@ def retyped(graph, old, new):
     def changed(block, op):
         types = {block.tensors[name].dtype for name in (*op.inputs, *op.outputs) if op.op == "CAST"}
         attributes = dict(op.attributes)
+        for name in attributes.keys() & {"min_val", "max_val"} if new is FP16 else ():
+            attributes[name] = float(np.float16(np.clip(attributes[name], -65504, 65504)))
         if attributes.get("acc_type") is old and new is FP32:
             attributes["acc_type"] = new
         return replace(op, op="IDENTITY" if types == {old, new} else op.op, attributes=attributes)

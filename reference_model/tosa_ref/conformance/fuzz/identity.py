@@ -1,6 +1,7 @@
 """Which failures are the same one, and what to call it."""
 
 import re
+from itertools import islice
 
 from tosa_ref.conformance.check.judging import telling_line
 from tosa_ref.conformance.diff import Finding
@@ -29,5 +30,5 @@ def name_of(finding: Finding) -> str:
 
 
 def _types(finding: Finding) -> list[str]:
-    sides = ([*site.inputs.values()][:1] + [*site.outputs.values()] for site in finding.sites)
+    sides = ((*islice(site.inputs.values(), 1), *site.outputs.values()) for site in finding.sites)
     return list(dict.fromkeys(tensor.partition("[")[0] for side in sides for tensor in side))

@@ -24,7 +24,7 @@ _MAX_SUBSETS = 64
 
 
 class _Size(NamedTuple):
-    """A dimension of an input or constant, or a number in a shape or an attribute."""
+    """A dimension of an input, constant or variable, or a number in a shape or an attribute."""
 
     owner: str | tuple[int, str]  # a tensor, or an operator's position and attribute
     place: int
@@ -64,7 +64,7 @@ def _smaller(case: Case) -> Iterator[Case]:
 
 def _sizes(block: Block) -> Iterator[_Size]:
     for name, tensor in block.tensors.items():
-        if tensor.variable is None and (name in block.inputs or tensor.value is not None):
+        if name in block.inputs or tensor.value is not None:
             is_shape = tensor.dtype is SHAPE and tensor.value is not None
             values = np.asarray(tensor.value).tolist() if is_shape else tensor.shape
             yield from (_Size(name, i, v) for i, v in enumerate(values) if v > (not is_shape))
