@@ -139,6 +139,9 @@ def _receive(requests: IO[bytes], pending: queue.SimpleQueue[bytes]) -> None:
                 pending.put(pickle.load(requests))
         starting.acquire()
         kill_descendants(os.getpid())
+        with suppress(ChildProcessError):
+            while sys.platform != "win32":
+                os.wait()
     finally:
         os._exit(0)
 

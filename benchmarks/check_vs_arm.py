@@ -1,0 +1,86 @@
+"""`tosa-ref check` beside Arm's runner, on tests of Arm's own suite. Prints a Markdown table."""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tests.arm_tools import ArmTools
+from tools.conformance import call
+from tosa_ref.conformance.check.suite import find_tests
+
+
+def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
+    """Each of these returns how many tests passed."""
+    report = suite.parent / "result.xml"
+    arguments: list[object] = [
+        *("-t", suite, "-r", "-b", "-j", jobs, "--no-color", "--xunit-file", report),
+        *("--ref-model-path", arm.model, "--verify-path", arm.verifier),
+        *("--schema-path", arm.schema, "--flatc-path", arm.flatc),
+    ]
+    call(arm, "tosa_verif_run_tests", arguments, suite.parent / "runner.log")
+    cases = list(ElementTree.parse(report).iter("testcase"))
+    wrong = {case.get("name") for case in cases if any(c.tag != "system-out" for c in case)}
+    return len({case.get("name") for case in cases} - wrong)
+
+
+def check(backend: str, arm: ArmTools, suite: Path, jobs: int) -> int:
+    report = suite.parent / "report.json"
+    words = ["check", suite, "--backend", backend, "-j", jobs, "--json", report]
+    settings = {"TOSA_REF_ARM": str(arm.bin), "XDG_CACHE_HOME": str(suite.parent)}
+    command = [sys.executable, "-m", "tosa_ref_cli", *map(str, words)]
+    subprocess.run(command, env=os.environ | settings, stdout=subprocess.DEVNULL)
+    return json.loads(report.read_text())["counts"]["passed"]
+
+
+def timed(action: Callable[[], int]) -> tuple[int, float, float]:
+    def processor() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    start, used = time.perf_counter(), processor()
+    return action(), time.perf_counter() - start, processor() - used
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--arm", type=ArmTools, required=True, help="the environment of Arm's tools"
+    )
+    parser.add_argument("--suite", type=Path, required=True, help="as `make conformance` leaves")
+    parser.add_argument("--every", type=int, default=40, help="take every Nth test")
+    parser.add_argument("--jobs", "-j", type=int, default=2)
+    options = parser.parse_args()
+    tests = find_tests(options.suite)[:: options.every]
+    contenders = {
+        "Arm's runner, Arm's model": arms_runner,
+        "`check --backend arm`": partial(check, "arm"),
+        "`check --backend self`": partial(check, "self"),
+    }
+    figures = {}
+    for name, contender in contenders.items():
+        with tempfile.TemporaryDirectory() as folder:  # Arm's runner writes into the tests
+            suite = Path(folder, "suite")
+            for test in tests:
+                shutil.copytree(test.desc.parent, suite / test.name)
+            figures[name] = timed(partial(contender, options.arm, suite, options.jobs))
+    print(f"{len(tests)} tests, {options.jobs} jobs, load {os.getloadavg()[0]:.1f}\n")
+    print(
+        "| | Passed | Seconds | Times as fast | CPU seconds | Times less CPU |\n" + "|---" * 6 + "|"
+    )
+    _, arms_wall, arms_cpu = next(iter(figures.values()))
+    for name, (passed, wall, cpu) in figures.items():
+        ratios = f"{wall:.1f} | {arms_wall / wall:.1f} | {cpu:.1f} | {arms_cpu / cpu:.1f}"
+        print(f"| {name} | {passed} | {ratios} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.command_line import COMMAND, cli, contents
+from tests.conformance.small_suite import NAMES, function, is_gone, script, wait_until, write_suite
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
+
+
+@pytest.fixture(autouse=True)
+def suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return write_suite(Path("suite"))
+
+
+def check(backend, *options):
+    return cli("check", "suite", "--backend", backend, "-j", 1, "--json", "out.json", *options)
+
+
+def states():
+    return {
+        test["name"]: test["state"] for test in json.loads(Path("out.json").read_text())["tests"]
+    }
+
+
+def hanging_processes_are_gone():
+    return all(map(is_gone, Path("hanging").read_text().split()))
+
+
+def test_we_pass_and_the_suite_is_untouched(suite):
+    before = contents(suite)
+    code, out, err = check("self", "--junit", "r/junit.xml", "--html", "r/page.html")
+    assert (code, out[:11], err) == (0, "4 passed in", "")
+    assert contents(suite) == before and len(contents(Path("r"))) == 2
+
+
+def test_a_command_gets_the_graph_and_inputs():
+    ours = shlex.join(COMMAND) + " --graph {graph} --inputs {inputs} --output-dir {output_dir}"
+    assert check(ours, "-k", "int32", "illegal").out.startswith("2 passed")
+
+
+def test_arm_passes(arm, monkeypatch):
+    monkeypatch.setenv("TOSA_REF_ARM", str(arm.bin))
+    assert check("arm").out.startswith("4 passed")
+
+
+def test_a_failure_can_be_repeated_and_rerun():
+    code, out, _ = check(function("wrong"))
+    assert code == 2 and "SUB: wrong values (1 test: int32)" in out
+    again = cli(*shlex.split(out.partition("repeat: tosa-ref")[2].splitlines()[0]))
+    assert again.code == 2 and "& done" in again.out
+    assert check(function("wrong"), "--last-failed").code == 2
+    assert states() == {"sub/int32": "failed"}
+
+
+def test_only_news_is_red():
+    known = "--known-failures", "known.txt"
+    assert check(function("wrong"), *known, "--update-known-failures").code == 0
+    assert Path("known.txt").read_text() == "sub/int32  # wrong values\n"
+    assert check(function("wrong"), *known).code == 0
+    assert check("self", *known).code == 2 and states()["sub/int32"] == "now passes"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-k", "nothing"], "no test is selected"),
+        (["--shard", "5/5"], "shard 5/5 gets none of 4"),
+        (["--shard", "0/2"], "I from 1 to N"),
+        (["--op", "ADDD"], "no operator 'ADDD'"),
+        (["--last-failed"], "none failed"),
+        (["--op", "ABS", "--profile", "PRO-INT"], "all 1 are outside the target"),
+        (["--timeout", "nan"], "more than 0"),
+        (["--known-failures", "absent"], "cannot read absent"),
+        (["--html", "suite"], "cannot write suite"),
+        (["--html", "out.json"], "a file of its own"),
+        (["--backend", "absent:run"], "cannot import absent:run"),
+    ],
+)
+def test_what_cannot_be_done_is_exit_3(options, message):
+    code, _, err = check("self", *options)
+    assert code == 3 and message in err and not Path("out.json").exists()
+
+
+def test_a_folder_without_tests_is_an_error():
+    Path("empty").mkdir()
+    assert cli("check", "empty", "--backend", "self").code == 3
+    assert "cannot read" in cli("check", "absent", "--backend", "self").err
+
+
+@posix
+@pytest.mark.parametrize(
+    ("name", "code", "state"), [("dies", 2, "failed"), ("kills_judge", 3, "error")]
+)
+def test_the_run_goes_on(suite, name, code, state):
+    (suite / "sub").rename(suite / "a")
+    assert check(function(name)).code == code
+    assert list(states().values()) == [state, "passed", "passed", "passed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets us adopt orphans")
+def test_a_daemon_ends_with_the_run():
+    start = "subprocess.Popen(['sleep', '99'], start_new_session=True, stdout=-3, stderr=-3)"
+    check(script(f"import subprocess; open('hanging', 'w').write(str({start}.pid))"), "--op", "sub")
+    assert hanging_processes_are_gone()
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_stopping_reports_and_leaves_nothing_behind(name, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    words = [
+        *COMMAND,
+        "check",
+        "suite",
+        "--backend",
+        function("hangs"),
+        "-j1",
+        "--json",
+        "out.json",
+    ]
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        wait_until(Path("hanging").exists)
+        process.send_signal(getattr(signal, name))
+        out, _ = process.communicate(timeout=30)
+    wait_until(hanging_processes_are_gone)
+    if name != "SIGKILL":
+        assert process.returncode == 3 and "interrupted; 1 did not run\n3 passed" in out
+        assert list(states()) == NAMES[:3] and not list(scratch.iterdir())
+
+
+@posix
+def test_a_cluster_loses_nothing_with_a_worker(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    psutil = pytest.importorskip("psutil")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    scheduler = {"scheduler_kwargs": {"dashboard": False}, "local_directory": str(tmp_path)}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, **loopback, **scheduler
+    ) as cluster:
+        words = ["check", "suite", "--backend", function("hangs_once"), "--json", "out.json"]
+        with subprocess.Popen([*COMMAND, *words, "--scheduler", cluster.scheduler_address]) as run:
+            wait_until(Path("hanging").exists, 60)
+            backend = psutil.Process(int(Path("hanging").read_text().split()[0]))
+            worker = backend.parent().parent()
+            assert worker.pid in [nanny.pid for nanny in cluster.workers.values()]
+            worker.kill()
+            assert run.wait(60) == 0
+    assert states() == dict.fromkeys(NAMES, "passed")
+    wait_until(hanging_processes_are_gone)

@@ -1,0 +1,153 @@
+import json
+import os
+import pickle
+import sys
+
+import numpy as np
+import pytest
+
+import tosa_ref
+from tests.conformance.small_suite import X, binary, function, is_gone, script, wait_until
+from tosa_ref.conformance.backends import BackendError, Status, parse_backend
+from tosa_ref.conformance.folders import write_test
+
+SUB, INPUTS = binary("sub", "int32"), [3 * X, X]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
+
+
+def run(backend, timeout=30):
+    return parse_backend(backend).run_graph(SUB, INPUTS, timeout)
+
+
+def writes(data):
+    return script(f"import sys; open(sys.argv[1] + '/y.npy', 'wb').write({data})", "{output_dir}")
+
+
+@pytest.mark.parametrize(
+    ("backend", "status", "reason"),
+    [
+        (script("raise SystemExit(1)"), Status.UNPREDICTABLE, "exited with code 1"),
+        (script("raise SystemExit(2)"), Status.REJECTED, "exited with code 2"),
+        (script("raise SystemExit(3)"), Status.CRASHED, "exited with code 3"),
+        (script("pass"), Status.BAD_OUTPUT, "did not write y.npy"),
+        (writes("b''"), Status.BAD_OUTPUT, "y.npy: the file is empty"),
+        (writes("b'junk'"), Status.BAD_OUTPUT, "y.npy: not a .npy file"),
+        (script("while 1: print('x' * 99999)"), Status.BAD_OUTPUT, "flooded its output"),
+        (function("floods"), Status.BAD_OUTPUT, "flooded its output"),
+        (function("exits_2"), Status.CRASHED, "its process exited with code 2"),
+        (lambda graph, inputs: 1 / 0, Status.CRASHED, "raised ZeroDivisionError"),
+        (lambda graph, inputs: None, Status.BAD_OUTPUT, "returned nothing"),
+        (lambda graph, inputs: [X, X], Status.BAD_OUTPUT, "returned 2 results"),
+        (lambda graph, inputs: {"q": X}, Status.BAD_OUTPUT, "returned no array of numbers for 'y'"),
+        (lambda graph, inputs: "junk", Status.BAD_OUTPUT, "returned no array"),
+        (lambda desc, output_dir: 2, Status.REJECTED, "exited with code 2"),
+        (lambda desc, output_dir: sys.exit(0), Status.BAD_OUTPUT, "did not write"),
+        (lambda desc, output_dir: sys.exit("no"), Status.CRASHED, "ended with 'no'"),
+    ],
+)
+def test_misbehaviour_is_an_outcome(backend, status, reason):
+    outcome = run(backend)
+    assert (outcome.status, outcome.reason[: len(reason)]) == (status, reason)
+    assert len(outcome.log) < 4100
+
+
+@posix
+def test_a_signal_is_a_crash_and_a_pipe_is_no_result():
+    assert run(script("import os; os.kill(os.getpid(), 9)")).reason == "killed by SIGKILL"
+    fifo = script("import os, sys; os.mkfifo(sys.argv[1] + '/y.npy')", "{output_dir}")
+    assert run(fifo).status is Status.BAD_OUTPUT
+
+
+def test_a_long_log_keeps_its_ends():
+    log = run(script("print('first', 'x' * 99999, 'last')")).log
+    assert log.startswith("first") and log.rstrip().endswith("last") and "bytes ...]" in log
+
+
+@posix
+@pytest.mark.parametrize(
+    ("group", "then", "status"),
+    [(None, "pass", Status.BAD_OUTPUT), (0, "time.sleep(99)", Status.TIMED_OUT)],
+)
+def test_a_commands_children_do_not_outlive_it(group, then, status):
+    start = f"subprocess.Popen(['sleep', '99'], process_group={group})"
+    outcome = run(script(f"import subprocess, time; print({start}.pid, flush=True); {then}"), 2)
+    assert outcome.status is status
+    wait_until(lambda: is_gone(outcome.log))
+
+
+def test_paths_stay_single_words_and_inputs_follow_the_graph(tmp_path):
+    folder = tmp_path / "a b; $(c) {graph}"
+    write_test(folder, SUB, {"a": X, "z": X})
+    echo = "import json, sys; print(json.dumps(sys.argv[1:]))"
+    outcome = parse_backend(script(echo, "{desc}", "{graph}", "-i={inputs}", "{x}")).run(folder)
+    files = [str(folder / name) for name in ("desc.json", "test.tosa", "z.npy", "a.npy")]
+    assert json.loads(outcome.log) == [*files[:2], f"-i={files[2]}", f"-i={files[3]}", "{x}"]
+
+
+def test_both_forms_of_function():
+    def files(desc, output_dir):
+        np.save(output_dir / "y.npy", np.load(desc.parent / "z.npy") - X)
+
+    for backend in files, lambda graph, inputs: inputs["z"] - inputs["a"]:
+        assert run(backend).results["y"].tolist() == [[0, 2, 4], [6, 8, 10]]
+
+
+@posix
+@pytest.mark.parametrize(("name", "status"), [("dies", "crashed"), ("hangs", "timed out")])
+def test_a_function_runs_again_after_it_dies(name, status, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    backend = pickle.loads(pickle.dumps(parse_backend(function(name))))
+    assert backend.run_graph(SUB, INPUTS, 1).status == status
+    assert backend.run_graph(binary("add", "int32"), INPUTS).results["y"][1, 2] == 20
+
+
+def test_each_call_of_a_function_has_its_own_log():
+    assert [run(function("wrong")).log.count("done") for _ in range(3)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "there is no program"),
+        ("no-such-program {desc}", "there is no program 'no-such-program'"),
+        (script("pass") + " 'open", "cannot split"),
+        (script("pass") + " {output-dir}", "is it {output_dir}"),
+        (script("pass") + " > log", "without a shell"),
+        ("absent.py:run", "there is no file"),
+        ("no_such_module:run", "cannot import no_such_module:run"),
+    ],
+)
+def test_a_backend_that_cannot_start(text, message):
+    with pytest.raises(BackendError, match=message):
+        run(text)
+
+
+def test_a_preset_says_what_it_lacks(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOSA_REF_ARM", str(tmp_path))
+    with pytest.raises(BackendError, match=r"no tosa_reference_model in .*TOSA_REF_ARM"):
+        parse_backend("arm")
+
+
+@pytest.mark.parametrize("by_path", [False, True])
+def test_arm_is_run_without_its_launcher(arm, by_path, monkeypatch):
+    monkeypatch.delenv("TOSA_REF_ARM", raising=False)
+    monkeypatch.setenv(
+        *(("PATH", str(arm.bin)) if by_path else ("TOSA_REF_ARM", str(arm.bin.parent)))
+    )
+    assert arm.model.samefile(parse_backend("arm").words[0])
+    assert run("arm").results["y"].tolist() == [[0, 2, 4], [6, 8, 10]]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "bf16"])
+def test_iree(arm, dtype, monkeypatch):
+    monkeypatch.setenv("TOSA_REF_ARM", str(arm.bin))
+    try:
+        backend = parse_backend("iree")
+    except BackendError:
+        pytest.skip("needs the extra iree, or TOSA_REF_IREE")
+    graph = binary("sub", dtype)
+    storage = tosa_ref.dtypes.as_dtype(dtype).numpy
+    outcome = backend.run_graph(graph, [x.astype(storage) for x in INPUTS])
+    assert outcome.results["y"].view(storage).tolist() == [[0, 2, 4], [6, 8, 10]]
+    graph.main.tensors["y"].shape = (2, 4)
+    assert backend.run_graph(graph, INPUTS).status is Status.REJECTED

@@ -1,0 +1,175 @@
+import json
+
+import numpy as np
+import pytest
+
+import tosa_ref
+from tests.conformance.small_suite import NAMES, X, binary, on_sub, write_suite
+from tosa_ref.conformance.backends import parse_backend
+from tosa_ref.conformance.check.error_map import error_map
+from tosa_ref.conformance.check.judging import Settings, check_test
+from tosa_ref.conformance.check.known import KnownFailures
+from tosa_ref.conformance.check.results import Result, State
+from tosa_ref.conformance.check.suite import Selection, find_tests
+from tosa_ref.conformance.folders import write_test
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture
+def suite(tmp_path):
+    return write_suite(tmp_path / "suite")
+
+
+def check(folder, backend=tosa_ref.run, **settings):
+    return check_test(find_tests(folder)[0], parse_backend(backend), Settings(**settings))
+
+
+def edit(folder, **fields):
+    desc = folder / "desc.json"
+    desc.write_text(json.dumps(json.loads(desc.read_text()) | fields))
+
+
+def raises(error):
+    def misbehave(*_):
+        raise error
+
+    return misbehave
+
+
+def test_a_right_backend_passes_and_tests_know_their_subject(suite):
+    results = [check(suite / name) for name in NAMES]
+    assert [(r.state, r.operator, r.type, r.negative) for r in results] == [
+        ("passed", "ABS", "bf16", False),
+        ("passed", "ADD", "fp32", False),
+        ("passed", "ADD", "int32", True),
+        ("passed", "SUB", "int32", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("misbehave", "cause", "reason"),
+    [
+        (lambda y: y + (X == 5), "wrong values", "at [1,2]: result 11, reference 10"),
+        (lambda y: y.reshape(1, 2, 3), "wrong shape", "[1,2,3], not [2,3]"),
+        (lambda y: y.astype(np.int64), "wrong type", "int64, not int32"),
+        (raises(tosa_ref.IllegalGraphError("no SUB")), "rejected a legal graph", "no SUB"),
+        (raises(tosa_ref.UnpredictableError("odd")), "called it unpredictable", "odd"),
+        (raises(KeyError("SUB")), "crashed", "raised KeyError"),
+    ],
+)
+def test_causes_of_failure(suite, misbehave, cause, reason):
+    result = check(suite / "sub/int32", on_sub(misbehave))
+    assert (result.state, result.cause) == ("failed", cause)
+    assert reason in result.reason
+
+
+@pytest.mark.parametrize(
+    ("backend", "cause"),
+    [
+        (lambda graph, inputs: X, "accepted an illegal graph"),
+        (raises(ValueError()), "crashed"),
+        (raises(tosa_ref.UnpredictableError("")), "called it unpredictable"),
+    ],
+)
+def test_only_a_rejection_passes_a_negative_test(suite, backend, cause):
+    result = check(suite / "add/illegal", backend)
+    assert (result.state, result.cause) == ("failed", cause)
+    assert "[output-shape]" in result.reason
+
+
+def test_a_faulty_test_blames_no_backend(suite):
+    np.save(suite / "sub/int32/expected/y.npy", X)
+    edit(suite / "add/fp32", expected_failure=True)
+    edit(suite / "add/illegal", expected_failure=False)
+    (suite / "abs/bf16/desc.json").write_text("{")
+    results = [check(suite / name) for name in NAMES]
+    assert {result.state for result in results} == {State.ERROR}
+    reasons = "not valid JSON", "the graph is legal", "illegal graph", "expected/ disagrees"
+    assert all(reason in r.reason for reason, r in zip(reasons, results, strict=True))
+
+
+def test_a_test_that_names_no_outputs_does_not_pass(suite):
+    edit(suite / "add/fp32", ofm_name=[], ofm_file=[])
+    assert check(suite / "add/fp32", lambda desc, output_dir: 0).state is State.ERROR
+
+
+def test_what_the_target_lacks_is_skipped(suite):
+    target = tosa_ref.Target(profiles=["PRO-FP"])
+    results = [check(suite / name, target=target) for name in NAMES]
+    assert [r.reason for r in results] == ["needs EXT-BF16", "", "needs PRO-INT", ""]
+    assert [r.state for r in results] == ["skipped", "passed", "skipped", "passed"]
+
+
+def test_arms_json_files_are_converted_and_lazy_data_is_named(suite):
+    folder = suite / "abs/bf16"
+    (folder / "x.npy").unlink()
+    edit(folder, meta={"data_gen": {}})
+    assert "without --lazy-data-generation" in check(folder).reason
+    (folder / "x.json").write_text('{"type": "bfloat16", "data": [[-1.5, 2, NaN], [0, 1, -3]]}')
+    before, seen = sorted(folder.iterdir()), []
+    assert (
+        check(folder, lambda g, inputs: seen.append(inputs["x"]) or abs(seen[0])).state == "passed"
+    )
+    assert seen[0][1].tolist() == [0, 1, -3] and sorted(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("selection", "names"),
+    [
+        (Selection(patterns=["ADD/"], excluded=["il*al"]), ["add/fp32"]),
+        (Selection(operators=["sub,abs"]), ["abs/bf16", "sub/int32"]),
+        (Selection(kind="negative"), ["add/illegal"]),
+        (Selection(shard=(1, 3)), ["abs/bf16", "sub/int32"]),
+        (Selection(shard=(3, 3)), ["add/illegal"]),
+    ],
+)
+def test_selection(suite, selection, names):
+    assert [test.name for test in selection.choose(find_tests(suite))] == names
+
+
+def test_links_are_followed_once(suite, tmp_path):
+    write_test(tmp_path / "other", binary("sub", "int32"), [X, X])
+    (suite / "loop").symlink_to(suite)
+    (suite / "zz").symlink_to(tmp_path / "other")
+    assert [test.name for test in find_tests(suite)] == [*NAMES, "zz"]
+
+
+def test_updating_known_failures_keeps_what_the_run_does_not_contradict(tmp_path):
+    file = tmp_path / "known.txt"
+    file.write_text("# ours\r\na/*  # slow\r\nb[1]\r\nc\r\n", encoding="utf-16")
+    known, states = KnownFailures.read(file), {"a/1": "passed", "a/2": "failed", "b[1]": "passed"}
+    results = [Result(n, State(s), "why") for n, s in (states | {"d #1": "failed"}).items()]
+    for result in results:
+        known.mark(result)
+    assert [r.state for r in results] == ["now passes", "known failure", "now passes", "failed"]
+    known.write_updated(file, results, [*states, "a/3", "c", "d #1"])
+    assert file.read_text() == "# ours\na/2  # slow\na/3  # slow\nc\nd ?1  # why\n"
+    assert KnownFailures.read(file).entries_for("d #1")
+
+
+def test_the_picture_finds_the_axes_where_errors_gather():
+    failed = np.zeros((1, 3, 4, 100), bool)
+    failed[:, 0] = failed[:, :, 3] = True
+    picture = error_map(failed)
+    assert (picture["plane"], picture["rows"]) == ([1, 2], ["9999", "0009", "0009"])
+    lone = error_map(np.arange(100_000) == 99_999)
+    assert lone["along"] == [{"axis": 0, "cells": "0" * 47 + "1"}]
+    assert error_map(np.array(True))["along"] == []
+
+
+def test_the_pytest_helper(suite, pytester):
+    pytester.makefile(".txt", known="sub/int32\nadd/fp32")
+    pytester.makepyfile(f"""
+        import tosa_ref
+        from tests.conformance.small_suite import wrong
+        from tosa_ref.conformance.pytest_helper import suite_tests
+
+        test_all = suite_tests({str(suite)!r}, wrong)
+        test_known = suite_tests(
+            {str(suite)!r}, wrong, known_failures="known.txt", target=tosa_ref.Target(None, "fp,int")
+        )
+    """)
+    result = pytester.runpytest_inprocess()
+    result.assert_outcomes(passed=4, failed=2, skipped=1, xfailed=1)
+    result.stdout.fnmatch_lines(["*test_all?sub/int32?*", "*result 15, reference 10*", "now pass*"])
