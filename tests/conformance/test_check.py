@@ -94,6 +94,23 @@ def test_a_test_that_names_no_outputs_does_not_pass(suite):
     assert check(suite / "add/fp32", lambda desc, output_dir: 0).state is State.ERROR
 
 
+def test_a_model_is_judged_operator_by_operator(tmp_path):
+    class Biased(tosa_ref.operator_table()["TANH"]):
+        def eval(self, x):
+            return [np.tanh(x) + 1e-3]
+
+    b = tosa_ref.Builder()
+    graph = b.build({"y": b.tosa.exp(b.tosa.tanh(b.tosa.sigmoid(b.input("x", (2, 3), "fp32"))))})
+    write_test(tmp_path, graph, [np.float32(X) / 7])
+    right = check(tmp_path)
+    assert (right.state, len(right.steps)) == ("passed", 3)
+    table = tosa_ref.operator_table(Biased)
+    wrong = check(tmp_path, lambda graph, inputs: tosa_ref.run(graph, inputs, operators=table))
+    assert (wrong.state, wrong.cause) == ("failed", "wrong values")
+    assert [step["conforms"] for step in wrong.steps] == [True, False, True]
+    assert "TANH" in wrong.reason.splitlines()[0]
+
+
 def test_what_the_target_lacks_is_skipped(suite):
     target = tosa_ref.Target(profiles=["PRO-FP"])
     results = [check(suite / name, target=target) for name in NAMES]
@@ -166,9 +183,8 @@ def test_the_pytest_helper(suite, pytester):
         from tosa_ref.conformance.pytest_helper import suite_tests
 
         test_all = suite_tests({str(suite)!r}, wrong)
-        test_known = suite_tests(
-            {str(suite)!r}, wrong, known_failures="known.txt", target=tosa_ref.Target(None, "fp,int")
-        )
+        target = tosa_ref.Target(profiles="fp,int")
+        test_known = suite_tests({str(suite)!r}, wrong, known_failures="known.txt", target=target)
     """)
     result = pytester.runpytest_inprocess()
     result.assert_outcomes(passed=4, failed=2, skipped=1, xfailed=1)

@@ -15,7 +15,7 @@ from tosa_ref.conformance.reports.html import html_report
 from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import summary
 
-TEXT = "</script><img src=x onerror=alert(1)> ]]> $data \x1b[2J\x00\udcff"
+TEXT = "</script><img src=x onerror=alert(1)> ]]> $data \x1b[2J\x00"
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_json(run):
 
 
 def test_junit_is_well_formed_and_red_if_the_run_stopped(run):
-    run.stopped = "interrupted"
+    run.stopped = "a file name that is not UTF-8: \udcff"
     suite = ElementTree.fromstring(junit_report(run))[0]
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("7121")
     assert "result 15, reference 10" in suite.find("testcase[@name='sub/int32']/failure").text

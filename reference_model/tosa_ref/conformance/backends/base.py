@@ -46,6 +46,13 @@ class Outcome:
     def ran(self) -> bool:
         return self.status is Status.RAN
 
+    @property
+    def explained(self) -> str:
+        """The reason and, if that is only how a process ended, what it said."""
+        says_all = self.status is Status.BAD_OUTPUT or ": " in self.reason
+        said = "" if says_all else telling_line(self.log)
+        return f"{self.reason}: {said}" if said else self.reason
+
     @classmethod
     def of_ending(cls, ending: Ending) -> "Outcome":
         """What the end of a process means, by the exit codes of Arm's model."""
@@ -89,6 +96,14 @@ class Backend(ABC):
 
     @abstractmethod
     def execute(self, desc: Path, timeout: float) -> Outcome: ...
+
+
+def telling_line(log: str) -> str:
+    """The line of a log most likely to say what went wrong."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    if lines and not any(line.startswith("Traceback") for line in lines):
+        lines = [line for line in lines if "error" in line.lower()][:1] or lines
+    return lines[-1][:300] if lines else ""
 
 
 def scratch() -> TemporaryDirectory[str]:

@@ -11,9 +11,11 @@ from tosa_ref.conformance.backends import TIMEOUT, Backend, BackendError, Outcom
 from tosa_ref.conformance.check.arm_json import in_binary
 from tosa_ref.conformance.check.error_map import error_map
 from tosa_ref.conformance.check.results import Result, State
-from tosa_ref.conformance.check.subject import operator_of, type_of, unmet_requirement
+from tosa_ref.conformance.check.subject import MODEL, operator_of, type_of, unmet_requirement
 from tosa_ref.conformance.check.suite import Case
 from tosa_ref.conformance.compliance import compliance_entries
+from tosa_ref.conformance.diff import diff
+from tosa_ref.conformance.diff.report import Report
 from tosa_ref.conformance.folders import EXPECTED
 from tosa_ref.conformance.judgement import Judgement
 from tosa_ref.conformance.verify import CannotJudgeError, Reference, Verdict
@@ -129,12 +131,41 @@ class _Trial:
             self.result.set(State.ERROR, "faulty test", doubt)
             return
         outcome = self._execute()
-        if outcome.ran:
-            self._record(reference.judge(outcome.results))
+        if not outcome.ran:
+            self.result.set(State.FAILED, _cause(outcome.status), outcome.explained)
+            return
+        try:
+            verdict = reference.judge(outcome.results)
+        except CannotJudgeError:
+            self._record_by_operator(self._diff())
+            return
+        self._record(verdict)
+        if self.result.operator == MODEL and self.result.cause == _cause("values"):
+            report = self._diff()  # only to say where it starts: the failure stands
+            self.result.steps = report.steps
+            if report.faults:
+                self.result.reason = f"{report.summary}\n{self.result.reason}"
+
+    def _diff(self) -> Report:
+        limits: dict[str, Any] = {"spec": self.settings.spec, "timeout": self.settings.timeout}
+        return diff(self.graph, self.inputs, self.backend, **limits, **self.options)
+
+    def _record_by_operator(self, report: Report) -> None:
+        result = self.result
+        result.steps = report.steps
+        if report.conforms:
+            result.share = max((f.share for f in report.findings if f.share <= 1), default=0.0)
+            return
+        reason = f"{report.summary}\n{report}"
+        fault = next(iter(report.faults), None)
+        wrong = [j for j in fault.judgements if not j.conforms] if fault else []
+        result.outputs = list(map(describe_output, wrong))
+        if report.exit_code == IllegalGraphError.exit_code:
+            result.set(State.FAILED, _cause(wrong[0].cause if wrong else "values"), reason)
+        elif fault and fault.outcome:
+            result.set(State.FAILED, _cause(fault.outcome.status), reason)
         else:
-            said = telling_line(outcome.log) if outcome.status is not Status.BAD_OUTPUT else ""
-            reason = f"{outcome.reason}: {said}" if said and ": " not in outcome.reason else ""
-            self.result.set(State.FAILED, _cause(outcome.status), reason or outcome.reason)
+            result.set(State.ERROR, "cannot be judged", reason)
 
     def _outside_target(self) -> str:
         if not (target := self.settings.target):
@@ -172,11 +203,3 @@ def _cause(kind: str) -> str:
 def describe_output(judgement: Judgement) -> dict[str, Any]:
     picture = {} if judgement.failed is None else {"map": error_map(judgement.failed)}
     return judgement.to_json() | picture
-
-
-def telling_line(log: str) -> str:
-    """The line of a log most likely to say what went wrong."""
-    lines = [line.strip() for line in log.splitlines() if line.strip()]
-    if lines and not any(line.startswith("Traceback") for line in lines):
-        lines = [line for line in lines if "error" in line.lower()][:1] or lines
-    return lines[-1][:300] if lines else ""

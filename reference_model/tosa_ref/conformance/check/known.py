@@ -49,7 +49,7 @@ class KnownFailures:
                 stale[entry].append(name)
         lines = []
         for line in self.lines:
-            comment = "".join(found[0] for found in _COMMENT.finditer(line))
+            comment = "".join(f"  {found[0].strip()}" for found in _COMMENT.finditer(line))
             kept = stale.get(_entry(line))
             lines += [line] if kept is None else [_line(name) + comment for name in kept]
         new = [r for r in results if r.went_wrong and not self.entries_for(r.name)]

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tosa_ref.conformance.backends import Backend
-from tosa_ref.conformance.backends.base import scratch
+from tosa_ref.conformance.backends.base import scratch, telling_line
 from tosa_ref.conformance.backends.worker import Worker, WorkerDied
-from tosa_ref.conformance.check.judging import Settings, check_test, telling_line
+from tosa_ref.conformance.check.judging import Settings, check_test
 from tosa_ref.conformance.check.results import Result, State
 from tosa_ref.conformance.check.suite import Case
 
