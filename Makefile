@@ -8,7 +8,7 @@ ARM_TOOLS := tosa-tools==2026.11.0
 
 .PHONY: demo vectors test lint schema bench conformance arm clean
 
-DEMO := test_vectors/conv2d/conv2d_int8xint8xint32xint32_typical
+DEMO := test_vectors/conv2d/conv2d_int8xint8xint32_typical
 demo: $(VENV)/.installed  ## Run a test vector, and judge the result
 	$(BIN)/tosa-ref --graph $(DEMO)/test.tosa --inputs $(DEMO)/input.npy $(DEMO)/weight.npy $(DEMO)/bias.npy --output-dir build/demo
 	$(BIN)/tosa-ref verify --test_desc $(DEMO)/desc.json --output-dir build/demo

@@ -21,6 +21,7 @@ from tosa_ref.conformance.generate.appendix_a import (
 )
 from tosa_ref.conformance.generate.draw import Draw
 from tosa_ref.conformance.generate.files import files_of, requirements
+from tosa_ref.conformance.generate.recipe import required_attributes
 from tosa_ref.dtypes import DTYPES
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import IllegalGraphError, InputError
@@ -36,13 +37,14 @@ IN_1_0 = {
     if (rows := [row for row in node.signature.types if row.need.since == "1.0"])
 }
 
-# Checks of ours that are no ERROR_IF of an operator in the specification.
+# Checks of ours that are no ERROR_IF of an operator in TOSA 1.0.
 NOT_GENERATED = {
     "attribute-missing": "a file gives a missing attribute its default",
     "limit-type": "a file cannot hold such limits",
     "constant-data": "a malformed file",
     "int4-range": "a malformed file",
     "variable-tensor": "a malformed file",
+    **dict.fromkeys(["unsigned-type", "block-start", "block-axis", "row-count-positive"], "1.1"),
 }
 
 # Where no graph can break the rule and leave these other checks with anything to agree with.
@@ -83,7 +85,7 @@ def test_every_row_choice_and_rank_is_covered(op):
     node, tests = OPERATORS[op], of(op)
     for row in IN_1_0[op]:
         assert not row.types or any(test.row.types == row.types for test in tests), row
-    for name, attribute in node.attributes.items():
+    for name, attribute in required_attributes(node).items():
         if attribute.choices:
             assert {test.choices[name] for test in tests} == set(attribute.choices)
     data = next((a for a in node.signature.inputs if isinstance(a.dtype, str)), None)

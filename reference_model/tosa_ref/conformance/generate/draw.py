@@ -17,6 +17,10 @@ from tosa_ref.graph import Shape
 
 V = TypeVar("V")
 
+# Those for which there is data. A row with any other type gets no tests.
+TYPES = {"bool", "int4", "int8", "int16", "int32", "int48"}
+TYPES |= {"fp8e4m3", "fp8e5m2", "fp16", "bf16", "fp32"}
+
 _LARGEST_SIZES = (1, 67, 17, 7, 5, 4, 4)  # by rank
 
 

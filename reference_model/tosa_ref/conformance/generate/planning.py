@@ -7,8 +7,13 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from tosa_ref.conformance.generate.case import Case, Vector
-from tosa_ref.conformance.generate.draw import Draw
-from tosa_ref.conformance.generate.recipe import BaseRecipe, Scenario, scenarios
+from tosa_ref.conformance.generate.draw import TYPES, Draw
+from tosa_ref.conformance.generate.recipe import (
+    BaseRecipe,
+    Scenario,
+    required_attributes,
+    scenarios,
+)
 from tosa_ref.conformance.generate.recipes import recipe_for
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS
@@ -70,6 +75,18 @@ def plan(
     return sorted(tests.values(), key=lambda test: test.path)
 
 
+def untested(spec: str) -> tuple[list[str], list[str]]:
+    """The operators and the types of a version that have no tests yet."""
+    target = Target(spec)
+    rows = {
+        op: [r for r in node.signature.types if target.meets(r.need)]
+        for op, node in OPERATORS.items()
+    }
+    ops = [op for op in rows if rows[op] and op != "CUSTOM" and not recipe_for(OPERATORS[op])]
+    types = {str(dtype) for own in rows.values() for row in own for dtype in row.types}
+    return sorted(ops), sorted(types - TYPES)
+
+
 def _target(spec: str, profiles: Iterable[str], extensions: Iterable[str]) -> Target:
     """Without the extensions of profiles that are not chosen."""
     given = Target(spec, profiles, extensions)
@@ -128,7 +145,7 @@ def _recipes(
     recipe: type[BaseRecipe], node: type[GraphNode], row: Row, target: Target
 ) -> list[BaseRecipe]:
     """One for each legal combination of the attributes' choices."""
-    choices = {name: a.choices for name, a in node.attributes.items() if a.choices}
+    choices = {name: a.choices for name, a in required_attributes(node).items() if a.choices}
     every = (
         recipe(node, row, dict(zip(choices, values, strict=True)), _NO_DRAW)
         for values in itertools.product(*choices.values())
@@ -143,7 +160,7 @@ def _options(recipes: list[BaseRecipe], method: str, scenario: Scenario) -> list
         needs = (*recipe.needs(), *([Need.parse(scenario.needs)] if scenario.needs else []))
         op, row, choices = recipe.node.op, recipe.row, recipe.choices
         chosen = [name if value is True else value for name, value in choices.items() if value]
-        stem = "_".join(filter(None, [op, "x".join(map(str, row.types)), *chosen])).lower()
+        stem = "_".join(filter(None, [op, recipe.types_label(), *chosen])).lower()
         for variant in scenario.variants(recipe):
             rule = scenario.rule(recipe, variant) if callable(scenario.rule) else scenario.rule
             what = method if variant is None else f"{method}_{_label(variant)}"

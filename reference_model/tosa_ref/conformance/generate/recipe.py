@@ -11,10 +11,10 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from tosa_ref.conformance.generate.case import Case, operand
-from tosa_ref.conformance.generate.draw import Draw
+from tosa_ref.conformance.generate.draw import TYPES, Draw
 from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, SHAPE, DType
 from tosa_ref.graph import Tensor
-from tosa_ref.ops.attributes import REQUIRED
+from tosa_ref.ops.attributes import REQUIRED, Attribute
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Argument, Row, expand
 from tosa_ref.target import LEVELS, Need
@@ -101,6 +101,11 @@ def scenarios(recipe: type["BaseRecipe"]) -> dict[str, Scenario]:
     }
 
 
+def required_attributes(node: type[GraphNode]) -> dict[str, Attribute[Any]]:
+    """Without those that a later version adds to the operator."""
+    return {name: a for name, a in node.attributes.items() if not getattr(a, "optional", False)}
+
+
 class BaseRecipe:
     """An instance makes one test, of one type row and one value of each attribute with choices."""
 
@@ -115,7 +120,11 @@ class BaseRecipe:
 
     @classmethod
     def rows(cls, node: type[GraphNode]) -> Sequence[Row]:
-        return node.signature.types
+        return [row for row in node.signature.types if TYPES.issuperset(map(str, row.types))]
+
+    def types_label(self) -> str:
+        """The row, as the names of tests give it."""
+        return "x".join(map(str, self.row.types))
 
     def is_legal(self) -> bool:
         """Whether the choices go together, and with the row."""
@@ -149,6 +158,23 @@ class Recipe(BaseRecipe):
     def out_t(self) -> DType:
         return self.dtype(self.signature.outputs[0])
 
+    def types_label(self) -> str:
+        """By operand, as versions differ in their columns. What would only repeat is left out."""
+        typed = (a for a in self.signature.inputs if isinstance(a.dtype, str) and not a.length)
+        types = list(map(self.dtype, typed))
+        label = "x".join(map(str, types if len(set(types)) > 1 else types[:1]))
+        if self.out_t is not types[-1] or self.node.converts:
+            label += f"_to_{self.out_t}"
+        if self.acc_t not in (None, self.out_t):
+            label += f"_acc_{self.acc_t}"
+        return label
+
+    @property
+    def acc_t(self) -> DType | None:
+        if "acc_type" not in self.node.attributes:
+            return None
+        return self.row.types[self.signature.columns.index("acc_t")]
+
     def is_float(self) -> bool:
         return self.in_t.is_float
 
@@ -177,9 +203,9 @@ class Recipe(BaseRecipe):
             for position, (a, value) in enumerate(zip(arguments, values, strict=True))
         )
         outputs = (Tensor(a.name, (), self.dtype(a), unranked=True) for a in self.signature.outputs)
-        given = {name: a.default for name, a in self.node.attributes.items()}
-        if "acc_type" in given:
-            given["acc_type"] = self.row.types[self.signature.columns.index("acc_t")]
+        given = {name: a.default for name, a in required_attributes(self.node).items()}
+        if self.acc_t:
+            given["acc_type"] = self.acc_t
         given |= self.choices | attributes
         assert REQUIRED not in given.values()
         return Case(self.node.op, operands, given, tuple(outputs))

@@ -87,8 +87,8 @@ class MatMul(DotProduct):
         return self.lengthened(1)
 
     @illegal("batch-mismatch")
-    def more_batches(self) -> Case:
-        return self.typical().resized(B=(3, 5, 4))
+    def fewer_batches(self) -> Case:
+        return self.nhcw((3, 3, 5, 4)).resized(B=(2, 5, 4))
 
     @illegal("channels-mismatch")
     def more_channels(self) -> Case:
