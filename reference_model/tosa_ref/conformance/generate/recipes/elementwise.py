@@ -184,6 +184,8 @@ class Pow(Elementwise):
     def on(self, *data: Array) -> Case:
         x, y = (values.astype(np.float64) for values in data)
         x, y = np.where(np.isfinite(x), np.abs(x), 2), np.where(np.isfinite(y), y, 0.5)
+        # Far beyond the range of fp32, the specification's error bound is no longer a number.
+        y = _mended(y, np.abs(y) * (np.abs(np.frexp(x)[1]) + 1) > 800, 1.5)
         # A subnormal may be flushed, and only positive powers of 0 are defined.
         least = self.in_t.normal_min
         return self.case(_mended(x, (x < least) & (y < least), 1.5), y)
