@@ -8,10 +8,11 @@ import numpy as np
 
 from tosa_ref.conformance.backends.base import Backend, Outcome, Status, scratch, typed_inputs
 from tosa_ref.conformance.backends.command import run_program
-from tosa_ref.dtypes import BF16, FP8E4M3, FP8E5M2, Array
+from tosa_ref.dtypes import BF16, FP8E4M3, FP8E5M2, INT4, Array
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.formats.graph_file import load, save
 from tosa_ref.formats.npy import write_npy
+from tosa_ref.formats.packing import pack
 from tosa_ref.graph import Tensor
 
 # IREE's .npy files have only NumPy's types. These pass as raw bytes, under their names in MLIR.
@@ -34,12 +35,14 @@ class IreeBackend(Backend):
     def execute(self, desc: Path, timeout: float) -> Outcome:
         descriptor = read_descriptor(desc)
         graph = load(descriptor.graph)
-        with scratch() as name:
-            folder = Path(name)
+        with scratch() as temporary:
+            folder = Path(temporary)
             tosa, mlir, module = (str(folder / f"graph.{end}") for end in ("tosa", "mlir", "vmfb"))
             save(graph, tosa)  # it may have been JSON
-            arrays = typed_inputs(descriptor, graph).values()
-            inputs = [_input(array, folder / f"in{n}") for n, array in enumerate(arrays)]
+            inputs = [
+                _input(array, graph.main.tensors.get(name), folder / f"in{n}")
+                for n, (name, array) in enumerate(typed_inputs(descriptor, graph).items())
+            ]
             files = {t: folder / f"out{n}{_suffix(t)}" for n, t in enumerate(graph.outputs)}
             outputs = [f"--output=@{file}" for file in files.values()]
             run = [f"--module={module}", "--device=local-sync", "--function=main"]
@@ -72,12 +75,16 @@ class IreeBackend(Backend):
         return outcome
 
 
-def _input(array: Array, stem: Path) -> str:
-    if array.dtype.name not in _RAW:
+def _input(array: Array, tensor: Tensor | None, stem: Path) -> str:
+    if tensor and tensor.dtype is INT4:
+        element, data = "i4", bytes(pack(array, INT4))
+    elif array.dtype.name in _RAW:
+        element, data = _RAW[array.dtype.name], array.tobytes()
+    else:
         write_npy(stem.with_suffix(".npy"), array)
         return f"--input=@{stem}.npy"
-    array.tofile(stem.with_suffix(".bin"))
-    return f"--input={'x'.join([*map(str, array.shape), _RAW[array.dtype.name]])}=@{stem}.bin"
+    stem.with_suffix(".bin").write_bytes(data)
+    return f"--input={'x'.join([*map(str, array.shape), element])}=@{stem}.bin"
 
 
 def _suffix(tensor: Tensor) -> str:

@@ -156,7 +156,7 @@ class _Trial:
         if report.conforms:
             result.share = max((f.share for f in report.findings if f.share <= 1), default=0.0)
             return
-        reason = f"{report.summary}\n{report}"
+        reason = report.summary + "".join(str(report).partition("\n")[1:])  # less its heading
         fault = next(iter(report.faults), None)
         wrong = [j for j in fault.judgements if not j.conforms] if fault else []
         result.outputs = list(map(describe_output, wrong))

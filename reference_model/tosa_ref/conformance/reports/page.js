@@ -3,7 +3,7 @@
 
 const report = JSON.parse(document.getElementById("data").textContent);
 const STATES = ["failed", "error", "now passes", "known failure", "passed", "skipped"]; // worst first
-const PLURALS = { error: "errors", "known failure": "known failures", "now passes": "now pass" };
+const PLURALS = { test: "tests", error: "errors", "known failure": "known failures", "now passes": "now pass" };
 const PAGE_SIZE = 200;
 const SVG_TAGS = new Set(["svg", "rect", "line", "text", "title"]);
 let chosen = {}; // any of operator, type and state
@@ -63,7 +63,7 @@ function drawSummary() {
     make("h1", { class: tone(stopped ? "error" : news[0] || "passed") }, headline),
     make("p", {}, make("code", {}, report.suite), " on ", make("code", {}, report.backend)),
     make("p", { class: "hint" },
-      `${report.tests.length.toLocaleString("en")} in ${report.seconds.toFixed(1)} s`,
+      `${counted(report.tests.length, "test")} in ${report.seconds.toFixed(1)} s`,
       report.not_run > 0 && `, and ${report.not_run} not run`, ` · tosa-ref ${report.tosa_ref}`),
     make("div", { class: "bar" },
       present.map((state) => make("span", { class: tone(state), style: `flex:${counts[state]}` }))),
@@ -160,7 +160,7 @@ function output(judged) {
 function pictures({ shape, along, plane, rows }) {
   return [
     make("h4", {}, `Where the errors lie in [${shape}] `,
-      make("span", { class: "hint" }, "the stronger the red, the more are wrong")),
+      make("span", { class: "hint" }, "stronger red: more of them")),
     make("div", { class: "pictures" },
       rows.length > 0 && make("figure", {},
         make("figcaption", {}, `axis ${plane[0]} down, axis ${plane[1]} across`),
