@@ -11,48 +11,56 @@ import numpy as np
 
 import tosa_ref
 from benchmarks.networks import NETWORKS
+from tosa_ref.conformance.backends.function import FunctionBackend
 from tosa_ref.conformance.diff import diff
 from tosa_ref.formats.desc import read_descriptor
 
-REPEATS = 5
+REPEATS = 3
 
 
-class TimedBackend:
-    """Ourselves. Like a compiler, it changes the last bits where it can fuse.
+class TimedBackend(FunctionBackend):
+    """Ourselves. Like a compiler, it changes the last bits where it can fuse."""
 
-    Only evaluation counts as its time: writing and reading the files that it gets is charged to us.
-    """
+    def __init__(self):
+        super().__init__(self.evaluate)
+        self.total = self.evaluating = 0.0
 
-    seconds = 0.0
+    def run_graph(self, *arguments):
+        self.total -= time.process_time()
+        outcome = super().run_graph(*arguments)
+        self.total += time.process_time()
+        return outcome
 
-    def __call__(self, graph, inputs):
-        start = time.process_time()
+    def evaluate(self, graph, inputs):
+        self.evaluating -= time.process_time()
         results = tosa_ref.run(graph, inputs)
         if list(results) == ["output"] and results["output"].dtype == np.float32:
             results["output"] = np.nextafter(results["output"], np.float32(0))
-        self.seconds += time.process_time() - start
+        self.evaluating += time.process_time()
         return results
 
 
 def measure(graph):
-    inputs, own, beyond = tosa_ref.SubgraphTraverser(graph).random_inputs(0), [], []
+    """Seconds for our run, for diff outside the backend, and for the files that they exchange."""
+    inputs, times = tosa_ref.SubgraphTraverser(graph).random_inputs(0), []
     for _ in range(REPEATS):
         start = time.process_time()
         tosa_ref.run(graph, inputs)
         middle, backend = time.process_time(), TimedBackend()
         assert diff(graph, inputs, backend)
-        own.append(middle - start)
-        beyond.append(time.process_time() - middle - backend.seconds)
-    return min(own), min(beyond)
+        beyond = time.process_time() - middle - backend.total
+        times.append((middle - start, beyond, backend.total - backend.evaluating))
+    return np.min(times, axis=0)
 
 
 def main(names):
-    print("| Model | One run | `diff`, beyond the backend | Ratio |\n|---|---|---|---|")
+    print("| Model | One run | `diff` | Files to and from the backend |\n|---|---|---|---|")
     for name in names or ["resnet18_int8", "resnet18_fp32"]:
         path = Path(name) / "desc.json"
         graph = NETWORKS[name]() if name in NETWORKS else tosa_ref.load(read_descriptor(path).graph)
-        own, beyond = measure(graph)
-        print(f"| {Path(name).name} | {own:.3f} s | {beyond:.3f} s | {beyond / own:.1f} |")
+        own, *others = measure(graph)
+        cells = " | ".join(f"{seconds:.2f} s, {seconds / own:.1f} runs" for seconds in others)
+        print(f"| {Path(name).name} | {own:.3f} s | {cells} |")
 
 
 if __name__ == "__main__":

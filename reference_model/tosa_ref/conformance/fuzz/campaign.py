@@ -1,29 +1,23 @@
 """Running many random graphs on a backend, and keeping one small example of each failure."""
 
-import queue
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tosa_ref.conformance.backends import TIMEOUT, Backend, BackendLike, parse_backend
-from tosa_ref.conformance.backends.worker import Worker, WorkerDied
 from tosa_ref.conformance.diff import Finding, diff
 from tosa_ref.conformance.diff.narrowing import fault_of
 from tosa_ref.conformance.diff.probe import Probe
 from tosa_ref.conformance.fuzz.graphs import GraphSource
 from tosa_ref.conformance.fuzz.identity import identity, name_of
+from tosa_ref.conformance.fuzz.parallel import in_order, processes
 from tosa_ref.conformance.fuzz.shrinking import shrink_shapes
-from tosa_ref.errors import TosaError
 from tosa_ref.target import Target
 
-_QUEUED_PER_JOB = 64
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+_AHEAD_PER_JOB = 16  # so that one slow graph does not leave the other processes idle
 
 
 @dataclass
@@ -41,6 +35,22 @@ class Campaign:
     passed: int = 0
     failures: list[Failure] = field(default_factory=list)
     open: dict[int, str] = field(default_factory=dict)  # graphs with no fault and no verdict
+    _known: dict[object, Failure] = field(default_factory=dict, repr=False)
+
+    def add(self, number: int, faults: list[Finding], doubt: str) -> list[Failure]:
+        """Count a graph, and return the failures that it is the first to show."""
+        before = len(self.failures)
+        for finding in faults:
+            if (key := identity(finding)) not in self._known:
+                self._known[key] = Failure(name_of(finding), finding)
+                self.failures.append(self._known[key])
+            if number not in (graphs := self._known[key].graphs)[-1:]:
+                graphs.append(number)
+        if doubt and not faults:
+            self.open[number] = doubt
+        self.graphs += 1
+        self.passed += not (faults or doubt)
+        return self.failures[before:]
 
 
 class _Task(NamedTuple):
@@ -71,21 +81,22 @@ def fuzz(
         on_failure: called once for each distinct failure, as soon as it is shrunk.
     """
     task = _Task(parse_backend(backend), GraphSource(target), seed, spec, timeout)
-    campaign, known = Campaign(), dict[object, Failure]()
-    with _mapping(jobs) as each:
-        for number, faults, doubt in each(partial(_try, task), numbers):
-            for finding in faults:
-                if (key := identity(finding)) not in known:
-                    known[key] = Failure(name_of(finding), _shrink(task, finding), [number])
-                    campaign.failures.append(known[key])
-                    on_failure(known[key])
-                elif number not in known[key].graphs[-1:]:
-                    known[key].graphs.append(number)
-            if doubt and not faults:
-                campaign.open[number] = doubt
-            campaign.graphs += 1
-            campaign.passed += not (faults or doubt)
+    campaign, shrinking = Campaign(), deque[tuple[Failure, Future[Finding]]]()
+
+    def announce(wait: bool) -> None:
+        while shrinking and (wait or shrinking[0][1].done()):
+            failure, shrunk = shrinking.popleft()
+            failure.finding = shrunk.result()
+            on_failure(failure)
+
+    with processes(jobs) as submit:
+        trials = (submit(partial(_try, task, number)) for number in numbers)
+        for trial in in_order(trials, ahead=_AHEAD_PER_JOB * (jobs - 1)):
+            for failure in campaign.add(*trial):
+                shrinking.append((failure, submit(partial(_shrink, task, failure.finding))))
+            announce(wait=False)
             on_graph(campaign)
+        announce(wait=True)
     return campaign
 
 
@@ -99,39 +110,3 @@ def _try(task: _Task, number: int) -> tuple[int, list[Finding], str]:
 def _shrink(task: _Task, finding: Finding) -> Finding:
     fault = partial(fault_of, Probe(task.backend, task.timeout), spec=task.spec)
     return shrink_shapes(finding, fault)
-
-
-@contextmanager
-def _mapping(jobs: int) -> Iterator[Map]:
-    """A `map` that keeps its order, and works in `jobs` processes."""
-    if jobs == 1:
-        yield map
-        return
-    workers, idle = [Worker() for _ in range(jobs)], queue.SimpleQueue[Worker]()
-    for worker in workers:
-        idle.put(worker)
-
-    def call(function: Callable[[Any], Any], item: Any) -> Any:
-        worker = idle.get()
-        try:
-            return worker.call(partial(function, item))[0]
-        except WorkerDied as died:
-            raise TosaError(f"a fuzzing process {died.ending}: {died.ending.log[-400:]}") from None
-        finally:
-            idle.put(worker)
-
-    def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        futures = (threads.submit(call, function, item) for item in items)
-        queued = deque(islice(futures, jobs * _QUEUED_PER_JOB))
-        while queued:
-            queued.extend(islice(futures, 1))
-            yield queued.popleft().result()
-
-    threads = ThreadPoolExecutor(jobs)
-    try:
-        yield each
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.close()
-        threads.shutdown()
