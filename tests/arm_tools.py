@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import tosa_ref
+from tosa_ref.formats.npy import read_tensors
 
 
 def write_test(graph, inputs, folder, external_data=False):
@@ -45,4 +46,6 @@ class ArmTools:
         code = self.call(self.model, "--test_desc", folder / "desc.json", *flags).returncode
         if code:
             return code, {}
-        return code, {name: tosa_ref.read_npy(folder / file) for name, file in files.items()}
+        return code, read_tensors(
+            {n: folder / file for n, file in files.items()}, graph.main.tensors
+        )

@@ -24,6 +24,8 @@ from tosa_ref.ops import OPERATORS
 EXTENSIONS_1_0 = (
     "bf16 controlflow doubleround dynamic fft fp8e4m3 fp8e5m2 inexactround int16 int4 variable"
 )
+# These divide negative values, and the 1.1 draft has REQUIRE(input1[index] >= 0).
+UNPREDICTABLE = {"div_ceil_shape_52x256x1_b_is", "div_floor_shape_196x288x1_b_is"}
 
 
 def call(arm: ArmTools, tool: str, arguments: list[object], log: Path, path: str = "") -> int:
@@ -154,6 +156,9 @@ def main() -> int:
     if failed:
         print(f"Arm's generator failed on: {' '.join(failed)}")
     tests = choose((options.suite or work / name).absolute(), options.sample)
+    if wrong := [test for test in tests if test.name in UNPREDICTABLE]:
+        print(f"left out, as the specification defines no result: {[test.name for test in wrong]}")
+        tests = [test for test in tests if test not in wrong]
     passed = run(arm, options, tests, work)["passed"]
     print(f"conformance: {passed} passed, {len(tests) - passed} failed")
     return 0 if tests and passed == len(tests) and (seed or not failed) else 1

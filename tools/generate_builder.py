@@ -9,6 +9,8 @@ from tosa_ref.ops.node import GraphNode
 
 PATH = Path(__file__).resolve().parent.parent / "reference_model/tosa_ref/builder/tosa_generated.py"
 
+MOST_ROWS = 24  # in a docstring
+
 HEADER = '''\
 # Generated from the operators' signatures by `make schema`. Do not edit.
 from collections.abc import Sequence
@@ -44,7 +46,7 @@ def chooses_output_type(node: type[GraphNode]) -> bool:
 def parameters(node: type[GraphNode]) -> list[str]:
     names, optional = [], True
     for argument in reversed(node.signature.inputs):
-        optional &= argument.length == 1
+        optional &= argument.length == 1 and not argument.sizes
         annotation = "Sequence[Operand]" if argument.variadic else "Operand"
         names.insert(0, f"{argument.name}: {annotation}" + " = 0" * optional)
     names.append("*")
@@ -63,11 +65,14 @@ def method(node: type[GraphNode]) -> str:
     dtype = ", dtype=dtype" * chooses_output_type(node)
     single = len(signature.outputs) == 1 and not signature.outputs[0].variadic
     call = f"self._builder.operator({node.op!r}, [{operands}], {{{attributes}}}{dtype}, name=name)"
-    types = "; ".join(dict.fromkeys(" ".join(map(str, row.types)) for row in signature.types))
+    table = list(dict.fromkeys(" ".join(map(str, row.types)) for row in signature.types))
+    more = len(table) - MOST_ROWS
+    types = "; ".join(table[:MOST_ROWS]) + f"; and {more} more" * (more > 0)
+    summary = f" Types ({' '.join(signature.columns)}): {types}." if types else ""
     return (
         f"\n    def {node.op.lower()}({', '.join(parameters(node))})"
         f" -> {'Value' if single else 'list[Value]'}:\n"
-        f'        """{node.op}. Types ({" ".join(signature.columns)}): {types}."""\n'
+        f'        """{node.op}.{summary}"""\n'
         f"        return {call}{'[0]' * single}\n"
     )
 

@@ -19,12 +19,15 @@ import numpy as np
 
 import tosa_ref
 from tests.arm_tools import ArmTools
-from tools.conformance import choose
+from tools.conformance import UNPREDICTABLE, choose
 from tosa_ref.conformance.allowance import as_judged
-from tosa_ref.conformance.judgement import Expectation, in_storage_type, judge
+from tosa_ref.conformance.judgement import Expectation, in_storage_type, judge, scales_name
 from tosa_ref.conformance.verify import Reference
-from tosa_ref.dtypes import Array, convert
+from tosa_ref.dtypes import BLOCK_SCALED, MXINT8, Array, convert
 from tosa_ref.formats.desc import Descriptor, read_descriptor
+from tosa_ref.formats.npy import read_tensors
+
+NOT_PUSHED = (*BLOCK_SCALED.values(), MXINT8)  # NumPy does not hold them as numbers
 
 
 def neighbours(limit: float, dtype: np.dtype) -> Iterator[Array]:
@@ -82,7 +85,7 @@ def disagreements(
 
 def examine(arm: ArmTools, push: bool, test: Path) -> tuple[Path, list[str]]:
     descriptor = read_descriptor(test / "desc.json")
-    if descriptor.expected_failure:
+    if descriptor.expected_failure or test.name in UNPREDICTABLE:
         return test, []
     with tempfile.TemporaryDirectory() as scratch, np.errstate(all="ignore"):
         folder = Path(scratch)
@@ -90,14 +93,17 @@ def examine(arm: ArmTools, push: bool, test: Path) -> tuple[Path, list[str]]:
         model = arm.model, "--test_desc", test / "desc.json", "--output_dir"
         if arm.call(*model, folder).returncode:
             return test, ["Arm's model fails"]
-        results = {name: tosa_ref.read_npy(folder / f) for name, f in descriptor.outputs.items()}
         stated = Reference.of_test(descriptor)
+        files = {name: folder / file for name, file in descriptor.outputs.items()}
+        results = read_tensors(files, {name: e.tensor for name, e in stated.expectations.items()})
         verdicts = stated.judge(results), Reference.of_test(descriptor, spec="1.1").judge(results)
         findings = ["accepted" if all(verdicts) else f"rejected: {min(verdicts, key=bool)}"]
         if push:
             arm.call(*model, folder / "precise", "--precise_mode=1")
             for name, result in results.items():
                 expected = stated.expectations[name]
+                if expected.tensor.dtype in NOT_PUSHED or scales_name(*expected[:2]):
+                    continue
                 typed = in_storage_type(result, expected.tensor.dtype)
                 findings += disagreements(arm, descriptor, name, typed, expected, folder)
     return test, findings

@@ -25,7 +25,8 @@ def command(
 ) -> int:
     """Judge one result against a stored reference, by the test's meta.compliance.
 
-    `tosa-ref verify` needs neither: it derives both from the graph.
+    `tosa-ref verify` needs neither: it derives both from the graph. Give block-scaled values as
+    two files: DATA,SCALE.
 
     \b
     Example:

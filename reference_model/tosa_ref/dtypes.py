@@ -7,11 +7,15 @@ from typing import Any, Literal
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
-Kind = Literal["bool", "int", "float", "shape"]
+Kind = Literal["bool", "int", "float", "block", "shape"]
+
+BLOCK_SIZE = 32  # the only one that TOSA has
 
 
 class DType:
     """A number format. There is one instance of each, so compare them with `is`."""
+
+    element: "DType | None" = None  # of a block-scaled type: the type of its values
 
     def __init__(self, name: str, kind: Kind, bits: int, storage: str) -> None:
         self.name = name
@@ -27,6 +31,11 @@ class DType:
     def numpy(self) -> np.dtype[Any]:
         dtype: np.dtype[Any] = np.dtype(getattr(self._library, self.storage))
         return dtype
+
+    @cached_property
+    def precise(self) -> np.dtype[Any]:
+        """The storage in precise mode."""
+        return np.dtype(np.float64) if self.is_float else self.numpy
 
     @property
     def _library(self) -> Any:
@@ -56,6 +65,15 @@ class DType:
         return float(self._finfo.max)
 
     @property
+    def normal_lowest(self) -> float:
+        return -self.normal_max
+
+    @property
+    def saturates(self) -> bool:
+        """Whether a float type has neither infinities nor NaN."""
+        return self.bits < 8
+
+    @property
     def _finfo(self) -> Any:
         return self._library.finfo(self.numpy)
 
@@ -64,6 +82,30 @@ class DType:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return as_dtype, (self.name,)
+
+
+class _MxInt8(DType):
+    """Fixed point, which precise mode and the accuracy rules treat as a float type."""
+
+    numpy = np.dtype([("sixty_fourths", np.int8)])
+    normal_frac, normal_min, normal_max, normal_lowest = 0, 1 / 64, 127 / 64, -2.0
+    saturates = True
+
+
+class _BlockScaled(DType):
+    """Each element is stored with the scale of its block, so NumPy can move the two as one."""
+
+    element: DType
+    precise = np.dtype([("value", np.float64), ("scale", np.float64)])
+
+    def __init__(self, element: DType) -> None:
+        name = f"bs{BLOCK_SIZE}_{FP8UE8M0}_{element}"
+        super().__init__(name, "block", element.bits, name)
+        self.element = element
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype([("value", self.element.numpy), ("scale", FP8UE8M0.numpy)])
 
 
 DTYPES: dict[str, DType] = {}
@@ -82,6 +124,19 @@ FP8E4M3 = DType("fp8e4m3", "float", 8, "float8_e4m3fn")
 FP8E5M2 = DType("fp8e5m2", "float", 8, "float8_e5m2")
 SHAPE = DType("shape", "shape", 64, "int64")
 
+# TOSA 1.1
+INT64 = DType("int64", "int", 64, "int64")
+FP6E2M3 = DType("fp6e2m3", "float", 6, "float6_e2m3fn")
+FP6E3M2 = DType("fp6e3m2", "float", 6, "float6_e3m2fn")
+FP4E2M1 = DType("fp4e2m1", "float", 4, "float4_e2m1fn")
+FP8UE8M0 = DType("fp8ue8m0", "float", 8, "float8_e8m0fnu")
+MXINT8: DType = _MxInt8("mxint8", "float", 8, "mxint8")
+# By the type of their values.
+BLOCK_SCALED: dict[DType, DType] = {
+    element: _BlockScaled(element)
+    for element in (FP8E4M3, FP8E5M2, FP6E3M2, FP6E2M3, FP4E2M1, MXINT8)
+}
+
 DTypeLike = DType | str | type | np.dtype[Any]
 
 
@@ -93,7 +148,7 @@ def as_dtype(dtype: DTypeLike) -> DType:
     if name in DTYPES:
         return DTYPES[name]
     for known in DTYPES.values():
-        if known.storage == name and known.bits % 8 == 0 and name != "int64":
+        if known.storage == name or (name.startswith("void") and known.numpy == dtype):
             return known
     raise ValueError(f"TOSA has no type {name}; it has {', '.join(DTYPES)}")
 
@@ -102,10 +157,29 @@ def convert(values: Array, dtype: np.dtype[Any]) -> Array:
     """`values` in another storage type. Floats are rounded once, to nearest with ties to even."""
     if values.dtype == dtype:
         return values
+    if dtype.names or values.dtype.names:
+        return _convert_fields(values, dtype)
     if dtype.isbuiltin == 2 and values.dtype != np.float32:
         # ml_dtypes converts through fp32, and that would round twice.
         values = _round_to_odd(values.astype(np.float64, copy=False))
     return values.astype(dtype)
+
+
+def _convert_fields(values: Array, dtype: np.dtype[Any]) -> Array:
+    """To or from mxint8, or from block-scaled values: to numbers, or field by field."""
+    if values.dtype == MXINT8.numpy:
+        return convert(np.asarray(values.view(np.int8) / 64), dtype)
+    if dtype == MXINT8.numpy:
+        steps = np.nan_to_num(convert(values, MXINT8.precise)).clip(-2, 127 / 64) * 64
+        return np.asarray(np.rint(steps), np.int8).view(dtype)
+    if not dtype.names:
+        wide = MXINT8.precise
+        scaled = convert(values["value"], wide) * convert(values["scale"], wide)
+        return convert(np.asarray(scaled), dtype)
+    converted = np.empty(values.shape, dtype)
+    for name in dtype.names:
+        converted[name] = convert(values[name], dtype[name])
+    return converted
 
 
 def _round_to_odd(values: Array) -> Array:

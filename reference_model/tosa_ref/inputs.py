@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import BOOL, FP8E5M2, Array, DType, convert
+from tosa_ref.block_scaled import has_whole_blocks, is_block_scaled, join, scaled_down
+from tosa_ref.dtypes import BLOCK_SIZE, BOOL, FP8E5M2, FP8UE8M0, MXINT8, Array, DType, convert
 from tosa_ref.errors import InputError, brackets, listing
 from tosa_ref.graph import Shape, Tensor
 from tosa_ref.program import Program
@@ -79,6 +80,10 @@ def fitted_values(values: Array, tensor: Tensor, source: str, unsigned: bool = F
             return np.asarray(values.view(np.uint8) != 0)
         if dtype.is_float:
             return _floats(values, dtype)
+        if dtype.element and not has_whole_blocks(values.shape):
+            raise ValueError(f"the shape {brackets(values.shape)}, not whole blocks of 32.")
+        if dtype.element:
+            return _blocks(values, dtype.element)
         if dtype is not BOOL and values.dtype.kind in "iu":
             return _integers(values, dtype, unsigned)
         raise ValueError(_other_type(values, dtype))
@@ -107,17 +112,37 @@ def _floats(values: Array, dtype: DType) -> Array:
         raise ValueError(_other_type(values, dtype))
     with np.errstate(all="ignore"):
         rounded = convert(values, dtype.numpy)
-        lost = ~np.isnan(values) & ~np.isfinite(rounded) & (rounded != values)
+        numbers = convert(rounded, values.dtype) if dtype is MXINT8 else rounded
+        lost = ~np.isnan(values) & ~np.isfinite(numbers) & (numbers != values)
+        if dtype.saturates:  # there is no infinity or NaN to show it
+            lost = ~((dtype.normal_lowest <= values) & (values <= dtype.normal_max))
     if lost.any():
         raise ValueError(f"{_first(values, lost)}, beyond the largest, {dtype.normal_max:g}.")
     return rounded
+
+
+def _blocks(values: Array, element: DType) -> Array:
+    """From values with their scales, or from plain floats as CAST would make them."""
+    if not is_block_scaled(values):
+        if "float" not in values.dtype.name or values.itemsize < 2:
+            raise ValueError(f"{values.dtype}, and no scales.")
+        with np.errstate(all="ignore"):
+            data, scales = scaled_down(values, element)
+            return join(convert(data, element.numpy), convert(scales, FP8UE8M0.numpy))
+    scales = _floats(values["scale"], FP8UE8M0)
+    joined = join(_floats(values["value"], element), scales[..., ::BLOCK_SIZE])
+    if (differs := joined["scale"].view(np.uint8) != scales.view(np.uint8)).any():
+        raise ValueError(f"the scale {_first(scales, differs)}, unlike the rest of its block.")
+    return joined
 
 
 def is_raw_encoding(values: Array, dtype: DType) -> bool:
     """Whether `values` holds the bits of a type that NumPy lacks, as Arm's tools write them."""
     if hasattr(np, dtype.storage) or values.itemsize != dtype.numpy.itemsize:
         return False
-    return values.dtype.type is np.void or (dtype is FP8E5M2 and values.dtype == np.uint8)
+    if values.dtype == np.uint8:
+        return dtype in (FP8E5M2, MXINT8, FP8UE8M0)
+    return values.dtype.type is np.void and not values.dtype.names and not dtype.element
 
 
 def _other_type(values: Array, dtype: DType) -> str:
@@ -148,7 +173,10 @@ def random_values(tensor: Tensor, seed: int) -> Array:
     counts, so they are in 0..7.
     """
     rng, dtype = np.random.default_rng([seed, *tensor.name.encode()]), tensor.dtype
-    if dtype.is_float:
-        return convert(np.asarray(rng.random(tensor.shape, np.float32) * 2 - 1), dtype.numpy)
+    if dtype is FP8UE8M0:
+        return convert(np.asarray(2.0 ** rng.integers(-4, 1, tensor.shape)), dtype.numpy)
+    if dtype.is_float or dtype.element:
+        values = np.asarray(rng.random(tensor.shape, np.float32) * 2 - 1)
+        return _blocks(values, dtype.element) if dtype.element else convert(values, dtype.numpy)
     low, high = (0, 1) if dtype is BOOL else (dtype.min, dtype.max) if dtype.bits <= 16 else (0, 7)
     return np.asarray(rng.integers(low, high, tensor.shape, dtype.numpy, endpoint=True))

@@ -10,7 +10,7 @@ from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, InputError, TosaError, listing
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.formats.files import file_names, write_files
-from tosa_ref.formats.npy import npy_chunks, read_npy
+from tosa_ref.formats.npy import npy_files, paths_of, read_tensor, read_tensors
 from tosa_ref.graph import Tensor
 from tosa_ref.inputs import by_name, describe_inputs, fitted_shape
 from tosa_ref.traverser import SubgraphTraverser
@@ -64,7 +64,7 @@ class Job:
         """The arrays in the input files, after validating the graph for their shapes."""
         tensors = {tensor.name: tensor for tensor in traverser.inputs}
         by_name(traverser.inputs, {**(tensors if partly else {}), **self.inputs})
-        arrays = {name: read_npy(path) for name, path in self.inputs.items()}
+        arrays = read_tensors(self.inputs, tensors)
         traverser.assume_shapes(
             {n: fitted_shape(tensors[n], a.shape, str(self.inputs[n])) for n, a in arrays.items()}
         )
@@ -72,7 +72,7 @@ class Job:
 
     def read_variables(self, traverser: SubgraphTraverser) -> None:
         for name, path in self.variables.items():
-            traverser.set_variable(name, read_npy(path), str(path))
+            traverser.set_variable(name, read_tensor(path, traverser.variable(name)), str(path))
 
     def evaluate(
         self, traverser: SubgraphTraverser, inputs: dict[str, Array], keep: Sequence[str] = ()
@@ -82,7 +82,7 @@ class Job:
         paths = self._destinations(outputs, keep)
         bounded = [name for name in outputs if name in paths] if self.wants_bounds else []
         bounds_paths = {n: bounds_path(paths[n]) for n in bounded if traverser.precise}
-        self._check_destinations([*paths.values(), *bounds_paths.values()])
+        self._check_destinations(traverser, [*paths.items(), *bounds_paths.items()])
         if bounds_paths:
             values, bounds = traverser.run_with_bounds(inputs, keep=keep)
         else:
@@ -108,11 +108,19 @@ class Job:
         files = file_names(others, ".npy", taken=[path.name for path in chosen.values()])
         return chosen | {name: self.output_dir / file for name, file in files.items()}
 
-    def _check_destinations(self, paths: list[Path]) -> None:
+    def _check_destinations(
+        self, traverser: SubgraphTraverser, results: list[tuple[str, Path]]
+    ) -> None:
         """Results never replace an input or each other. Only a variable's file is updated."""
-        sources = self.graph, *self.inputs.values(), *self.protected
+        tensors = traverser.program.tensors
+
+        def files(named: Iterable[tuple[str, Path]]) -> list[Path]:
+            parts = (paths_of(p, tensors[n].dtype) if n in tensors else [p] for n, p in named)
+            return [path for part in parts for path in part]
+
+        sources = self.graph, *files(self.inputs.items()), *self.protected
         used = dict.fromkeys(map(_identity, sources), "an input; choose another --output-dir")
-        for path in (*paths, *self.variables.values()):
+        for path in files([*results, *self.variables.items()]):
             if (identity := _identity(path)) in used:
                 raise InputError(f"writing {path} would replace {used[identity]}")
             used[identity] = "another result"
@@ -151,7 +159,8 @@ def named_files(
 
 def write(results: Iterable[Result]) -> None:
     """Write every result, or none."""
-    write_files({result.path: npy_chunks(result.value) for result in results})
+    files = (npy_files(result.path, result.value) for result in results)
+    write_files({path: chunks for part in files for path, chunks in part.items()})
 
 
 def bounds_path(output: Path) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tosa_ref.block_scaled import dequantize
 from tosa_ref.errors import (
     IllegalGraphError,
     InputError,
@@ -148,8 +149,9 @@ def _attribute(value: Any) -> str:
 
 def _constant(tensor: Tensor) -> str:
     with np.errstate(all="ignore"):
-        values = np.ravel(np.asarray(tensor.value, np.float64 if tensor.dtype.is_float else None))
-    text = "{:.6g}".format if tensor.dtype.is_float else str
+        values = np.ravel(np.asarray(tensor.value))
+        values = values if values.dtype.kind in "biu" else dequantize(values)
+    text = "{:.6g}".format if values.dtype.kind == "f" else str
     if values.size <= _SHOWN_ELEMENTS:
         return brackets(map(text, values.tolist()))
     with np.errstate(all="ignore"):

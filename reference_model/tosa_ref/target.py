@@ -21,6 +21,18 @@ EXTENSIONS: dict[str, tuple[str, ...]] = {
     "EXT-DYNAMIC": PROFILES,
     "EXT-DOUBLEROUND": ("PRO-INT",),
     "EXT-INEXACTROUND": ("PRO-INT",),
+    # TOSA 1.1
+    "EXT-INT64": PROFILES,
+    "EXT-SHAPE": PROFILES,
+    "EXT-ARGMIN": PROFILES,
+    "EXT-MX-COMMON": ("PRO-FP",),
+    "EXT-MX-FP4E2M1": ("PRO-FP",),
+    "EXT-MX-FP6E2M3": ("PRO-FP",),
+    "EXT-MX-FP6E3M2": ("PRO-FP",),
+    "EXT-MX-FP8E4M3": ("PRO-FP",),
+    "EXT-MX-FP8E5M2": ("PRO-FP",),
+    "EXT-MX-INT8": ("PRO-FP",),
+    "EXT-MXFP-CONV": ("PRO-FP",),
 }
 
 
@@ -33,11 +45,12 @@ class Level(NamedTuple):
     max_log2_size: int
     max_nesting: int
     max_tensor_list_size: int
+    max_shape_len: int
 
 
 LEVELS = {
-    "8K": Level("8K", 6, 8192, 8192, 256, 31, 6, 64),
-    "none": Level("none", 32, 2**31 - 1, 2**31 - 1, 2048, 63, 256, 256),
+    "8K": Level("8K", 6, 8192, 8192, 256, 31, 6, 64, 16),
+    "none": Level("none", 32, 2**31 - 1, 2**31 - 1, 2048, 63, 256, 256, 64),
 }
 
 
@@ -46,11 +59,17 @@ class Need(NamedTuple):
 
     choices: tuple[frozenset[str], ...]
     since: str = SPECS[0]
+    later_choices: tuple[frozenset[str], ...] = ()  # those that the version after `since` adds
 
     @classmethod
     def parse(cls, text: str, since: str = SPECS[0]) -> "Need":
         """From text such as "PRO-INT or PRO-FP" or "EXT-BF16 and EXT-FP8E4M3"."""
         return cls(tuple(frozenset(choice.split(" and ")) for choice in text.split(" or ")), since)
+
+    def choices_in(self, spec: str) -> tuple[frozenset[str], ...]:
+        if spec < self.since:
+            return ()
+        return self.choices + (self.later_choices if spec > self.since else ())
 
     def __str__(self) -> str:
         return " or ".join(" and ".join(sorted(choice, reverse=True)) for choice in self.choices)
@@ -80,7 +99,7 @@ class Target:
         self.level = _level(level)
 
     def meets(self, need: Need) -> bool:
-        return need.since <= self.spec and any(choice <= self.features for choice in need.choices)
+        return any(choice <= self.features for choice in need.choices_in(self.spec))
 
     def __repr__(self) -> str:
         features = sorted(self.profiles), sorted(self.extensions) or ["none"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tosa_ref.dtypes import SHAPE, Array
+from tosa_ref.dtypes import SHAPE, Array, convert
 from tosa_ref.environment import allow_nesting
 from tosa_ref.errors import (
     IllegalGraphError,
@@ -14,7 +14,6 @@ from tosa_ref.errors import (
     UnpredictableError,
     UnsupportedError,
 )
-from tosa_ref.formats.tosa_generated import SCHEMA
 from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
 from tosa_ref.ops import OperatorTable, node_class
 from tosa_ref.ops.checks import error_if, level_check
@@ -79,7 +78,7 @@ class Validator:
 
     def check_node(self, node: GraphNode) -> None:
         """Make all of a node's checks, those of the level last, and complete its outputs."""
-        waits = node.dynamic and any(t.dtype is SHAPE and t.value is None for t in node.inputs)
+        waits = node.dynamic and node.waits
         node.outputs = _infer_outputs(node, waits)
         self._check_target(node)
         self._check_level(node, waits)
@@ -135,6 +134,8 @@ class Validator:
         try:
             self.check_node(node)
         except UnpredictableError as error:
+            if node.outputs is outputs:
+                raise  # a shape operator has no result, so what follows cannot be checked
             locate(error, block, position)
             self._level_failure = self._level_failure or error
         results = node.outputs
@@ -152,8 +153,6 @@ class Validator:
     def _node_class(self, operator: Operator) -> type[GraphNode]:
         if found := node_class(self.operators, operator):
             return found
-        if operator.op != "UNKNOWN" and operator.op in SCHEMA.enums["Op"].values():
-            raise UnsupportedError("is an operator of TOSA 1.1, which we do not run")
         raise IllegalGraphError("is not a TOSA operator", rule="unknown-operator")
 
     def _check_target(self, node: GraphNode) -> None:
@@ -220,10 +219,10 @@ def _infer_outputs(node: GraphNode, waits: bool) -> list[Tensor]:
 
 
 def in_precision(value: Array, tensor: Tensor, precise: bool) -> Array:
-    if not (precise and tensor.dtype.is_float):
+    if not precise:
         return value
     with np.errstate(invalid="ignore"):  # a signalling NaN is a value like any other
-        return value.astype(np.float64)
+        return convert(value, tensor.dtype.precise)
 
 
 def declared_inputs(block: Block) -> list[Tensor]:

@@ -53,7 +53,7 @@ MISTAKES = {
     "pad needs mode to be one of": lambda b, x, q: b.pad(x, 1, mode="mirror"),
     "gather has the index 4, outside a size of 4": lambda b, x, q: b.gather(x, [0, 4], 1),
     "gather_elements needs indices that fit": lambda b, x, q: b.gather_elements(x, [0]),
-    "cast cannot give that type: TOSA has no type int64": lambda b, x, q: b.cast(x, np.int64),
+    "cast cannot give that type: TOSA has no type uint8": lambda b, x, q: b.cast(x, np.uint8),
     "one_hot has 'result', fp32[1,2000000000]": lambda b, x, q: b.one_hot([0], 2 * 10**9),
     "pad has 'result', fp32[1,4,8,2000000008]": lambda b, x, q: b.pad(
         x, 10**9, axes=3, mode="edge"

@@ -8,6 +8,7 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from tests.builder.harness import assert_close
+from tosa_ref.builder.lowering import DATA
 from tosa_ref.dtypes import as_dtype
 
 
@@ -74,7 +75,7 @@ def narrowed(value, quantized):
     if array.dtype == np.int64 and (array.astype(np.int32) == array).all():
         return array.astype(np.int32)
     try:
-        return array if as_dtype(array.dtype).storage == array.dtype.name else None
+        return array if as_dtype(array.dtype) in DATA else None
     except ValueError:
         return None
 

@@ -113,8 +113,8 @@ def test_bad_graph(case):
 
 @pytest.mark.parametrize("shape", [(3,), (3, 3)])
 def test_fp4_is_never_half_written(shape):
-    model = with_tensor_fields(SIX, type="FP4E2M1", shape=shape)
-    refused(prepare(model), 3, "FP4E2M1")
+    model = constant("fp4e2m1", shape, np.broadcast_to([1, -2, 6], shape))
+    assert np.array_equal(result(prepare(model)), np.broadcast_to([0xC2, 0x07], (*shape[:-1], 2)))
 
 
 def test_missing_graph():

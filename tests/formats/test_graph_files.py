@@ -11,8 +11,9 @@ import pytest
 import tosa_ref
 from tests.raw_graphs import block, graph, identity, op, single, tensor
 from tools import generate_schema
-from tosa_ref import FileError, UnsupportedError
-from tosa_ref.dtypes import DTYPES, FP32
+from tosa_ref import FileError, Tensor, UnsupportedError
+from tosa_ref.block_scaled import join
+from tosa_ref.dtypes import DTYPES, FP8UE8M0, FP32, convert
 from tosa_ref.formats import flatbuffer_writer
 from tosa_ref.formats.encode import encode_graph
 from tosa_ref.formats.tosa_generated import SCHEMA
@@ -20,9 +21,19 @@ from tosa_ref.formats.tosa_generated import SCHEMA
 OUR_SCHEMA = Path(__file__).parents[2] / "schema/tosa.fbs"
 
 
+def values_of(dtype):
+    if dtype.element:
+        return join(values_of(dtype.element), np.array([4], FP8UE8M0.numpy))
+    return convert(
+        np.resize([0.5, 1, 1, 0.25, 1] if dtype.is_float else [0, 1, 6], 32), dtype.numpy
+    )
+
+
 def constants():
-    types = [name for name in DTYPES if name != "shape"]
-    return graph([tensor(name, name, (3,), [0, 1, 6]) for name in types], [], "", types)
+    tensors = [
+        Tensor(name, (32,), t, values_of(t)) for name, t in DTYPES.items() if name != "shape"
+    ]
+    return graph(tensors, [], "", [t.name for t in tensors])
 
 
 def everything():
@@ -79,7 +90,7 @@ def test_arms_model_reads_our_constants(arm, tmp_path, external):
     code, outputs = arm.run(constants(), [], tmp_path, external_data=external)
     assert code == 0
     for name, value in outputs.items():
-        assert value.tobytes() == np.array([0, 1, 6], DTYPES[name].numpy).tobytes()
+        assert value.tobytes() == values_of(DTYPES[name]).tobytes()
 
 
 def test_flatc_reads_our_json(arm, tmp_path):

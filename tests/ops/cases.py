@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 import tosa_ref
-from tests.ops.scalars import FLOATS, INF, NAN, Data, limits, rounded
+from tests.ops.scalars import BLOCKS, FLOATS, INF, NAN, SATURATING, Data, Scaled, limits, rounded
 from tosa_ref import Block, Graph, Operator, Tensor
 from tosa_ref.dtypes import DTYPES
 from tosa_ref.ops import OPERATORS
@@ -39,7 +39,7 @@ class Case:
     def but(self, outputs=None, **changes):
         """A copy with other outputs, attributes or inputs, which go by their arguments' names."""
         inputs = list(self.inputs)
-        for position, argument in enumerate(OPERATORS[self.op].signature.inputs):
+        for position, argument in enumerate(OPERATORS[self.op].signature_for(len(inputs)).inputs):
             if argument.name in changes:
                 inputs[position] = changes.pop(argument.name)
         outputs = self.outputs if outputs is None else outputs
@@ -56,6 +56,8 @@ def data(dtype, values):
 
 
 def full(dtype, shape, value=0):
+    if dtype in BLOCKS:
+        return Data(dtype, shape, [Scaled(float(value), 1.0)] * math.prod(shape))
     return Data(dtype, shape, [rounded(value, dtype)] * math.prod(shape))
 
 
@@ -76,6 +78,10 @@ def edges(dtype):
         return [low, low + 1, -2, -1, 0, 1, 3, high - 1, high]
     fraction, least, largest = FLOATS[dtype]
     sizes = [0.0, 2.0 ** (least - fraction), 0.5, 1.0, 2.5, largest, rounded(INF, dtype)]
+    if dtype == "fp8ue8m0":
+        return [2.0**least, 0.5, 1.0, largest, NAN]
+    if dtype in SATURATING:
+        return [rounded(value, dtype) for size in (*sizes, INF) for value in (size, -size)]
     return [*sizes, *(-size for size in sizes), NAN]
 
 
@@ -84,6 +90,10 @@ class Draw(random.Random):
 
     def data(self, dtype, shape, within=None):
         """Floats within -4..4 and integers over their whole range, unless told."""
+        if dtype in BLOCKS:
+            return self._scaled(dtype, self.data(BLOCKS[dtype], shape), self.data)
+        if dtype == "fp8ue8m0":
+            return self.among(dtype, shape, [0.125, 0.5, 1.0, 4.0])
         low, high = within or ((-4, 4) if dtype in (*FLOATS, "bool") else limits(dtype))
 
         def value():
@@ -97,21 +107,53 @@ class Draw(random.Random):
         return Data(dtype, tuple(shape), self.choices(values, k=math.prod(shape)))
 
     def edges(self, dtype, shape):
+        if dtype in BLOCKS:
+            return self._scaled(dtype, self.edges(BLOCKS[dtype], shape), self.edges)
         return self.among(dtype, shape, edges(dtype))
 
+    def _scaled(self, dtype, values, source):
+        scales = source("fp8ue8m0", (len(values.values) // 32,)).values
+        pairs = [Scaled(value, scales[i // 32]) for i, value in enumerate(values.values)]
+        return Data(dtype, values.shape, pairs)
+
     def zero_point(self, dtype):
-        return self.data(dtype, (1,)) if dtype == "int8" else scalar(dtype)
+        return (
+            self.data(dtype, (1,))
+            if dtype == "int8"
+            else scalar("fp32" if dtype in BLOCKS else dtype)
+        )
 
     def shape(self, rank, most=3):
         return tuple(self.randint(1, most) for _ in range(rank))
 
 
+def parts(operand):
+    """The values of block-scaled data, and each one's scale."""
+    types = {"value": BLOCKS[operand.dtype], "scale": "fp8ue8m0"}
+    return {
+        name: Data(dtype, operand.shape, [getattr(x, name) for x in operand.values])
+        for name, dtype in types.items()
+    }
+
+
 def to_array(operand):
+    if operand.dtype in BLOCKS:
+        array = np.empty(operand.shape, DTYPES[operand.dtype].numpy)
+        for name, part in parts(operand).items():
+            array[name] = to_array(part)
+        return array
+    if operand.dtype == "mxint8":
+        steps = np.array([round(64 * value) for value in operand.values], np.int8)
+        return steps.view(DTYPES["mxint8"].numpy).reshape(operand.shape)
     exact = np.array(operand.values, np.float64 if operand.dtype in FLOATS else np.int64)
     return exact.astype(DTYPES[operand.dtype].numpy).reshape(operand.shape)
 
 
 def to_values(array):
+    if array.dtype.names == ("value", "scale"):
+        return to_values(array["value"]) + to_values(array["scale"])
+    if array.dtype.names:
+        return [steps / 64 for steps in to_values(array.view(np.int8))]
     return (array if array.dtype.kind in "biu" else array.astype(np.float64)).ravel().tolist()
 
 
@@ -133,7 +175,8 @@ def _declare(block, name, operand, value=None):
 def _add_case(block, case, prefix, feed, arrays):
     inputs = tuple(f"{prefix}in{i}" for i in range(len(case.inputs)))
     outputs = tuple(f"{prefix}out{i}" for i in range(len(case.outputs)))
-    constants = OPERATORS[case.op].signature.constant_positions
+    constants = OPERATORS[case.op].signature_for(len(inputs)).constant_positions
+    constants = range(len(inputs)) if case.op == "CONCAT_SHAPE" else constants
     for position, (name, operand) in enumerate(zip(inputs, case.inputs, strict=True)):
         array = None if operand.values is None else to_array(operand)
         if operand.variable:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from tests.ops.cases import Draw, run, to_values
-from tests.ops.scalars import FLOATS, Data, Unpredictable, rounded
+from tests.ops.cases import Draw, parts, run, to_values
+from tests.ops.scalars import BLOCKS, FLOATS, SATURATING, Data, Unpredictable, rounded
 from tosa_ref import UnpredictableError
 from tosa_ref.dtypes import DTYPES
 from tosa_ref.ops import OPERATORS
@@ -17,7 +17,8 @@ from tosa_ref.ops import OPERATORS
 ROWS = [
     pytest.param(op, row, id="-".join([op, *map(str, row.types)]))
     for op, node in OPERATORS.items()
-    for row in node.signature.types
+    for signature in (node.signature, *node.other_signatures)
+    for row in signature.types
 ]
 
 
@@ -36,8 +37,12 @@ class Record(NamedTuple):
 
     def samples_of(self, row):
         names = [dtype.name for dtype in row.types]
-        columns = dict(zip(OPERATORS[self.op].signature.columns, names, strict=True))
-        types = SimpleNamespace(**columns, first=names[0] if names else None)
+        node = OPERATORS[self.op]
+        signature = next(
+            s for s in (node.signature, *node.other_signatures) if len(s.columns) == len(names)
+        )
+        columns = dict(zip(signature.columns, names, strict=True))
+        types = SimpleNamespace(**columns, first=names[0] if names else None, since=row.need.since)
         return list(self.samples(self.op, Draw(f"{self.op} {names}"), types))
 
     def expected(self, case):
@@ -72,6 +77,10 @@ class Record(NamedTuple):
         return True
 
     def compare(self, result, wanted, case, precise=False):
+        if wanted.dtype in BLOCKS:
+            for name, part in parts(wanted).items():
+                self.compare(result[name], part, case, precise)
+            return
         wide = precise and wanted.dtype in FLOATS
         assert result.dtype == (np.float64 if wide else DTYPES[wanted.dtype].numpy), case
         assert result.shape == wanted.shape, case
@@ -81,12 +90,18 @@ class Record(NamedTuple):
 
     def _rounds_to(self, got, exact, dtype):
         wanted = rounded(exact, dtype)
+        if dtype in SATURATING and math.isnan(exact):
+            return True  # the type has no NaN, and the specification allows anything
         if dtype not in FLOATS or math.isnan(wanted):
             return got == wanted or (got != got and wanted != wanted)
         if self.slack:
             return rounded(exact - self.slack, dtype) <= got <= rounded(exact + self.slack, dtype)
-        return got == wanted and (self.any_zero or math.copysign(1, got) == math.copysign(1, exact))
+        return got == wanted and (
+            self.any_zero or dtype == "mxint8" or math.copysign(1, got) == math.copysign(1, exact)
+        )
 
 
 def near(a, b, tolerance):
+    if isinstance(a, int) and isinstance(b, int):
+        return a == b
     return math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance) or (a != a and b != b)

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 INF, NAN = math.inf, math.nan
-INT_BITS = {"int4": 4, "int8": 8, "int16": 16, "int32": 32, "int48": 48}
+INT_BITS = {"int4": 4, "int8": 8, "int16": 16, "int32": 32, "int48": 48, "int64": 64}
 # Bits of the fraction, exponent of the least normal value, and the largest value.
 FLOATS = {
     "fp32": (23, -126, (2 - 2.0**-23) * 2.0**127),
@@ -13,7 +13,46 @@ FLOATS = {
     "bf16": (7, -126, (2 - 2.0**-7) * 2.0**127),
     "fp8e4m3": (3, -6, 448.0),
     "fp8e5m2": (2, -14, 57344.0),
+    "fp6e3m2": (2, -2, 28.0),
+    "fp6e2m3": (3, 0, 7.5),
+    "fp4e2m1": (1, 0, 6.0),
+    "mxint8": (6, 0, 127 / 64),
+    "fp8ue8m0": (0, -127, 2.0**127),
 }
+SATURATING = ("fp6e3m2", "fp6e2m3", "fp4e2m1", "mxint8")
+# Each block-scaled type, and that of its values.
+BLOCKS = {f"bs32_fp8ue8m0_{name}": name for name in ("fp8e4m3", "fp8e5m2", *SATURATING)}
+
+
+class Scaled(float):
+    """An element of a block. As a number, it is its value times its scale."""
+
+    def __new__(cls, value, scale):
+        self = super().__new__(cls, value * scale)
+        self.value, self.scale = value, scale
+        return self
+
+
+def in_blocks(shape, *dtypes):
+    """`shape`, with its last size counted in blocks if one of the types has them."""
+    return (*shape[:-1], 32 * shape[-1]) if BLOCKS.keys() & dtypes else tuple(shape)
+
+
+def to_blocks(values, dtype):
+    """Each run of 32 over the least scale at which its largest value does not overflow."""
+    fraction, _, largest = FLOATS[dtype]
+    limit = largest + 2.0 ** (math.floor(math.log2(largest)) - fraction - 1)
+    result = []
+    for start in range(0, len(values), 32):
+        block, scale = values[start : start + 32], 2.0**-127
+        most = max(map(abs, block))
+        if not all(map(math.isfinite, block)):
+            scale = NAN
+        while most / scale > limit or (most / scale == limit and dtype != "fp8e4m3"):
+            scale *= 2
+        scale = min(scale, 2.0**127)
+        result += [Scaled(value / scale, scale) for value in block]
+    return result
 
 
 @dataclass
@@ -96,6 +135,10 @@ def rounded(value, dtype):
     if dtype not in FLOATS:
         return value
     fraction, least, largest = FLOATS[dtype]
+    if dtype in SATURATING:
+        value = clip(value, -2 if dtype == "mxint8" else -largest, largest)
+    if dtype == "mxint8":
+        return round(value * 64) / 64 if value == value else NAN
     if abs(value) < 2 * largest:
         step = max(math.frexp(value)[1] - 1, least) - fraction
         value = math.copysign(math.ldexp(round(math.ldexp(value, -step)), step), value)

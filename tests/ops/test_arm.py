@@ -38,6 +38,12 @@ def assert_within_range(arm, graph, arrays, folder, compared):
         assert ((above >= 0) & (above <= room)).all(), name
 
 
+def only_in_the_draft(op, row):
+    """See docs/tosa-1.1.md."""
+    names = list(map(str, row.types))
+    return "CONV" in op and names[2] == "fp16" and "bf16" in names
+
+
 def wraps_in_arm(case):
     """See test_arm_wraps_the_largest_product."""
     operands = [operand.values for operand in case.inputs]
@@ -50,13 +56,18 @@ def test_arm_agrees(arm, tmp_path, op, row):
     record = RECORDS[op]
     samples = filter(record.predictable, record.samples_of(row))
     cases = [record.declared(case) for case in samples if not wraps_in_arm(case)]
+    if op == "CONST" and row.types[0].bits < 8 and row.types[0].is_float:
+        cases = cases[1:2]  # Arm's model aborts unless each row fills whole bytes
     assert cases
+    if only_in_the_draft(op, row):
+        assert arm.run(*graph_of(cases[0]), tmp_path)[0] == 2
+        return
     for group in [[case] for case in cases] if OPERATORS[op].has_effects else [cases]:
         graph, arrays = graph_of(*group)
         exact, inexact, ranged = [], [], []
         for node in SubgraphTraverser(graph).program.nodes.values():
             if node.op == op:
-                tolerant = inexact if node.out_t.is_float else ranged
+                tolerant = ranged if op == "RESCALE" else inexact
                 (exact if node.accuracy("1.0") is EXACT else tolerant).extend(node.operator.outputs)
         assert_agreement(arm, graph, arrays, tmp_path, exact)
         if inexact:

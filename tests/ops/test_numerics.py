@@ -10,11 +10,11 @@ import tosa_ref
 from tests.ops.cases import Case, Draw, data, full, graph_of, run, scalar, to_values
 from tests.ops.records import RECORDS, check
 from tests.ops.records.tensor_ops import fourier_case, matmul_case
-from tests.ops.scalars import FLOATS, INF, NAN, rounded
+from tests.ops.scalars import FLOATS, INF, NAN, SATURATING, rounded
 from tosa_ref.dtypes import DTYPES, convert
 from tosa_ref.ops import numerics
 
-NARROW = [dtype for dtype in FLOATS if dtype != "fp32"]
+NARROW = ["fp16", "bf16", "fp8e4m3", "fp8e5m2"]
 
 
 def finite_sizes(dtype, step=1):
@@ -46,7 +46,7 @@ def test_the_oracle_rounds_to_nearest_even(value, dtype, expected):
     assert rounded(value, dtype) == expected
 
 
-@pytest.mark.parametrize("dtype", NARROW)
+@pytest.mark.parametrize("dtype", [*NARROW, *SATURATING])
 def test_values_next_to_a_tie_are_rounded_once(dtype):
     ties = [(a + b) / 2 for a, b in finite_sizes(dtype, 1 if "fp8" in dtype else 13)]
     values = [tie * factor for tie in ties for factor in (1, -1, 1 + 2.0**-40, -1 + 2.0**-40)]

@@ -64,7 +64,9 @@ def test_failing_case_names_its_rule(record, kind, rule, case):
     if isinstance(case, Case):
         # A shape that arrives as an input leaves nothing to infer an undeclared output from.
         inferred = any(output.shape is None for output in case.outputs)
-        if not (inferred and any(operand.dtype == "shape" for operand in case.inputs)):
+        if not (
+            inferred and (case.op.startswith("ROW_") or "shape" in [x.dtype for x in case.inputs])
+        ):
             feeds.append("dynamic")
         if kind is UnpredictableError and not rule.startswith("max-"):
             with pytest.raises(Unpredictable, match=f"^{rule}$"):

@@ -12,7 +12,7 @@ from tosa_ref.errors import IllegalGraphError
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.formats.files import file_names
 from tosa_ref.formats.graph_file import load
-from tosa_ref.formats.npy import read_npy
+from tosa_ref.formats.npy import read_tensors
 from tosa_ref.inputs import by_name
 from tosa_ref.job import Job, named_files
 from tosa_ref.target import Target
@@ -57,7 +57,7 @@ def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options
     files = by_name(inputs, job.inputs)
     reference = Reference(
         loaded,
-        {name: read_npy(path) for name, path in files.items()},
+        read_tensors(files, loaded.main.tensors),
         sources={name: str(path) for name, path in files.items()},
         spec=options["spec"],
         compliance=compliance,
@@ -69,7 +69,7 @@ def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options
     }
     chosen = named_files(loaded.outputs, options["outputs"], role="output")
     results = (job.outputs or default) | chosen
-    verdict = reference.judge({name: read_npy(path) for name, path in results.items()})
+    verdict = reference.judge(read_tensors(results, loaded.main.tensors))
     click.echo(json.dumps(verdict.to_json(), indent=2) if as_json else str(verdict))
     return 0 if verdict else IllegalGraphError.exit_code
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import Array
+from tosa_ref.dtypes import MXINT8, Array
 from tosa_ref.errors import TosaError, UnpredictableError
 from tosa_ref.formats.graph_file import load
+from tosa_ref.formats.npy import unpacked
 from tosa_ref.graph import Tensor
 from tosa_ref.inputs import by_name
 from tosa_ref.target import Target
@@ -47,7 +48,8 @@ def run(
     """The outputs in the graph's order, and the status.
 
     As with Arm's, a bad input or an illegal graph raises ValueError, and types that NumPy lacks
-    come and go as raw bits. The outputs of an unpredictable run are zeros.
+    come and go as raw bits. The outputs of an unpredictable run are zeros. Block-scaled values,
+    which Arm's does not return, are arrays with the fields "value" and "scale".
     """
     traverser = None
     try:
@@ -68,15 +70,16 @@ def run(
 
 def _from_raw(value: Any, tensor: Tensor) -> Array:
     """Unsigned data of the tensor's width is its bits, and a flat array is its elements."""
-    array, storage = np.asarray(value), tensor.dtype.numpy
+    array, storage = unpacked(np.asarray(value), tensor), tensor.dtype.numpy
     is_bits = (
         array.dtype.kind == "u" and array.dtype.isnative and array.itemsize == storage.itemsize
     )
-    if is_bits and tensor.dtype.kind != "bool":
+    if is_bits and tensor.dtype.kind not in ("bool", "block"):
         array = array.view(storage)
     flat = array.shape == (tensor.size,) and not tensor.is_dynamic
     return array.reshape(tensor.shape) if flat else array
 
 
 def _to_raw(array: Array) -> Array:
-    return array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == 2 else array
+    raw = array.dtype.isbuiltin == 2 or array.dtype == MXINT8.numpy
+    return array.view(f"V{array.itemsize}") if raw else array

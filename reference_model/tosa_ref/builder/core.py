@@ -100,7 +100,8 @@ class GraphBuilder:
                 continue
             label = name if name and not index else self._fresh(name or op.lower())
             block.tensors[label] = Tensor(label, tensor.shape, tensor.dtype)
-            results.append(Value(self, block.tensors[label], block))
+            # The result of a shape operator is known, and can size the results of others.
+            results.append(Value(self, replace(block.tensors[label], value=tensor.value), block))
         names = tuple(result.name for result in results)
         block.operators.append(Operator(op, tuple(inputs), names, node.operator.attributes))
         return results
@@ -143,7 +144,10 @@ class GraphBuilder:
         finally:
             self._names, self._counts = names, counts
         blocks = {name: _renamed(b, {}) for name, b in self._graph.blocks.items() if name != MAIN}
-        draft = any(need.since > "1.0" for need in self._validator.needs)
+        target = self._validator.target
+        draft = not all(
+            map(Target("1.0", target.profiles, target.extensions).meets, self._validator.needs)
+        )
         return Graph({MAIN: main} | blocks, Version(1, 1, 0, draft=True) if draft else Version())
 
     def _named(self, outputs: Any) -> Mapping[str, Operand]:

@@ -91,7 +91,7 @@ class _Call:
     ) -> None:
         self.validator = validator
         self.node_class = node_class
-        self.signature = node_class.signature
+        self.signature = node_class.signature_for(len(operands))
         self.operands = operands
         self.given = attributes
         self.outputs = outputs
@@ -107,6 +107,8 @@ class _Call:
         if dtype and self.signature.outputs:
             typed.append((self.signature.outputs[0], Tensor("the result", (), dtype)))
         for argument, item in pairs:
+            if argument.length == 1 and typed:
+                continue  # a zero point takes the type that the data calls for
             free = isinstance(argument.dtype, str) and all(
                 a.dtype != argument.dtype for a, _ in typed
             )

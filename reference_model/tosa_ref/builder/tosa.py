@@ -21,6 +21,12 @@ class TosaOperators(PlainOperators):
     def const_shape(self, values: Sequence[int], *, name: str | None = None) -> Value:
         return self._builder.const(values, SHAPE, name)
 
+    def assert_equal_shape(
+        self, input1: Operand, input2: Operand, *, allow_broadcast: bool = False
+    ) -> None:
+        attributes = {"allow_broadcast": allow_broadcast}
+        self._builder.operator("ASSERT_EQUAL_SHAPE", [input1, input2], attributes)
+
     def cond_if(
         self,
         condition: Operand,

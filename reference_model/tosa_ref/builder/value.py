@@ -118,8 +118,10 @@ def own_dtype(operand: Operand) -> DType | None:
     """The TOSA type that an operand has already. Lists, numbers, int64 and float64 have none."""
     if isinstance(operand, Value):
         return operand.dtype
+    if not isinstance(operand, np.ndarray | np.generic) or operand.dtype == np.int64:
+        return None
     try:
-        return as_dtype(operand.dtype) if isinstance(operand, np.ndarray | np.generic) else None
+        return as_dtype(operand.dtype)
     except ValueError:
         return None
 
@@ -141,8 +143,9 @@ def constant_values(values: Any, dtype: DType, name: str, unsigned: bool = False
         and array.dtype.kind in "biufV"
         and array.dtype.type is not np.void
     ):
-        exact = dtype.is_float or not array.size or (dtype is BOOL and np.isin(array, (0, 1)).all())
-        array = array.astype(np.float64 if dtype.is_float else dtype.numpy) if exact else array
+        floats = dtype.is_float or dtype.element
+        exact = floats or not array.size or (dtype is BOOL and np.isin(array, (0, 1)).all())
+        array = array.astype(np.float64 if floats else dtype.numpy) if exact else array
     fitted = np.array(fitted_values(array, Tensor(name, array.shape, dtype), "it", unsigned))
     fitted.flags.writeable = False
     return fitted

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.block_scaled import is_block_scaled
+from tosa_ref.dtypes import FP8UE8M0, MXINT8, Array, DType, convert
 from tosa_ref.errors import InputError
 from tosa_ref.ops import accuracy
 from tosa_ref.ops.accuracy import Rule, abs_error_bound
@@ -20,12 +21,14 @@ class Allowance(NamedTuple):
     zero: Any = False  # zero is allowed too, as a flushed subnormal
     nan: Any = False  # so is NaN
     signed: Any = False  # a zero must have the sign of the reference
+    overflow: Any = False  # an infinity of that sign is allowed
 
     def permits(self, result: Array) -> Array:
         allowed: Array = (self.low <= result) & (result <= self.high)
         if result.dtype.kind == "f":
             if not allowed.all():
                 allowed |= self.zero & (result == 0) | self.nan & np.isnan(result)
+                allowed |= self.overflow & (result == np.copysign(np.inf, self.reference))
             if np.any(self.signed):
                 flipped = np.signbit(result) != np.signbit(self.reference)
                 allowed &= ~(self.signed & flipped & (result == 0))
@@ -55,11 +58,17 @@ def allowance(rule: Rule, dtype: DType, reference: Array, bounds: Array | None =
         return _same_class(dtype, reference, _needed(bounds, rule))
     if isinstance(rule, accuracy.Exact):
         return _within(dtype, fp64(convert(reference, dtype.numpy)), 0.0, 0.0)
+    if isinstance(rule, accuracy.ScaledUlp):
+        # Nothing is asked of a block whose scale should be NaN, and that makes its values NaN.
+        error = ulp(dtype, reference) * (1 if dtype is FP8UE8M0 else rule.ulp)
+        return _unless(np.isnan(reference), _within(dtype, reference, error, error))
     if isinstance(rule, accuracy.Ulp):
         unit = ulp(dtype, reference)
         towards_zero = rule.ulp if rule.ulp_lower is None else rule.ulp_lower
         return _within(dtype, reference, towards_zero * unit, rule.ulp * unit)
     error = _error_bound(rule, dtype, reference, bounds)
+    if isinstance(rule, accuracy.ReduceProduct) and rule.leaves_range:
+        return _leaving_range(rule.n, dtype, reference, error, _needed(bounds, rule))
     return _within(dtype, reference, error, error)
 
 
@@ -67,7 +76,7 @@ def as_judged(values: Array, rule: Rule) -> Array:
     """Values as a rule compares them: floats in fp64, and unsigned data as unsigned."""
     if isinstance(rule, accuracy.RescaleInexact) and rule.unsigned_data:
         return unsigned(values)
-    return values if values.dtype.kind in "biu" else fp64(values)
+    return values if values.dtype.kind in "biu" or is_block_scaled(values) else fp64(values)
 
 
 def pinned(allowed: Allowance, where: Array) -> Allowance:
@@ -80,6 +89,8 @@ def pinned(allowed: Allowance, where: Array) -> Allowance:
 
 def ulp(dtype: DType, reference: Array) -> Array:
     """The specification's tosa_reference_ulp."""
+    if dtype is MXINT8:
+        return np.full_like(reference, 1 / 64)
     exponent = np.frexp(np.maximum(np.abs(reference), dtype.normal_min))[1] - 1
     unit = np.ldexp(1.0, exponent - dtype.normal_frac)
     return np.where(np.isfinite(reference) & (reference != 0), unit, 0.0)
@@ -100,6 +111,9 @@ def _error_bound(rule: Rule, dtype: DType, reference: Array, bounds: Array | Non
         error = np.maximum(largest * rule.scale, abs_error_bound(dtype, largest, rule.ulp_bound))
         return np.asarray(error)
     bounds = _needed(bounds, rule)
+    if isinstance(rule, accuracy.FromBlock):
+        error = np.maximum(ulp(dtype, reference / bounds) * bounds, dtype.normal_min)
+        return np.where(np.isfinite(reference) & (reference != 0), error, 0.0)
     if not isinstance(rule, accuracy.AbsError):
         return bounds
     magnitude, value = reference, bounds + rule.base_bound
@@ -113,6 +127,10 @@ def _within(
     dtype: DType, reference: Array, inwards: Array | float, outwards: Array | float
 ) -> Allowance:
     """The specification's tosa_reference_check_fp_bnd."""
+    if dtype.saturates:
+        errors = (-outwards, outwards)
+        low, high = (np.clip(reference + e, dtype.normal_lowest, dtype.normal_max) for e in errors)
+        return _unless(np.isnan(reference), Allowance(reference, low, high))
     magnitude, largest, is_nan = np.abs(reference), dtype.normal_max, np.isnan(reference)
     unlimited = ~np.isfinite(outwards) & ~is_nan
     most = np.where(unlimited | (magnitude + outwards > largest), np.inf, magnitude + outwards)
@@ -124,6 +142,28 @@ def _within(
     negative = reference < 0
     low, high = np.where(negative, -most, least), np.where(negative, -least, most)
     return Allowance(reference, low, high, zero, nan)
+
+
+def _unless(free: Array, allowed: Allowance) -> Allowance:
+    """Any result at all at the elements `free`."""
+    low, high = np.where(free, -np.inf, allowed.low), np.where(free, np.inf, allowed.high)
+    return allowed._replace(low=low, high=high, nan=allowed.nan | free)
+
+
+def _leaving_range(
+    n: int, dtype: DType, reference: Array, error: Array, largest: Array
+) -> Allowance:
+    """A product whose partial products lie between `largest` and the product of the rest."""
+    least, step = np.abs(reference) / largest, dtype.normal_min * 2.0**-dtype.normal_frac
+    overflows, underflows = largest > dtype.normal_max, least < step
+    # A subnormal partial product is rounded to a whole step, and later factors scale that up.
+    coarse = (least < dtype.normal_min) & ~underflows
+    error = error + np.where(
+        coarse, np.abs(reference) * np.expm1(n * np.log1p(step / 2 / least)), 0
+    )
+    allowed = _within(dtype, reference, error, error)
+    nan = allowed.nan | overflows & underflows
+    return allowed._replace(zero=allowed.zero | underflows, nan=nan, overflow=overflows)
 
 
 def _dot_product(

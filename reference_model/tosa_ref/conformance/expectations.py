@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tosa_ref.conformance.allowance import Allowance, as_judged, may_flush, pinned
-from tosa_ref.conformance.judgement import Expectation
+from tosa_ref.conformance.judgement import Expectation, scales_name
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Graph, Tensor
 from tosa_ref.inputs import Inputs
@@ -113,6 +113,13 @@ def trace(
     outputs: dict[str, Expectation | Unbounded] = {}
     for tensor in traverser.program.outputs:
         origin = tracer.by_variable.get(tensor.variable or "") or tracer.by_name.get(tensor.name)
+        origin = origin or tracer.signed.get(tensor.name)
+        if origin and not isinstance(origin, Unbounded):
+            scales = scales_name(tensor, _rule_of(origin, spec))
+            if scales and not (isinstance(origin, _Computed) and scales in results):
+                origin = Unbounded(
+                    f"its values go by the scales {scales!r}, which are not beside it"
+                )
         derived = None if isinstance(origin, Unbounded) else _rule_of(origin, spec)
         if rule := choose_rule(tensor.name, derived):
             outputs[tensor.name] = _expect(origin, tensor, results[tensor.name], rule)
@@ -140,6 +147,8 @@ class _Tracer:
         self.subnormal_types: set[DType] = set()
         self.by_name: dict[str, _Origin] = {}  # for the main block
         self.by_variable: dict[str, _Origin] = {}
+        # Exact for whatever follows, but as outputs their zeros must have the right sign too.
+        self.signed: dict[str, _Computed] = {}
         # Arrays pass into and out of control flow bodies as they are, so identity follows them.
         self._by_identity: dict[int, tuple[weakref.ref[Array], _Origin]] = {}
         self._depth = 0
@@ -157,9 +166,15 @@ class _Tracer:
                 operands = flushed(node.inputs, operands, self.flush)
             results = run(node, operands)
             outcome = self._outcome(node, operands, origins, results)
+            if node.fixes_special_values and not outcome[0] and self._is_given(node.inputs[0]):
+                self.signed[node.outputs[0].name] = _Computed(node, operands, results, 0)
         for tensor, result, origin in zip(node.outputs, results, outcome, strict=False):
             self._record(tensor, result, origin)
         return results
+
+    def _is_given(self, tensor: Tensor) -> bool:
+        """An input or a constant of the main block: no operator chose the sign of its zeros."""
+        return not self._depth and tensor.variable is None and tensor.name not in self.by_name
 
     def _origin(self, tensor: Tensor, value: Array) -> _Origin:
         if tensor.variable is not None:
@@ -250,7 +265,7 @@ def _expect(origin: _Origin, tensor: Tensor, value: Array, rule: Rule) -> Expect
     if isinstance(origin, _Computed):
         node, operands, results, output = origin
         return expect_operator(node, operands, results, rule)[output]._replace(tensor=tensor)
-    if isinstance(origin, _Moved):
+    if isinstance(origin, _Moved) and not tensor.dtype.element:  # those carry their scales along
         return Expectation(tensor, rule, _moved(origin, rule))
     return Expectation.of(tensor, rule, value, None)
 

@@ -1,25 +1,35 @@
 """Comparing one result with what is allowed, and saying what is wrong."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tosa_ref.block_scaled import (
+    is_block_scaled,
+    per_element,
+    scale_shape,
+)
 from tosa_ref.conformance.allowance import Allowance, allowance, as_judged, dot_product_unit
-from tosa_ref.dtypes import Array, DType
+from tosa_ref.dtypes import FP8UE8M0, Array, DType
 from tosa_ref.errors import brackets
+from tosa_ref.formats.npy import unpacked
 from tosa_ref.graph import Shape, Tensor
 from tosa_ref.inputs import is_raw_encoding
 from tosa_ref.ops import accuracy
 from tosa_ref.ops.accuracy import Rule
+from tosa_ref.ops.numerics import fp64
 
 WORST_SHOWN = 5
 
 
 class Expectation(NamedTuple):
-    """What one tensor should be."""
+    """What one tensor should be.
+
+    Of block-scaled values, `allowed` is for the values and `bounds` has each element's scale.
+    """
 
     tensor: Tensor
     rule: Rule
@@ -30,8 +40,11 @@ class Expectation(NamedTuple):
     def of(
         cls, tensor: Tensor, rule: Rule, reference: Array, bounds: Array | None
     ) -> "Expectation":
+        if tensor.dtype.element:
+            reference, bounds = reference["value"], reference["scale"]
         with np.errstate(all="ignore"):
-            return cls(tensor, rule, allowance(rule, tensor.dtype, reference, bounds), bounds)
+            dtype = tensor.dtype.element or tensor.dtype
+            return cls(tensor, rule, allowance(rule, dtype, reference, bounds), bounds)
 
 
 class Element(NamedTuple):
@@ -80,11 +93,30 @@ class Judgement:
         return fields | {"conforms": self.conforms, "share": _json(self.share), "worst": worst}
 
 
-def judge(result: Array, expected: Expectation) -> Judgement:
-    """Judge a backend's result as it is: it is never rounded or reshaped."""
+def judge_all(
+    results: Mapping[str, Array], expectations: Mapping[str, Expectation]
+) -> list[Judgement]:
+    """Judge each result that has an expectation. Values go by the scales among the others."""
+    pairs = (
+        (result, expectations[name]) for name, result in results.items() if name in expectations
+    )
+    return [judge(result, e, results.get(scales_name(e.tensor, e.rule))) for result, e in pairs]
+
+
+def scales_name(tensor: Tensor, rule: Rule) -> str:
+    """The other tensor, if any, whose values are the scales that `tensor` is judged by."""
+    separate = not tensor.dtype.element and tensor.dtype is not FP8UE8M0
+    return rule.scale_tensor_name if separate and isinstance(rule, accuracy.ScaledUlp) else ""
+
+
+def judge(result: Array, expected: Expectation, scales: Array | None = None) -> Judgement:
+    """Judge a backend's result as it is: it is never rounded or reshaped.
+
+    `scales` is its result for `scales_name`. Without it, they are taken to be the reference's.
+    """
     tensor, rule, allowed, _ = expected
     judgement = Judgement(tensor.name, describe(rule), tensor.size)
-    typed = in_storage_type(result, tensor.dtype)
+    typed = in_storage_type(unpacked(result, tensor), tensor.dtype)
     if typed is None:
         judgement.cause, judgement.problem = "type", f"it is {result.dtype}, not {tensor.dtype}"
     elif typed.shape != tensor.shape:
@@ -92,6 +124,11 @@ def judge(result: Array, expected: Expectation) -> Judgement:
         judgement.cause, judgement.problem = "shape", f"its shape is {shapes}"
     else:
         with np.errstate(all="ignore"):
+            if tensor.dtype.element:
+                _judge_blocks(judgement, typed, expected)
+                return judgement
+            if scales is not None and (own := _scales_of(scales, tensor.shape)) is not None:
+                allowed = _for_scales(own, expected)
             values = as_judged(typed, rule)
             _judge_elements(judgement, values, allowed)
             if judgement.conforms and (problem := _statistical_fault(values, expected)):
@@ -101,6 +138,12 @@ def judge(result: Array, expected: Expectation) -> Judgement:
 
 def in_storage_type(result: Array, dtype: DType) -> Array | None:
     """`result` as we hold `dtype`, if it is an encoding of that type."""
+    if dtype.element:
+        if not is_block_scaled(result):
+            return None
+        values = in_storage_type(result["value"], dtype.element)
+        scales = in_storage_type(result["scale"], FP8UE8M0)
+        return None if values is None or scales is None else result.view(dtype.numpy)
     result = result.astype(result.dtype.newbyteorder("="), copy=False)
     same_width = result.itemsize == dtype.numpy.itemsize
     unsigned = (
@@ -115,12 +158,41 @@ def in_storage_type(result: Array, dtype: DType) -> Array | None:
     return None
 
 
+def _judge_blocks(judgement: Judgement, result: Array, expected: Expectation) -> None:
+    """The specification's tosa_reference_check_scale, or with an exact rule, equality."""
+    assert expected.bounds is not None
+    scales = fp64(result["scale"])
+    _judge_elements(judgement, scales, allowance(expected.rule, FP8UE8M0, expected.bounds))
+    if judgement.conforms:
+        judgement.share = 0.0
+        _judge_elements(judgement, fp64(result["value"]), _for_scales(scales, expected))
+    else:
+        counts = f"{judgement.failures} of {judgement.elements}"
+        judgement.problem = f"the scales of {counts} elements break the rule: {judgement.rule}"
+
+
+def _scales_of(result: Array, shape: Shape) -> Array | None:
+    """Each element's scale. If `result` cannot say, its own judgement fails."""
+    typed = in_storage_type(result, FP8UE8M0)
+    return None if typed is None or typed.shape != scale_shape(shape) else per_element(fp64(typed))
+
+
+def _for_scales(scales: Array, expected: Expectation) -> Allowance:
+    """What values are allowed, given the scales that the backend chose."""
+    tensor, rule, allowed, own = expected
+    if own is None or not isinstance(rule, accuracy.ScaledUlp):
+        return allowed
+    reference = allowed.reference * np.where(np.isnan(scales), 1, own / scales)
+    return allowance(rule, tensor.dtype.element or tensor.dtype, reference)
+
+
 def _judge_elements(judgement: Judgement, values: Array, allowed: Allowance) -> None:
     failed = ~allowed.permits(values)
     judgement.failures = int(np.count_nonzero(failed))
     if not judgement.failures and (allowed.low is allowed.high or values.dtype.kind != "f"):
         return
     errors = np.abs(values.astype(np.float64) - allowed.reference)
+    errors = np.maximum(errors, failed * (values.dtype.kind == "i"))  # fp64 cannot part all int64s
     limits = allowed.allowed_error(values)
     shares = np.asarray(errors / limits)
     if not judgement.failures:  # a share above 1 is then an allowed flush or overflow
@@ -163,6 +235,10 @@ def describe(rule: Rule) -> str:
             return f"within {ulp:g} ulp, or {lower:g} towards zero"
         case accuracy.Ulp(ulp):
             return f"within {ulp:g} ulp"
+        case accuracy.ScaledUlp(ulp):
+            return f"scales within 1 ulp, and values within {ulp:g} at those scales"
+        case accuracy.FromBlock():
+            return "within 1 ulp before scaling"
         case accuracy.DotProduct(ksb, bound):
             return f"dot product, within {bound:g} roundings of its bound (ksb {ksb})"
         case accuracy.ReduceProduct(n):

@@ -9,14 +9,17 @@ from tosa_ref.conformance.judgement import Expectation, Judgement, in_storage_ty
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import InputError, brackets, listing
 from tosa_ref.formats.desc import read_descriptor
-from tosa_ref.formats.npy import read_npy
+from tosa_ref.formats.npy import read_tensor
 from tosa_ref.graph import Tensor
 
 
 def judge_files(
     descriptor_path: Path, name: str | None, result: str, reference: str, bounds: str | None
 ) -> Judgement:
-    """Judge the output `name`, or the first, by its entry in the descriptor's meta.compliance."""
+    """Judge the output `name`, or the first, by its entry in the descriptor's meta.compliance.
+
+    Block-scaled values are two files, DATA,SCALE, or one with its scales beside it.
+    """
     descriptor = read_descriptor(descriptor_path)
     entries = compliance_entries(descriptor.fields)
     name = name or next(iter(descriptor.outputs), "")
@@ -26,13 +29,23 @@ def judge_files(
             "`tosa-ref verify` needs none."
         )
     rule, tensor = rule_from_entry(name, entries[name]), tensor_from_entry(name, entries[name])
-    stored = _precise(reference, tensor), _precise(bounds, tensor) if bounds else None
-    return judge(read_npy(result), Expectation.of(tensor, rule, *stored))
+    limits = _precise(bounds, tensor) if bounds and not tensor.dtype.element else None
+    expected = Expectation.of(tensor, rule, _precise(reference, tensor), limits)
+    return judge(_read(result, tensor), expected)
+
+
+def _read(paths: str, tensor: Tensor) -> Array:
+    if tensor.dtype.element and "," in paths and not Path(paths).exists():
+        data, _, scales = paths.partition(",")
+        return read_tensor(data, tensor, scales)
+    return read_tensor(paths, tensor)
 
 
 def _precise(path: str, tensor: Tensor) -> Array:
-    array = read_npy(path)
-    if tensor.dtype.is_float:
+    array = _read(path, tensor)
+    if tensor.dtype.element:
+        values = array if array.dtype == tensor.dtype.precise else None
+    elif tensor.dtype.is_float:
         values = array.astype(np.float64) if array.dtype.name == "float64" else None
     else:
         values = in_storage_type(array, tensor.dtype)

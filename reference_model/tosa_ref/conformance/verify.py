@@ -16,16 +16,16 @@ from tosa_ref.conformance.expectations import (
     subnormal_types,
     trace,
 )
-from tosa_ref.conformance.judgement import Expectation, Judgement, judge
+from tosa_ref.conformance.judgement import Expectation, Judgement, judge_all
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import InputError, UnpredictableError, UnsupportedError, listing
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.formats.graph_file import load
-from tosa_ref.formats.npy import read_npy
+from tosa_ref.formats.npy import read_tensors
 from tosa_ref.graph import Graph
 from tosa_ref.inputs import Inputs, as_array
-from tosa_ref.ops.accuracy import DotProduct, Rule
+from tosa_ref.ops.accuracy import DotProduct, ReduceProduct, Rule
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.target import SPECS, Target
 from tosa_ref.validation import in_precision
@@ -86,10 +86,11 @@ class Reference:
 
     @classmethod
     def of_test(cls, descriptor: Descriptor, **options: Any) -> "Reference":
-        inputs = {name: read_npy(path) for name, path in descriptor.inputs.items()}
+        graph = load(descriptor.graph)
+        inputs = read_tensors(descriptor.inputs, graph.main.tensors)
         sources = {name: str(path) for name, path in descriptor.inputs.items()}
         entries = compliance_entries(descriptor.fields)
-        return cls(load(descriptor.graph), inputs, compliance=entries, sources=sources, **options)
+        return cls(graph, inputs, compliance=entries, sources=sources, **options)
 
     @property
     def expectations(self) -> dict[str, Expectation]:
@@ -106,8 +107,8 @@ class Reference:
 
         def judged(flush: Collection[DType]) -> list[Judgement]:
             outputs = self._trace(flush=flush).outputs if flush else self.outputs
-            pairs = ((result, outputs[name]) for name, result in results.items())
-            return [judge(result, e) for result, e in pairs if isinstance(e, Expectation)]
+            bounded = {name: e for name, e in outputs.items() if isinstance(e, Expectation)}
+            return judge_all(results, bounded)
 
         verdict = _with_any_flushing(judged, lambda: self.subnormal_types)
         for name in results if verdict else ():
@@ -125,6 +126,8 @@ class Reference:
             return stated
         if isinstance(stated, DotProduct) and isinstance(derived, DotProduct):
             return derived._replace(s=stated.s)  # only the metadata knows the data set
+        if isinstance(stated, ReduceProduct) and isinstance(derived, ReduceProduct):
+            return derived._replace(leaves_range=stated.leaves_range and self.spec != SPECS[0])
         return derived
 
 
@@ -155,7 +158,10 @@ def judge_operator(
     def judged(flush: Collection[DType]) -> list[Judgement]:
         inputs = flushed(node.inputs, values, flush)
         expected = expect_operator(node, inputs, node.run(inputs), node.accuracy(spec))
-        return list(map(judge, results, expected))
+        names = node.operator.outputs
+        return judge_all(
+            dict(zip(names, results, strict=False)), dict(zip(names, expected, strict=False))
+        )
 
     with evaluating():
         return _with_any_flushing(judged, lambda: subnormal_types(node.inputs, values))

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tosa_ref.dtypes import DTYPES, SHAPE, Array, DType
+from tosa_ref.block_scaled import has_whole_blocks, join, scale_shape
+from tosa_ref.dtypes import BLOCK_SCALED, DTYPES, FP8UE8M0, SHAPE, Array, DType
 from tosa_ref.errors import FileError, UnsupportedError, brackets, listing
 from tosa_ref.formats.packing import packed_size, unpack
 from tosa_ref.formats.schema import Record
@@ -15,6 +16,7 @@ MAX_SHARING = 64  # tensors may share their bytes, but not so that a small file 
 
 ATTRIBUTE_TABLES = {op: SCHEMA.enums["AttributeTag"][n] for n, op in SCHEMA.enums["Op"].items()}
 _DTYPES = {name.upper(): dtype for name, dtype in DTYPES.items()}
+BLOCK_SCALING = "FP8UE8M0", "BLOCK_SHAPE_32"  # the only scale_type and block_shape
 _HAVE_BYTES = ("CLAMP", "CUSTOM")
 _KNOWN_FEATURES = sum(1 << bit for bit in SCHEMA.enums["CompatibilityFeature"])
 
@@ -62,23 +64,33 @@ class _Decoder:
 
     def tensor(self, record: Record) -> Tensor:
         name, shape = record.get("name", ""), record.get("shape", ())
-        dtype = _DTYPES.get(record["type"])
-        if dtype is None or record["scale_type"] != "UNKNOWN":
-            kind = record["type"] if dtype is None else f"block-scaled {dtype}"
-            raise UnsupportedError(f"{name!r} has the type {kind}, which TOSA 1.0 lacks")
+        dtype = _tensor_dtype(name, record)
         if len(shape) > MAX_STORED_RANK:
             raise FileError(f"{name!r} has {len(shape)} dimensions; the limit is {MAX_STORED_RANK}")
-        data = self.external(name, record) if record["offset"] > 1 else record.get("data")
         variable = (record.get("variable_name") or name) if record["variable"] else None
-        value = self.value(name, data, shape, dtype)
+        value = self.value(name, self.data(name, record), shape, dtype.element or dtype)
+        if dtype.element and value is not None:
+            value = self.scaled(name, value, self.data(name, record, "scale_"))
         return Tensor(name, shape, dtype, value, variable, record["is_unranked"])
 
     def shape(self, record: Record) -> Tensor:
         name, shape = record.get("name", ""), (record["rank"],)
         return Tensor(name, shape, SHAPE, self.value(name, record.get("data"), shape, SHAPE))
 
-    def external(self, name: str, record: Record) -> memoryview:
-        start, end = record["offset"], record["offset"] + record["size"]
+    def scaled(self, name: str, values: Array, data: Any) -> Array | None:
+        if not has_whole_blocks(values.shape):
+            return None  # validation says so
+        scales = self.value(f"{name}'s scales", data, scale_shape(values.shape), FP8UE8M0)
+        if scales is None:
+            raise FileError(f"the block-scaled constant {name!r} has no scales", tensor=name)
+        return join(values, scales)
+
+    def data(self, name: str, record: Record, prefix: str = "") -> Any:
+        """The bytes of the field `data` or `scale_data`, wherever they lie."""
+        start = record[prefix + "offset"]
+        if start <= 1:
+            return record.get(prefix + "data")
+        end = start + record[prefix + "size"]
         if end > len(self.file):
             raise FileError(
                 f"the data of {name!r} ends at byte {end}, past the end of the file "
@@ -113,6 +125,16 @@ class _Decoder:
         self.budget -= size
         if self.budget < 0:
             raise FileError(f"its constants share bytes more than {MAX_SHARING} times over")
+
+
+def _tensor_dtype(name: str, record: Record) -> DType:
+    dtype, scale_type = _DTYPES.get(record["type"]), record["scale_type"]
+    if dtype and scale_type == "UNKNOWN":
+        return dtype
+    if dtype in BLOCK_SCALED and (scale_type, record["block_shape"]) == BLOCK_SCALING:
+        return BLOCK_SCALED[dtype]
+    scaling = f" with {scale_type} scales in {record['block_shape']}" * (scale_type != "UNKNOWN")
+    raise UnsupportedError(f"{name!r} has the type {record['type']}{scaling}, which TOSA lacks")
 
 
 def _operator(record: Record) -> Operator:
@@ -151,7 +173,7 @@ def _decode_clamp_limits(blocks: dict[str, Block]) -> None:
 
 
 def _limit(data: bytes, dtype: DType | None) -> Any:
-    if dtype is None or len(data) < dtype.size:
+    if dtype is None or dtype.numpy.names or len(data) < dtype.size:
         return data
     value = unpack(data, (), dtype).item()
     # Writers pad with zeros or the sign. Anything else is a value of some wider type.

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import SHAPE, DType, convert
+from tosa_ref.block_scaled import split
+from tosa_ref.dtypes import FP8UE8M0, SHAPE, DType, convert
 from tosa_ref.errors import FileError
-from tosa_ref.formats.decode import ATTRIBUTE_TABLES, clamp_dtype
+from tosa_ref.formats.decode import ATTRIBUTE_TABLES, BLOCK_SCALING, clamp_dtype
 from tosa_ref.formats.packing import pack
 from tosa_ref.formats.schema import Record
 from tosa_ref.formats.tosa_generated import SCHEMA
@@ -16,7 +17,24 @@ from tosa_ref.graph import Block, Graph, Operator, Tensor
 def encode_graph(graph: Graph) -> Record:
     version = dict(zip(("_major", "_minor", "_patch", "_draft"), graph.version, strict=True))
     regions = [{"name": name, "blocks": [_block(block)]} for name, block in graph.blocks.items()]
-    return {"version": version, "regions": regions}
+    root = {"version": version, "regions": regions}
+    features = _features(graph)
+    return root | ({"compatibility": {"features": features}} if features else {})
+
+
+def _features(graph: Graph) -> int:
+    """The bits that stop an older reader, which would skip these fields and compute wrongly."""
+    blocks = graph.blocks.values()
+    used = {
+        "MXFP": any(t.dtype.element for block in blocks for t in block.tensors.values()),
+        "CAST_INPUT_UNSIGNED": any(
+            operator.op == "CAST" and operator.attributes.get("input_unsigned")
+            for block in blocks
+            for operator in block.operators
+        ),
+    }
+    bits = SCHEMA.enums["CompatibilityFeature"]
+    return sum(1 << bit for bit, feature in bits.items() if used.get(feature))
 
 
 def _block(block: Block) -> Record:
@@ -32,9 +50,15 @@ def _block(block: Block) -> Record:
 
 
 def _tensor(tensor: Tensor) -> Record:
-    record: Record = {"name": tensor.name, "shape": tensor.shape, "type": tensor.dtype.name.upper()}
-    if tensor.value is not None:
-        record["data"] = pack(tensor.value, tensor.dtype)
+    dtype, value = tensor.dtype.element or tensor.dtype, tensor.value
+    record: Record = {"name": tensor.name, "shape": tensor.shape, "type": dtype.name.upper()}
+    if tensor.dtype.element:
+        record["scale_type"], record["block_shape"] = BLOCK_SCALING
+        if value is not None:
+            value, scales = split(value)
+            record["scale_data"] = pack(scales, FP8UE8M0)
+    if value is not None:
+        record["data"] = pack(value, dtype)
     if tensor.variable is not None:
         record |= {"variable": True, "variable_name": tensor.variable}
     if tensor.unranked:

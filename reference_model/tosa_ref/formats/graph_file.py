@@ -66,7 +66,7 @@ def _from_json(data: bytes) -> Graph:
     from tosa_ref.formats.flatc_json import read_json
 
     root = read_json(data, SCHEMA)
-    if any(tensor["offset"] > 1 for tensor in _tensor_records(root)):
+    if any(max(tensor["offset"], tensor["scale_offset"]) > 1 for tensor in _tensor_records(root)):
         raise FileError("its constants were left behind in the .tosa file; use that file instead")
     return decode_graph(root, data)
 
@@ -146,18 +146,23 @@ def _flatbuffer_chunks(graph: Graph, external_data: bool) -> list[bytes | memory
     from tosa_ref.formats.encode import encode_graph
 
     root = encode_graph(graph)
-    constants = [tensor for tensor in _tensor_records(root) if "data" in tensor]
-    if not external_data and sum(len(tensor["data"]) for tensor in constants) <= MAX_INLINE_BYTES:
+    constants = [
+        (tensor, prefix, tensor[prefix + "data"])
+        for tensor in _tensor_records(root)
+        for prefix in ("", "scale_")
+        if prefix + "data" in tensor
+    ]
+    if not external_data and sum(len(data) for _, _, data in constants) <= MAX_INLINE_BYTES:
         return [_flatbuffer(root)]
-    contents = [tensor.pop("data") for tensor in constants]
-    for tensor, data in zip(constants, contents, strict=True):
-        tensor.update(offset=1, size=len(data))
+    for tensor, prefix, data in constants:
+        del tensor[prefix + "data"]
+        tensor.update({prefix + "offset": 1, prefix + "size": len(data)})
     # The offsets depend on the flatbuffer's size, which does not depend on their values.
     end, chunks = len(_flatbuffer(root)), []
-    for tensor, data in zip(constants, contents, strict=True):
+    for tensor, prefix, data in constants:
         padding = bytes(-end % 8)
-        tensor["offset"] = end + len(padding)
-        end = tensor["offset"] + len(data)
+        tensor[prefix + "offset"] = end + len(padding)
+        end += len(padding) + len(data)
         chunks += [padding, data]
     return [_flatbuffer(root), *chunks]
 

@@ -6,22 +6,43 @@
 
 import ast
 import math
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import BF16, FP8E4M3, FP8E5M2, Array
+from tosa_ref.block_scaled import has_whole_blocks, is_block_scaled, join, scale_shape, split
+from tosa_ref.dtypes import (
+    BF16,
+    FP4E2M1,
+    FP6E2M3,
+    FP6E3M2,
+    FP8E4M3,
+    FP8E5M2,
+    FP8UE8M0,
+    MXINT8,
+    Array,
+    DType,
+)
 from tosa_ref.errors import FileError, brackets
 from tosa_ref.formats.files import Chunks, PathLike, reading, write_files
-from tosa_ref.formats.packing import little_endian
+from tosa_ref.formats.packing import little_endian, pack_rows, packed_size, unpack_rows
+from tosa_ref.graph import UNKNOWN_SIZE, Tensor
 
 _MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_000  # as in NumPy
 # Python 2 wrote sizes as 3L. The parser would print warnings about the rest.
 _UNWANTED = re.compile(r"(?<=[\d.])[A-Za-z]+|\\")
-_RAW_ENCODINGS = {BF16.storage: "<V2", FP8E4M3.storage: "<V1", FP8E5M2.storage: "|u1"}
+_RAW_ENCODINGS = {
+    BF16.storage: "<V2",
+    FP8E4M3.storage: "<V1",
+    FP8E5M2.storage: "|u1",
+    FP8UE8M0.storage: "<V1",
+}
+_PACKED_BITS = {dtype.storage: dtype.bits for dtype in (FP4E2M1, FP6E2M3, FP6E3M2)}
 
 
 def read_npy(path: PathLike) -> Array:
@@ -39,6 +60,58 @@ def read_npy(path: PathLike) -> Array:
             return np.ndarray(shape, dtype, data, start, order="F" if fortran_order else "C")
         except (TypeError, ValueError):
             raise FileError(f"NumPy cannot hold an array of shape {brackets(shape)}") from None
+
+
+def read_tensor(path: PathLike, tensor: Tensor, scales: PathLike | None = None) -> Array:
+    """`read_npy`, with what only the tensor's type can tell: packing, and a file of scales.
+
+    Block-scaled values have their scales in `scales`, or else beside them in NAME_scale.npy. Only
+    plain floats may come without.
+    """
+    element = tensor.dtype.element
+    values = unpacked(read_npy(path), tensor)
+    if not element:
+        return values
+    scales = scales or scale_path(Path(path))
+    if values.dtype.kind == "f" and values.itemsize > 1 and not os.path.lexists(scales):
+        return values
+    found = read_npy(scales)
+    if not has_whole_blocks(values.shape) or found.shape != scale_shape(values.shape):
+        raise FileError(
+            f"{scales} has the shape {brackets(found.shape)}, which is not one scale for every 32 "
+            f"values along the last axis of {path}, {brackets(values.shape)}"
+        )
+    return join(values, found)
+
+
+def read_tensors(paths: Mapping[str, Path], tensors: Mapping[str, Tensor]) -> dict[str, Array]:
+    """By name. A name that is not among `tensors` is left for the caller to refuse."""
+    return {
+        name: read_tensor(path, tensors[name]) if name in tensors else read_npy(path)
+        for name, path in paths.items()
+    }
+
+
+def unpacked(array: Array, tensor: Tensor) -> Array:
+    """The fp4 or fp6 values of `tensor` if `array` holds them packed, and otherwise `array`."""
+    dtype: DType = tensor.dtype.element or tensor.dtype
+    if not (dtype.is_float and dtype.bits < 8 and array.dtype == np.uint8 and array.size):
+        return array
+    rows = np.atleast_1d(array)
+    length = tensor.shape[-1] if tensor.shape else 1
+    if tensor.unranked or length == UNKNOWN_SIZE or packed_size((length,), dtype) != rows.shape[-1]:
+        length = rows.shape[-1] * 8 // dtype.bits
+    values = unpack_rows(rows, length, dtype)
+    return values if array.ndim or length > 1 else values.reshape(())
+
+
+def scale_path(path: Path) -> Path:
+    return path.parent / f"{path.stem}_scale{path.suffix}"
+
+
+def paths_of(path: Path, dtype: DType) -> list[Path]:
+    """The files that hold a tensor of this type."""
+    return [path, scale_path(path)] if dtype.element else [path]
 
 
 def _header(data: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool, int]:
@@ -69,6 +142,10 @@ def _dtype(descr: object) -> np.dtype[Any]:
 
 def npy_chunks(array: Array) -> Chunks:
     """The contents of a .npy file: format 1.0, little-endian, in C order."""
+    if bits := _PACKED_BITS.get(array.dtype.name):
+        array = pack_rows(array, bits) if array.ndim else array.view(np.uint8)
+    elif array.dtype == MXINT8.numpy:
+        array = array.view(np.uint8)
     descr = _RAW_ENCODINGS.get(array.dtype.name) or array.dtype.newbyteorder("<").str
     header = repr(
         {"descr": descr.replace("|V", "<V"), "fortran_order": False, "shape": array.shape}
@@ -80,5 +157,13 @@ def npy_chunks(array: Array) -> Chunks:
     yield little_endian(native).reshape(-1).view(np.uint8).data
 
 
+def npy_files(path: Path, array: Array) -> dict[Path, Chunks]:
+    """The contents of each file that holds `array`: two, if it is block-scaled."""
+    if not is_block_scaled(array):
+        return {path: npy_chunks(array)}
+    values, scales = split(array)
+    return {path: npy_chunks(values), scale_path(path): npy_chunks(scales)}
+
+
 def write_npy(path: PathLike, array: Array) -> None:
-    write_files({Path(path): npy_chunks(array)})
+    write_files(npy_files(Path(path), array))

@@ -22,6 +22,8 @@ from tosa_ref.ops import (
     reduction,
     rescale,
     scatter_gather,
+    separate_scales,
+    shapes,
     variables,
 )
 from tosa_ref.ops.node import GraphNode
@@ -33,7 +35,7 @@ _MODULES = (
     *(convolution, pooling, matmul, fft, activation),
     *(elementwise_binary, elementwise_unary, comparison, reduction),
     *(data_layout, scatter_gather, image, cast, rescale),
-    *(data_nodes, custom, control_flow, variables),
+    *(data_nodes, custom, control_flow, variables, shapes, separate_scales),
 )
 
 OPERATORS: Mapping[str, type[GraphNode]] = MappingProxyType(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tosa_ref.dtypes import FP32, Array, DType
+from tosa_ref.dtypes import FP8E4M3, FP32, Array, DType
 
 
 class Exact(NamedTuple):
@@ -22,6 +22,20 @@ class Ulp(NamedTuple):
     ulp: float
     ulp_lower: float | None = None  # towards zero, where that differs
     mode: str = "ULP"
+
+
+class ScaledUlp(NamedTuple):
+    """A scale within 1 ulp, and values within `ulp` of the reference divided by that scale."""
+
+    ulp: float
+    scale_tensor_name: str = ""  # where the scales are an output of their own
+    mode: str = "ULP"
+
+
+class FromBlock(NamedTuple):
+    """Within 1 ulp before scaling. The bounds value is the scale."""
+
+    mode: str = "FROM_BLOCK"
 
 
 class AbsError(NamedTuple):
@@ -57,6 +71,7 @@ class FpSpecial(NamedTuple):
 
 class ReduceProduct(NamedTuple):
     n: int
+    leaves_range: bool = False  # a partial product may overflow or underflow; needs bounds
     mode: str = "REDUCE_PRODUCT"
 
 
@@ -79,6 +94,8 @@ class RescaleInexact(NamedTuple):
 Rule = (
     Exact
     | Ulp
+    | ScaledUlp
+    | FromBlock
     | AbsError
     | Precomputed
     | DotProduct
@@ -101,9 +118,17 @@ def dot_product_rule(ks: int, in_t: DType, acc_t: DType, out_t: DType, spec: str
     return DotProduct(ksb, (6 if spec > "1.0" and in_t is FP32 else 2) * ksb, 1.6 * ksb)
 
 
+def scaled_rule(element: DType, scale_tensor_name: str = "") -> Rule:
+    return ScaledUlp(2 if element is FP8E4M3 else 1, scale_tensor_name)
+
+
 def magnitudes(values: Array, dtype: DType, local_bound: bool = True) -> Array:
     """An operand as the bound of a dot product sees it."""
-    raised: Array = np.maximum(np.abs(values), dtype.normal_min)
+    raised: Array
+    if dtype.element:
+        raised = magnitudes(values["value"], dtype.element) * values["scale"]
+    else:
+        raised = np.maximum(np.abs(values), dtype.normal_min)
     return raised if local_bound else np.full_like(raised, raised.max())
 
 

@@ -20,20 +20,22 @@ class Attribute(Generic[V]):
         accepts: Callable[[Any], bool],
         default: Any = REQUIRED,
         choices: tuple[Any, ...] = (),
+        optional: bool = False,
     ) -> None:
         self.annotation = annotation  # in the builder's signatures
         self.expected = expected  # in messages
         self.accepts = accepts
         self.default = default  # what the builder fills in
         self.choices = choices
+        self.optional = optional  # a graph may leave it out too, as one older than it does
 
     if TYPE_CHECKING:
 
         def __get__(self, node: object, owner: type) -> V: ...
 
 
-def flag(default: bool = False) -> Attribute[bool]:
-    return Attribute("bool", "true or false", _is(bool), default, (False, True))
+def flag(default: bool = False, optional: bool = False) -> Attribute[bool]:
+    return Attribute("bool", "true or false", _is(bool), default, (False, True), optional)
 
 
 def integer() -> Attribute[int]:
@@ -57,6 +59,10 @@ def mode(*choices: str, default: str = REQUIRED) -> Attribute[str]:
 
 def nan_propagation_mode() -> Attribute[str]:
     return mode("PROPAGATE", "IGNORE", default="PROPAGATE")
+
+
+def block_size() -> Attribute[str]:
+    return mode("BLOCK_SIZE_32", "BLOCK_SIZE_1", default="BLOCK_SIZE_32")
 
 
 def accumulator_type() -> Attribute[DType]:

@@ -5,14 +5,14 @@ import numpy as np
 from tosa_ref.dtypes import BOOL, Array
 from tosa_ref.ops.families import Elementwise, Ufunc
 from tosa_ref.ops.numerics import widen
-from tosa_ref.ops.signature import BOOLS, FLOATS, INTS, Signature, T, paired, rows, tensor
+from tosa_ref.ops.signature import BOOLS, FLOATS, INT64S, INTS, Signature, T, paired, rows, tensor
 
 
 class Comparison(Ufunc):
     signature = Signature(
         inputs=[tensor("input1", "in_t"), tensor("input2", "in_t")],
         outputs=[tensor("output", "out_t")],
-        types=paired(rows("PRO-INT", "int32") + FLOATS, after="bool"),
+        types=paired(rows("PRO-INT", "int32") + FLOATS + INT64S, after="bool"),
     )
 
     def eval(self, *inputs: Array) -> list[Array]:
@@ -39,7 +39,7 @@ class Select(Elementwise):
     signature = Signature(
         inputs=[tensor("input1", BOOL), tensor("input2", T), tensor("input3", T)],
         outputs=[tensor("output", T)],
-        types=BOOLS + INTS + FLOATS,
+        types=BOOLS + INTS + FLOATS + INT64S,
     )
     moves_data = True
 

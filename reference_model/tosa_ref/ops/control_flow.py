@@ -7,6 +7,7 @@ from tosa_ref.errors import LimitError
 from tosa_ref.graph import Tensor
 from tosa_ref.ops.attributes import block_name
 from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.context import Body
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Signature, rows, tensor, tensor_list
 
@@ -23,6 +24,12 @@ def _check_condition(condition: Tensor) -> None:
     error_if(condition.size != 1, "condition-size", message, condition.type)
 
 
+def _validate_bodies(node: GraphNode, inputs: Sequence[Tensor]) -> list[Body]:
+    names = node.block_attributes
+    node.bodies = {name: node.context.body(getattr(node, name), list(inputs)) for name in names}
+    return list(node.bodies.values())
+
+
 class CondIf(GraphNode):
     op = "COND_IF"
     signature = Signature(
@@ -34,14 +41,13 @@ class CondIf(GraphNode):
 
     def check_tensor_attributes(self, condition: Tensor, *input_list: Tensor) -> list[Tensor]:
         _check_condition(condition)
-        self._then = self.context.body(self.then_graph, list(input_list))
-        self._else = self.context.body(self.else_graph, list(input_list))
+        then, otherwise = _validate_bodies(self, input_list)
         what = "the outputs of then_graph and else_graph"
-        _check_same("body-outputs", what, self._then.outputs, self._else.outputs)
-        return [output.with_shape(output.shape) for output in self._then.outputs]
+        _check_same("body-outputs", what, then.outputs, otherwise.outputs)
+        return [output.with_shape(output.shape) for output in then.outputs]
 
     def eval(self, condition: Array, *input_list: Array) -> list[Array]:
-        return (self._then if condition.item() else self._else).run(list(input_list))
+        return self.bodies["then_graph" if condition.item() else "else_graph"].run(list(input_list))
 
 
 class WhileLoop(GraphNode):
@@ -52,23 +58,23 @@ class WhileLoop(GraphNode):
     body_graph = block_name()
 
     def check_tensor_attributes(self, *input_list: Tensor) -> list[Tensor]:
-        self._cond = self.context.body(self.cond_graph, list(input_list))
-        self._body = self.context.body(self.body_graph, list(input_list))
+        cond, body = _validate_bodies(self, input_list)
         what = "its inputs and the outputs of body_graph"
-        _check_same("body-outputs", what, input_list, self._body.outputs)
-        types = [output.dtype for output in self._cond.outputs]
+        _check_same("body-outputs", what, input_list, body.outputs)
+        types = [output.dtype for output in cond.outputs]
         error_if(types != [BOOL], "condition-type", "needs one bool from cond_graph, not {}", types)
-        _check_condition(self._cond.outputs[0])
+        _check_condition(cond.outputs[0])
         return [operand.with_shape(operand.shape) for operand in input_list]
 
     def eval(self, *input_list: Array) -> list[Array]:
         values, state = list(input_list), self.context.state
-        while self._cond.run(values)[0].item():
+        cond, body = self.bodies.values()
+        while cond.run(values)[0].item():
             state.iterations += 1
             if state.iterations > state.max_iterations:
                 raise LimitError(
                     f"has not ended after {state.max_iterations:,} iterations of the graph's "
                     "loops. If it does end, raise --max-iterations."
                 )
-            values = self._body.run(values)
+            values = body.run(values)
         return values

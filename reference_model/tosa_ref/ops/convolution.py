@@ -1,43 +1,73 @@
 """Tensor operators: the convolutions."""
 
 import math
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 
-from tosa_ref.dtypes import Array
+from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Shape, Tensor
 from tosa_ref.ops import correlation
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
 from tosa_ref.ops.attributes import accumulator_type, flag, integers
 from tosa_ref.ops.checks import error_if
-from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
+from tosa_ref.ops.dot_product import (
+    Accumulator,
+    largest_magnitude,
+    mixed_pairs,
+    unscaled,
+    with_zero_points,
+)
 from tosa_ref.ops.families import check_dimension, check_zero_point
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.numerics import widen
-from tosa_ref.ops.signature import Signature, rows, scalar, tensor
+from tosa_ref.ops.signature import Argument, Row, Signature, deduced, rows, scalar, tensor
 from tosa_ref.ops.windows import Span, check_stride, check_window_level, regions, sliding_spans
+
+_TYPES = (
+    rows("PRO-INT", "int8 int8 int32 int32")
+    + rows("EXT-INT4", "int8 int4 int32 int32")
+    + rows("EXT-INT16", "int16 int8 int48 int48")
+    + rows("PRO-FP", "fp16 fp16 fp16 fp32", "fp16 fp16 fp16 fp16", "fp32 fp32 fp32 fp32")
+    + rows("EXT-BF16", "bf16 bf16 bf16 fp32")
+    + rows("EXT-FP8E4M3", "fp8e4m3 fp8e4m3 fp16 fp16")
+    + rows("EXT-FP8E5M2", "fp8e5m2 fp8e5m2 fp16 fp16")
+)
+
+
+@cache
+def _mixed_types() -> list[Row]:
+    """The draft and Arm's tools differ in the rows with 16-bit results. These are those of both."""
+    narrow = mixed_pairs("bf16 fp16 fp8e4m3 fp8e5m2")
+    table = deduced(
+        *(f"{pair} fp32 fp32" for pair in mixed_pairs("fp32 bf16 fp16 fp8e4m3 fp8e5m2")),
+        *(
+            f"{pair} {out_t} {acc_t}"
+            for out_t in ("fp16", "bf16")
+            for acc_t in ("fp32", out_t)
+            for pair in mixed_pairs(f"{out_t} fp8e4m3 fp8e5m2")
+        ),
+        *(f"{pair} fp16 {acc_t}" for acc_t in ("fp32", "bf16") for pair in narrow),
+    )
+    return with_zero_points(table)
+
+
+def _operands(rank: int, in_zp_t: str, weight_zp_t: str) -> tuple[list[Argument], list[Argument]]:
+    inputs = [
+        tensor("input", "in_t", rank),
+        tensor("weight", "weight_t", rank),
+        tensor("bias", "out_t", rank=1),
+        scalar("input_zp", in_zp_t),
+        scalar("weight_zp", weight_zp_t),
+    ]
+    return inputs, [tensor("output", "out_t", rank)]
 
 
 def _signature(rank: int) -> Signature:
-    return Signature(
-        inputs=[
-            tensor("input", "in_t", rank),
-            tensor("weight", "weight_t", rank),
-            tensor("bias", "out_t", rank=1),
-            scalar("input_zp", "in_t"),
-            scalar("weight_zp", "weight_t"),
-        ],
-        outputs=[tensor("output", "out_t", rank)],
-        columns="in_t weight_t out_t acc_t",
-        types=rows("PRO-INT", "int8 int8 int32 int32")
-        + rows("EXT-INT4", "int8 int4 int32 int32")
-        + rows("EXT-INT16", "int16 int8 int48 int48")
-        + rows("PRO-FP", "fp16 fp16 fp16 fp32", "fp16 fp16 fp16 fp16", "fp32 fp32 fp32 fp32")
-        + rows("EXT-BF16", "bf16 bf16 bf16 fp32")
-        + rows("EXT-FP8E4M3", "fp8e4m3 fp8e4m3 fp16 fp16")
-        + rows("EXT-FP8E5M2", "fp8e5m2 fp8e5m2 fp16 fp16"),
-    )
+    operands = _operands(rank, "in_zp_t", "weight_zp_t")
+    columns = "in_t weight_t out_t acc_t in_zp_t weight_zp_t"
+    return Signature(*operands, with_zero_points(_TYPES), columns, _mixed_types)
 
 
 class Convolution(GraphNode):
@@ -61,6 +91,9 @@ class Convolution(GraphNode):
     ) -> list[Tensor]:
         check_zero_point("input_zp", input_zp)
         check_zero_point("weight_zp", weight_zp)
+        return self._check_shapes(input, weight, bias)
+
+    def _check_shapes(self, input: Tensor, weight: Tensor, bias: Tensor) -> list[Tensor]:
         batch, *sizes, channels = input.shape
         check_dimension(
             "channels", input=channels, weight=weight.shape[2 if self.depthwise else -1]
@@ -76,7 +109,12 @@ class Convolution(GraphNode):
     def eval(
         self, input: Array, weight: Array, bias: Array, input_zp: Array, weight_zp: Array
     ) -> list[Array]:
-        zero_points = int(input_zp.item()), int(weight_zp.item())
+        return self._convolve(input, weight, bias, (int(input_zp.item()), int(weight_zp.item())))
+
+    def _convolve(
+        self, input: Array, weight: Array, bias: Array, zero_points: tuple[int, int] = (0, 0)
+    ) -> list[Array]:
+        input, weight = unscaled(input), unscaled(weight)
         largest = math.prod(map(largest_magnitude, self.row.types[:2], zero_points))
         accumulator = Accumulator(
             self.acc_type, self.storage(), self.dot_length, largest, bias, not self.depthwise
@@ -98,7 +136,7 @@ class Convolution(GraphNode):
     def _may_pad(self, weight: Array) -> bool:
         """Padding is skipped, which differs from multiplying zeros if a weight is not finite."""
         padded = any(span.padding for spans in self._spans for span in spans)
-        return not (padded and self.in_t.is_float) or bool(np.isfinite(widen(weight)).all())
+        return not (padded and self.out_t.is_float) or bool(np.isfinite(widen(weight)).all())
 
     @property
     def dot_length(self) -> int:
@@ -108,15 +146,19 @@ class Convolution(GraphNode):
         return dot_product_rule(self.dot_length, self.in_t, self.acc_type, self.out_t, spec)
 
     def bounds(self, *inputs: Array) -> list[Array] | None:
-        if not self.in_t.is_float:
+        if not self.out_t.is_float:
             return None
-        input, weight, bias, *zero_points = inputs
-        input = magnitudes(input, self.in_t, self.local_bound)
-        weight, bias = magnitudes(weight, self.inputs[1].dtype), magnitudes(bias, self.out_t)
-        (bounds,) = self.eval(input, weight, bias, *zero_points)
+        return self._bounds(inputs[0], inputs[1], inputs[2], *self.row.types[:2])
+
+    def _bounds(
+        self, input: Array, weight: Array, bias: Array, in_t: DType, weight_t: DType
+    ) -> list[Array]:
+        input = magnitudes(input, in_t, self.local_bound)
+        weight, bias = magnitudes(weight, weight_t), magnitudes(bias, self.out_t)
+        (bounds,) = self._convolve(input, weight, bias)
         if (special := ~np.isfinite(weight)).any():
             # The bound does multiply padding, and 0 times such a weight is NaN.
-            (met,) = self.eval(np.ones_like(input), special, np.zeros(1), *zero_points)
+            (met,) = self._convolve(np.ones_like(input), special, np.zeros(1))
             per_channel = special.sum((0, 1) if self.depthwise else tuple(range(1, weight.ndim)))
             bounds[met < per_channel.reshape(-1)] = np.nan
         return [bounds]
@@ -147,6 +189,12 @@ class Conv3d(Conv2d):
 
 class DepthwiseConv2d(Conv2d):
     op = "DEPTHWISE_CONV2D"
+    signature = Signature(
+        *_operands(4, "in_t", "weight_t"),
+        _TYPES,
+        "in_t weight_t out_t acc_t",
+        draft=lambda: deduced("fp8e4m3 fp8e4m3 fp32 fp32", "fp8e5m2 fp8e5m2 fp32 fp32"),
+    )
     depthwise = True
 
 

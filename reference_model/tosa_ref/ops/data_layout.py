@@ -4,18 +4,21 @@ import math
 
 import numpy as np
 
-from tosa_ref.dtypes import Array
+from tosa_ref.dtypes import BLOCK_SIZE, Array
 from tosa_ref.graph import UNKNOWN_SIZE, Shape, Tensor
 from tosa_ref.ops.attributes import integer, integers
 from tosa_ref.ops.checks import error_if
-from tosa_ref.ops.families import check_axis
+from tosa_ref.ops.families import check_axis, values_of
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import (
+    BLOCKS,
     BOOLS,
     FLOATS,
     FP8S,
+    INT64S,
     INTS,
     Argument,
+    Row,
     Signature,
     T,
     rows,
@@ -25,18 +28,12 @@ from tosa_ref.ops.signature import (
     tensor_list,
 )
 
-DATA_MOVEMENT = BOOLS + INTS + FLOATS + FP8S
+DATA_MOVEMENT = BOOLS + INTS + FLOATS + FP8S + INT64S
 
 
-def _signature(*parameters: Argument, min_rank: int = 1) -> Signature:
+def _signature(*parameters: Argument, min_rank: int = 1, more: list[Row] = BLOCKS) -> Signature:
     data, output = tensor("input1", T, min_rank=min_rank), tensor("output", T, min_rank=min_rank)
-    return Signature([data, *parameters], [output], DATA_MOVEMENT)
-
-
-def values_of(operand: Tensor) -> Shape:
-    """The values of a shape operand. Validation waits until they are known."""
-    assert operand.value is not None
-    return tuple(operand.value.tolist())
+    return Signature([data, *parameters], [output], DATA_MOVEMENT + more)
 
 
 def _per_axis(name: str, operand: Tensor, input1: Tensor, count: int = 1) -> Shape:
@@ -48,12 +45,22 @@ def _per_axis(name: str, operand: Tensor, input1: Tensor, count: int = 1) -> Sha
     return values
 
 
+def reshaped(input1: Tensor, shape: Tensor, declared: Tensor) -> Shape:
+    sizes = wanted = values_of(shape)
+    if sizes.count(UNKNOWN_SIZE) == 1 and UNKNOWN_SIZE in declared.shape:
+        rest = input1.size // max(1, -math.prod(sizes))
+        sizes = tuple(rest if size == UNKNOWN_SIZE else size for size in sizes)
+    wrong = math.prod(sizes) != input1.size or min(sizes, default=1) < 1
+    error_if(wrong, "size-mismatch", "cannot reshape {} to {}", input1.shape, wanted)
+    return sizes
+
+
 class DataLayout(GraphNode):
     moves_data = True
 
     @property
     def any_layout(self) -> bool:
-        return True
+        return not self.in_t.element  # blocks lie along the last axis
 
 
 class Concat(DataLayout):
@@ -61,7 +68,13 @@ class Concat(DataLayout):
     signature = Signature(
         inputs=[tensor_list("input1", T, min_rank=1)],
         outputs=[tensor("output", T, min_rank=1)],
-        types=BOOLS + rows("PRO-INT", "int8", "int32") + rows("EXT-INT16", "int16") + FLOATS + FP8S,
+        types=BOOLS
+        + rows("PRO-INT", "int8", "int32")
+        + rows("EXT-INT16", "int16")
+        + FLOATS
+        + FP8S
+        + INT64S
+        + BLOCKS,
     )
     axis = integer()
 
@@ -82,7 +95,7 @@ class Concat(DataLayout):
 
 class Pad(DataLayout):
     op = "PAD"
-    signature = _signature(shape("padding", per_axis=2), scalar("pad_const", T))
+    signature = _signature(shape("padding", per_axis=2), scalar("pad_const", T), more=[])
 
     def check_tensor_attributes(self, input1: Tensor, padding: Tensor, _: Tensor) -> list[Tensor]:
         amounts = _per_axis("padding", padding, input1, count=2)
@@ -101,13 +114,7 @@ class Reshape(GraphNode):
     moves_data = True
 
     def check_tensor_attributes(self, input1: Tensor, shape: Tensor) -> list[Tensor]:
-        sizes = wanted = values_of(shape)
-        if sizes.count(UNKNOWN_SIZE) == 1 and UNKNOWN_SIZE in self.outputs[0].shape:
-            rest = input1.size // max(1, -math.prod(sizes))
-            sizes = tuple(rest if size == UNKNOWN_SIZE else size for size in sizes)
-        wrong = math.prod(sizes) != input1.size or min(sizes, default=1) < 1
-        error_if(wrong, "size-mismatch", "cannot reshape {} to {}", input1.shape, wanted)
-        return [self.output(sizes)]
+        return [self.output(reshaped(input1, shape, self.outputs[0]))]
 
     def eval(self, input1: Array, _: Array) -> list[Array]:
         return [input1.reshape(self.outputs[0].shape)]
@@ -139,6 +146,8 @@ class Slice(DataLayout):
         error_if(min(sizes) < 1, "size-positive", "needs positive sizes, not {}", sizes)
         outside = any(a + b > n for a, b, n in zip(starts, sizes, input1.shape, strict=True))
         error_if(outside, "slice-bounds", "cannot take {} at {} of {}", sizes, starts, input1.shape)
+        splits = self.in_t.element and starts[-1] % BLOCK_SIZE
+        error_if(splits, "block-start", "starts at {}, inside a block of 32", starts)
         return [self.output(sizes)]
 
     def eval(self, input1: Array, start: Array, _: Array) -> list[Array]:
@@ -170,6 +179,8 @@ class Transpose(GraphNode):
         error_if(len(perms) != rank, "perms-length", *problem)
         error_if(min(perms) < 0 or max(perms) >= rank, "perms-range", *problem)
         error_if(len(set(perms)) != rank, "perms-repeated", *problem)
+        moves_blocks = self.in_t.element and perms[-1] != rank - 1
+        error_if(moves_blocks, "block-axis", "has perms {}, but blocks must stay last", perms)
         return [self.output(input1.shape[axis] for axis in perms)]
 
     def eval(self, input1: Array) -> list[Array]:

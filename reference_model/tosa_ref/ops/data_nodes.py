@@ -5,7 +5,18 @@ from tosa_ref.graph import Tensor
 from tosa_ref.ops.checks import error_if
 from tosa_ref.ops.families import Elementwise, unary
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.signature import ANY_PROFILE, FLOATS, FP8S, Signature, rows, shape, tensor
+from tosa_ref.ops.signature import (
+    ANY_PROFILE,
+    BLOCKS,
+    FLOATS,
+    FP8S,
+    INT64S,
+    Signature,
+    deduced,
+    rows,
+    shape,
+    tensor,
+)
 
 _EVERY_TYPE = (
     rows(ANY_PROFILE, "bool", "int8", "int16", "int32")
@@ -13,6 +24,8 @@ _EVERY_TYPE = (
     + rows("EXT-INT16", "int48")
     + FLOATS
     + FP8S
+    + INT64S
+    + BLOCKS
 )
 
 
@@ -20,7 +33,12 @@ class Const(GraphNode):
     """The value is that of the output tensor. Validation returns it, so nothing is left to run."""
 
     op = "CONST"
-    signature = Signature([], [tensor("output", "out_t")], _EVERY_TYPE)
+    signature = Signature(
+        [],
+        [tensor("output", "out_t")],
+        _EVERY_TYPE,
+        draft=lambda: deduced("fp8ue8m0", "fp6e3m2", "fp6e2m3", "fp4e2m1", "mxint8"),
+    )
 
     def check_tensor_attributes(self) -> list[Tensor]:
         output = self.outputs[0]

@@ -1,12 +1,15 @@
 """Sums of products through BLAS: exact for integers, and in fp64 for floats."""
 
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.dtypes import FP32, Array, DType, convert
 from tosa_ref.ops.checks import require_within
-from tosa_ref.ops.numerics import chunks
+from tosa_ref.ops.numerics import chunks, fp64
+from tosa_ref.ops.signature import BLOCK_TYPES, Row
 
 _EXACT_BELOW = {np.dtype(np.float32): 1 << 24, np.dtype(np.float64): 1 << 53}
 _SHORTEST_PART = 128  # adding up shorter parts would cost more than fp32 saves
@@ -15,6 +18,25 @@ _SHORTEST_PART = 128  # adding up shorter parts would cost more than fp32 saves
 def largest_magnitude(dtype: DType, zero_point: float) -> int:
     """The largest |value - zero_point| of an integer type, or 0 for a float type."""
     return int(max(zero_point - dtype.min, dtype.max - zero_point)) if dtype.is_integer else 0
+
+
+def unscaled(values: Array) -> Array:
+    """An operand as plain numbers. In fp64, a value times its scale is exact."""
+    return fp64(values) if values.dtype.names else values
+
+
+def with_zero_points(table: Iterable[Row]) -> list[Row]:
+    """`table` with columns for the zero points of its first two, fp32 where block-scaled."""
+    return [
+        Row((*row.types, *(FP32 if t.element else t for t in row.types[:2])), row.need)
+        for row in table
+    ]
+
+
+def mixed_pairs(types: str) -> list[str]:
+    """Every pair among these types and the block-scaled ones, those of one type first."""
+    pairs = itertools.product([*types.split(), *BLOCK_TYPES], repeat=2)
+    return [f"{a} {b}" for a, b in sorted(pairs, key=lambda pair: pair[0] != pair[1])]
 
 
 class Accumulator:
@@ -50,7 +72,7 @@ class Accumulator:
             self.part = -(-length // parts)
 
     def operand(self, values: Array, zero_point: float) -> Array:
-        converted = values.astype(self.work, order="C", copy=bool(zero_point))
+        converted = unscaled(values).astype(self.work, order="C", copy=bool(zero_point))
         if zero_point:
             converted -= zero_point
         return converted

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tosa_ref.dtypes import BF16, FP32, INT8, INT16, INT32, Array
+from tosa_ref.dtypes import BF16, FP32, INT8, INT16, INT32, INT64, Array
 from tosa_ref.ops import numerics
 from tosa_ref.ops.accuracy import EXACT, Precomputed, Rule, Ulp, abs_error_bound
 from tosa_ref.ops.attributes import flag, nan_propagation_mode
@@ -12,7 +12,9 @@ from tosa_ref.ops.numerics import comparable, fp64, unsigned, widen
 from tosa_ref.ops.signature import (
     ANY_PROFILE,
     BOOLS,
+    DRAFT,
     FLOATS,
+    INT64S,
     INTS,
     Signature,
     paired,
@@ -20,12 +22,14 @@ from tosa_ref.ops.signature import (
     scalar,
     tensor,
 )
+from tosa_ref.target import Need
 
-_INT32 = rows(ANY_PROFILE, "int32")
+_WIDE_INTS = rows(ANY_PROFILE, "int32") + INT64S
+_ALL_INTS = INTS + INT64S
 
 
 class Arithmetic(Elementwise):
-    signature = binary(_INT32 + FLOATS)
+    signature = binary(_WIDE_INTS + FLOATS)
 
     def accuracy(self, spec: str) -> Rule:
         if not self.out_t.is_float:
@@ -52,7 +56,8 @@ class Mul(Arithmetic):
     signature = Signature(
         inputs=[tensor("input1", "in_t"), tensor("input2", "in_t"), scalar("shift", INT8)],
         outputs=[tensor("output", "out_t")],
-        types=rows("PRO-INT", "int8 int32", "int16 int32") + paired(_INT32 + FLOATS, after="same"),
+        types=rows("PRO-INT", "int8 int32", "int16 int32")
+        + paired(_WIDE_INTS + FLOATS, after="same"),
     )
 
     def eval(self, input1: Array, input2: Array, shift: Array) -> list[Array]:
@@ -72,7 +77,7 @@ class Mul(Arithmetic):
 
 class IntDiv(Elementwise):
     op = "INTDIV"
-    signature = binary(_INT32)
+    signature = binary(_WIDE_INTS)
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         a, b = np.broadcast_arrays(input1, input2)
@@ -108,7 +113,7 @@ class Pow(Elementwise):
 
 
 class Extremum(Elementwise):
-    signature = binary(rows("PRO-INT", "int32") + FLOATS)
+    signature = binary(rows("PRO-INT", "int32") + FLOATS + INT64S)
     nan_mode = nan_propagation_mode()
 
 
@@ -129,7 +134,7 @@ class Minimum(Extremum):
 
 
 class Shift(Elementwise):
-    signature = binary(rows(ANY_PROFILE, "int8", "int16", "int32"))
+    signature = binary(rows(ANY_PROFILE, "int8", "int16", "int32") + INT64S)
 
     def require_amounts(self, input2: Array) -> None:
         require_within(input2, 0, self.in_t.bits - 1, "shift-range", "cannot shift by input2")
@@ -137,8 +142,12 @@ class Shift(Elementwise):
 
 class ArithmeticRightShift(Shift):
     op = "ARITHMETIC_RIGHT_SHIFT"
-    signature = binary(INTS)
+    signature = binary(_ALL_INTS)
     round = flag()
+
+    def needs(self) -> list[Need]:
+        rounds_int64 = self.round and self.in_t is INT64  # other types need PRO-INT anyway
+        return [*super().needs(), *[Need.parse("PRO-INT", DRAFT)] * rounds_int64]
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         self.require_amounts(input2)
@@ -166,19 +175,19 @@ class LogicalRightShift(Shift):
 
 class BitwiseAnd(Ufunc):
     op = "BITWISE_AND"
-    signature = binary(INTS)
+    signature = binary(_ALL_INTS)
     ufunc = np.bitwise_and
 
 
 class BitwiseOr(Ufunc):
     op = "BITWISE_OR"
-    signature = binary(INTS)
+    signature = binary(_ALL_INTS)
     ufunc = np.bitwise_or
 
 
 class BitwiseXor(Ufunc):
     op = "BITWISE_XOR"
-    signature = binary(INTS)
+    signature = binary(_ALL_INTS)
     ufunc = np.bitwise_xor
 
 

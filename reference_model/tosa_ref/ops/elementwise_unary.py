@@ -10,7 +10,18 @@ from tosa_ref.ops.accuracy import AbsError, Rule, Ulp
 from tosa_ref.ops.checks import require_none
 from tosa_ref.ops.families import Elementwise, FloatFunction, Ufunc, check_zero_point, unary
 from tosa_ref.ops.numerics import clip, unsigned
-from tosa_ref.ops.signature import BOOLS, FLOATS, INTS, Signature, T, paired, rows, scalar, tensor
+from tosa_ref.ops.signature import (
+    BOOLS,
+    FLOATS,
+    INT64S,
+    INTS,
+    Signature,
+    T,
+    paired,
+    rows,
+    scalar,
+    tensor,
+)
 
 
 def _require_negatable(values: Array, dtype: DType) -> None:
@@ -19,7 +30,7 @@ def _require_negatable(values: Array, dtype: DType) -> None:
 
 class Abs(Elementwise):
     op = "ABS"
-    signature = unary(rows("PRO-INT", "int32") + FLOATS)
+    signature = unary(rows("PRO-INT", "int32") + FLOATS + INT64S)
     fixes_special_values = True
 
     def eval(self, input1: Array) -> list[Array]:
@@ -33,7 +44,7 @@ class Negate(Elementwise):
     signature = Signature(
         inputs=[tensor("input1", T), scalar("input1_zp", T), scalar("output_zp", T)],
         outputs=[tensor("output", T)],
-        types=paired(INTS, after="int32") + paired(FLOATS, after="same"),
+        types=paired(INTS, after="int32") + paired(FLOATS + INT64S, after="same"),
         columns="in_out_t acc_t",
     )
     fixes_special_values = True
@@ -56,7 +67,7 @@ class Negate(Elementwise):
 
 class BitwiseNot(Ufunc):
     op = "BITWISE_NOT"
-    signature = unary(INTS)
+    signature = unary(INTS + INT64S)
     ufunc = np.invert
 
 
@@ -68,7 +79,7 @@ class LogicalNot(Ufunc):
 
 class Clz(Elementwise):
     op = "CLZ"
-    signature = unary(rows("PRO-INT", "int32"))
+    signature = unary(rows("PRO-INT", "int32") + INT64S)
 
     def eval(self, input1: Array) -> list[Array]:
         bits = unsigned(input1).copy()

@@ -39,6 +39,12 @@ def check_dimension(name: str, **sizes: int) -> None:
         error_if(True, f"{name}-mismatch", "needs one size for its {}, not {}", name, found)
 
 
+def values_of(operand: Tensor) -> Shape:
+    """The values of an operand that sizes the output. Validation waits until they are known."""
+    assert operand.value is not None
+    return tuple(operand.value.tolist())
+
+
 def broadcast_shape(shape1: Shape, shape2: Shape) -> Shape:
     if shape1 == shape2:
         return shape1
@@ -61,7 +67,7 @@ class Elementwise(GraphNode):
 
     @property
     def any_layout(self) -> bool:
-        return True
+        return not (self.in_t.element or self.out_t.element)  # blocks lie along the last axis
 
 
 class Ufunc(Elementwise):

@@ -7,11 +7,20 @@ import numpy as np
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Tensor
 from tosa_ref.ops import attributes
-from tosa_ref.ops.accuracy import EXACT, MaxRelative, Rule
+from tosa_ref.ops.accuracy import EXACT, MaxRelative, Rule, scaled_rule
 from tosa_ref.ops.checks import error_if, level_check
-from tosa_ref.ops.data_layout import values_of
+from tosa_ref.ops.families import values_of
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.signature import FLOATS, Signature, paired, rows, shape, tensor
+from tosa_ref.ops.signature import (
+    BLOCK_TYPES,
+    FLOATS,
+    Signature,
+    deduced,
+    paired,
+    rows,
+    shape,
+    tensor,
+)
 
 _MAX_SIZE = 16383
 
@@ -69,6 +78,7 @@ class Resize(GraphNode):
         types=rows("PRO-INT", "int8 int32", "int8 int8")
         + rows("EXT-INT16", "int16 int48", "int16 int16")
         + paired(FLOATS, after="same"),
+        draft=lambda: paired(deduced("fp8e4m3", "fp8e5m2", *BLOCK_TYPES), after="same"),
     )
     mode = attributes.mode("NEAREST_NEIGHBOR", "BILINEAR")
 
@@ -76,6 +86,7 @@ class Resize(GraphNode):
         widens = self.in_t.is_integer and self.mode == "BILINEAR"
         message = "cannot give {} from {} in the mode {}"
         wrong = widens == (self.out_t is self.in_t)
+        wrong |= bool(self.in_t.element) and self.mode == "BILINEAR"
         error_if(wrong, "unsupported-types", message, self.out_t, self.in_t, self.mode)
         sizes = [y.checked_size() for y in _samplings(input.shape, *map(values_of, parameters))]
         return [self.output((input.shape[0], *sizes, input.shape[3]))]
@@ -112,9 +123,11 @@ class Resize(GraphNode):
         return result
 
     def accuracy(self, spec: str) -> Rule:
+        if self.in_t.element:
+            return scaled_rule(self.in_t.element)
         return MaxRelative(0.006, 20) if self.in_t.is_float and self.mode == "BILINEAR" else EXACT
 
     def bounds(self, *inputs: Array) -> list[Array] | None:
-        if self.accuracy("") is EXACT:
+        if not isinstance(self.accuracy(""), MaxRelative):
             return None
         return [np.full(self.outputs[0].shape, np.abs(inputs[0]).max())]

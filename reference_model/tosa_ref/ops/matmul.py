@@ -1,57 +1,114 @@
 """Tensor operators: matrix multiplication."""
 
+import itertools
 import math
+from typing import ClassVar
 
 import numpy as np
 
 from tosa_ref.dtypes import Array
-from tosa_ref.graph import Tensor
+from tosa_ref.graph import Shape, Tensor
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
-from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
+from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.dot_product import Accumulator, largest_magnitude, mixed_pairs, with_zero_points
 from tosa_ref.ops.families import check_dimension, check_zero_point
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.signature import FLOATS, FP8S, Signature, paired, rows, scalar, tensor
+from tosa_ref.ops.signature import (
+    FLOATS,
+    FP8S,
+    IN_DRAFT,
+    Argument,
+    Row,
+    Signature,
+    deduced,
+    extended,
+    paired,
+    rows,
+    scalar,
+    tensor,
+)
 from tosa_ref.ops.windows import tiles
+from tosa_ref.target import Need
 
 _TILE_ELEMENTS = 1 << 17
 _LEAST_ROWS = 512
 
 
-class MatMul(GraphNode):
-    op = "MATMUL"
-    signature = Signature(
-        inputs=[
-            tensor("A", "in_t", rank=3),
-            tensor("B", "in_t", rank=3),
-            scalar("A_zp", "in_t"),
-            scalar("B_zp", "in_t"),
-        ],
-        outputs=[tensor("output", "out_t", rank=3)],
-        types=rows("PRO-INT", "int8 int32")
-        + rows("EXT-INT16", "int16 int48")
-        + paired(rows("PRO-FP", "fp16") + FP8S, after="fp16")
-        + paired(FLOATS, after="fp32"),
+_TYPES = rows("PRO-INT", "int8 int8 int32") + rows("EXT-INT16", "int16 int16 int48")
+
+
+def _operands(a_zp_t: str, b_zp_t: str) -> tuple[list[Argument], list[Argument]]:
+    matrices = [tensor("A", "A_t", min_rank=2), tensor("B", "B_t", min_rank=2)]
+    zero_points = [scalar("A_zp", a_zp_t), scalar("B_zp", b_zp_t)]
+    return matrices + zero_points, [tensor("output", "out_t", min_rank=2)]
+
+
+def _mixed_fp8_types() -> list[Row]:
+    fp8s = "fp8e4m3", "fp8e5m2"
+    return deduced(*map(" ".join, itertools.product(fp8s, fp8s, ("fp32", "fp16"))))
+
+
+def _transposed_types() -> list[Row]:
+    wide = mixed_pairs("fp32 bf16 fp16 fp8e4m3 fp8e5m2")
+    narrow = [pair for pair in wide if "fp32" not in pair and pair != "fp16 fp16"]
+    return with_zero_points(
+        extended(_TYPES)
+        + deduced("fp16 fp16 fp16")
+        + deduced(*(f"{pair} fp32" for pair in wide), also="PRO-FP")
+        + deduced(*(f"{pair} bf16" for pair in narrow))
     )
 
-    def check_tensor_attributes(
-        self, a: Tensor, b: Tensor, a_zp: Tensor, b_zp: Tensor
-    ) -> list[Tensor]:
+
+def _batch_shape(a: Shape, b: Shape) -> Shape:
+    pairs = list(itertools.zip_longest(a[::-1], b[::-1], fillvalue=1))
+    clash = any(m != n and 1 not in (m, n) for m, n in pairs)
+    error_if(clash, "batch-mismatch", "cannot broadcast the batches {} of A and {} of B", a, b)
+    return tuple(map(max, pairs[::-1]))
+
+
+def _in_batches(matrices: Array, batch: Shape) -> Array:
+    shape = (*batch, *matrices.shape[-2:])
+    return matrices if matrices.shape == shape else np.broadcast_to(matrices, shape)
+
+
+class MatMul(GraphNode):
+    """As in Arm's tools for 1.1, any axes before the last two are batches, and broadcast."""
+
+    op = "MATMUL"
+    signature = Signature(
+        *_operands("A_t", "B_t"),
+        types=_TYPES
+        + paired(rows("PRO-FP", "fp16") + FP8S, "same", after="fp16")
+        + paired(FLOATS, "same", after="fp32"),
+        draft=_mixed_fp8_types,
+    )
+    transposed: ClassVar[bool] = False  # B is [W,C], not [C,W]
+
+    def check_tensor_attributes(self, a: Tensor, b: Tensor, *zero_points: Tensor) -> list[Tensor]:
         # Version 1.0.2 has this test the wrong way round; later ones correct it.
-        check_zero_point("A_zp", a_zp)
-        check_zero_point("B_zp", b_zp)
-        check_dimension("batch", A=a.shape[0], B=b.shape[0])
-        check_dimension("channels", A=a.shape[2], B=b.shape[1])
-        return [self.output((*a.shape[:2], b.shape[2]))]
+        for name, zero_point in zip(("A_zp", "B_zp"), zero_points, strict=False):
+            check_zero_point(name, zero_point)
+        channels, width = b.shape[:-3:-1] if self.transposed else b.shape[-2:]
+        batch = _batch_shape(a.shape[:-2], b.shape[:-2])
+        check_dimension("channels", A=a.shape[-1], B=channels)
+        return [self.output((*batch, a.shape[-2], width))]
+
+    def needs(self) -> list[Need]:
+        a, b = (operand.shape for operand in self.inputs[:2])
+        broadcasts = not (len(a) == len(b) == 3 and a[0] == b[0])
+        return [*super().needs(), *[IN_DRAFT] * broadcasts]
 
     def eval(self, a: Array, b: Array, a_zp: Array, b_zp: Array) -> list[Array]:
-        zero_points = a_zp.item(), b_zp.item()
-        dtypes = (operand.dtype for operand in self.inputs)
-        largest = math.prod(map(largest_magnitude, dtypes, zero_points))
+        return self._multiply(a, b, (a_zp.item(), b_zp.item()))
+
+    def _multiply(self, a: Array, b: Array, zero_points: tuple[int, int] = (0, 0)) -> list[Array]:
+        largest = math.prod(map(largest_magnitude, self.row.types[:2], zero_points))
         accumulator = Accumulator(self.out_t, self.storage(), self.dot_length, largest)
         output = np.empty(self.outputs[0].shape, accumulator.storage)
         b = accumulator.operand(b, zero_points[1])
-        for tile in tiles(a.shape[:2], max(_TILE_ELEMENTS // sum(b.shape[1:]), _LEAST_ROWS)):
-            left, right = accumulator.operand(a[tile], zero_points[0]), b[tile[0]]
+        a, b = (_in_batches(x, output.shape[:-2]) for x in (a, b.mT if self.transposed else b))
+        for tile in tiles(a.shape[:-1], max(_TILE_ELEMENTS // sum(b.shape[-2:]), _LEAST_ROWS)):
+            left, right = accumulator.operand(a[tile], zero_points[0]), b[tile[: b.ndim - 2]]
             sums = accumulator.matmul(left, right)
             if accumulator.may_overflow:
                 accumulator.expose_overflows(sums, left, right)
@@ -60,13 +117,21 @@ class MatMul(GraphNode):
 
     @property
     def dot_length(self) -> int:
-        return self.inputs[0].shape[2]
+        return self.inputs[0].shape[-1]
 
     def accuracy(self, spec: str) -> Rule:
         return dot_product_rule(self.dot_length, self.in_t, self.out_t, self.out_t, spec)
 
     def bounds(self, *inputs: Array) -> list[Array] | None:
-        if not self.in_t.is_float:
+        if not self.out_t.is_float:
             return None
-        a, b = (magnitudes(inputs[i], self.inputs[i].dtype) for i in (0, 1))
-        return self.eval(a, b, *inputs[2:])
+        a, b = map(magnitudes, inputs[:2], self.row.types)
+        return self._multiply(a, b)
+
+
+class MatMulT(MatMul):
+    op = "MATMUL_T"
+    signature = Signature(
+        *_operands("A_zp_t", "B_zp_t"), [], "A_t B_t out_t A_zp_t B_zp_t", _transposed_types
+    )
+    transposed = True

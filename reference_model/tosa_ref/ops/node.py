@@ -1,6 +1,7 @@
 """GraphNode: one operator of a graph, validated and ready to evaluate."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,11 +11,10 @@ from tosa_ref.graph import Operator, Tensor
 from tosa_ref.ops.accuracy import EXACT, Rule
 from tosa_ref.ops.attributes import REQUIRED, Attribute, BlockName
 from tosa_ref.ops.checks import error_if
-from tosa_ref.ops.context import Context
-from tosa_ref.ops.signature import Signature
+from tosa_ref.ops.context import Body, Context
+from tosa_ref.ops.signature import Signature, check_blocks, expand
 from tosa_ref.target import Need
 
-_FP64 = np.dtype(np.float64)
 _DYNAMIC = Need.parse("EXT-DYNAMIC")
 
 
@@ -29,9 +29,12 @@ class GraphNode:
     """
 
     op: ClassVar[str]
-    signature: ClassVar[Signature]
+    signature: Signature
+    # For an operator that also takes another number of inputs, with other types.
+    other_signatures: ClassVar[tuple[Signature, ...]] = ()
     attributes: ClassVar[dict[str, Attribute[Any]]] = {}
     block_attributes: ClassVar[tuple[str, ...]] = ()
+    bodies: Mapping[str, Body] = MappingProxyType({})  # validated, by the attribute's name
     check_tensor_attributes: Callable[..., list[Tensor]]
     eval: Callable[..., list[Array]]
 
@@ -47,7 +50,9 @@ class GraphNode:
 
     def __init_subclass__(cls) -> None:
         declared = {name: item for name, item in vars(cls).items() if isinstance(item, Attribute)}
-        cls.attributes = cls.attributes | declared
+        # A subclass drops an attribute by giving its name a plain value.
+        dropped = vars(cls).keys() - declared.keys()
+        cls.attributes = {k: v for k, v in cls.attributes.items() if k not in dropped} | declared
         blocks = (name for name, item in cls.attributes.items() if isinstance(item, BlockName))
         cls.block_attributes = tuple(blocks)
 
@@ -60,12 +65,26 @@ class GraphNode:
         self.context = context
         for name, attribute in self.attributes.items():
             setattr(self, name, _attribute_value(name, attribute, operator))
+        if self.other_signatures:
+            self.signature = self.signature_for(len(inputs))
         acc_type = getattr(self, "acc_type", None)
         self.row = self.signature.match(inputs, outputs, acc_type, context.level.max_rank)
         # With EXT-DYNAMIC, some checks must wait for the values of operands.
         self.dynamic = False
         for position in self.signature.constant_positions:
             self.dynamic |= inputs[position].value is None
+
+    @classmethod
+    def signature_for(cls, input_count: int) -> Signature:
+        others = (other for other in cls.other_signatures if len(other.inputs) == input_count)
+        return next(others, cls.signature)
+
+    @property
+    def waits(self) -> bool:
+        """Whether the outputs' shapes depend on values that only a run brings."""
+        arguments = expand(self.signature.inputs, len(self.inputs), "input")
+        pairs = zip(arguments, self.inputs, strict=True)
+        return any(argument.sizes and operand.value is None for argument, operand in pairs)
 
     def check_level(self, *inputs: Tensor) -> None:
         """Make the LEVEL_CHECKs, beyond those of ranks, sizes and lists that all operators have."""
@@ -92,6 +111,8 @@ class GraphNode:
                 rule = "output-shape" if declared.dtype is given.dtype else "output-type"
                 message = "gives {}, but {!r} is declared as {}"
                 error_if(True, rule, message, given.type, declared.name, declared.type)
+            if given.dtype.element:
+                check_blocks(given)
 
     @property
     def in_t(self) -> DType:
@@ -108,7 +129,7 @@ class GraphNode:
     def storage(self, index: int = 0) -> np.dtype[Any]:
         """The NumPy type of an output. In precise mode, floats stay in fp64."""
         dtype = self.outputs[index].dtype
-        return _FP64 if dtype.is_float and self.context.precise else dtype.numpy
+        return dtype.precise if self.context.precise else dtype.numpy
 
     def needs(self) -> list[Need]:
         """What a target must support to run this node."""
@@ -140,7 +161,7 @@ class GraphNode:
 
 
 def _attribute_value(name: str, attribute: Attribute[Any], operator: Operator) -> Any:
-    value = operator.attributes.get(name, REQUIRED)
+    value = operator.attributes.get(name, attribute.default if attribute.optional else REQUIRED)
     if value is REQUIRED or not attribute.accepts(value):
         error_if(value is REQUIRED, "attribute-missing", "lacks its attribute {}", name)
         shown = f"the bytes '{value[:8].hex(' ')}'" if isinstance(value, bytes) else value

@@ -13,6 +13,8 @@ from tosa_ref.ops.checks import require_none
 # Elements worked on at a time, so that their 64-bit temporaries stay in the processor's cache.
 CHUNK = 1 << 15
 
+_FP32, _FP64 = np.dtype(np.float32), np.dtype(np.float64)
+
 
 def widen(values: Array) -> Array:
     """Floats in at least fp32, where NumPy computes natively.
@@ -21,11 +23,12 @@ def widen(values: Array) -> Array:
     then to that type is the same as one rounded once.
     """
     narrow = values.itemsize < 4 and values.dtype.kind not in "biu"
-    return values.astype(np.float32) if narrow else values
+    return convert(values, _FP32) if narrow else values
 
 
 def fp64(values: Array) -> Array:
-    return values.astype(np.float64, copy=False)
+    """Block-scaled values come multiplied by their scales."""
+    return convert(values, _FP64)
 
 
 def unsigned(values: Array) -> Array:

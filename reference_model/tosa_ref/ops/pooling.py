@@ -1,6 +1,7 @@
 """Tensor operators: the pools."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,21 @@ from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
 from tosa_ref.ops.attributes import accumulator_type, integers, nan_propagation_mode
 from tosa_ref.ops.checks import error_if
 from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
-from tosa_ref.ops.families import check_zero_point
+from tosa_ref.ops.families import check_zero_point, values_of
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.scaling import reciprocal_scale
-from tosa_ref.ops.signature import FLOATS, FP8S, Signature, T, paired, rows, scalar, tensor
+from tosa_ref.ops.signature import (
+    FLOATS,
+    FP8S,
+    Signature,
+    T,
+    extended,
+    paired,
+    rows,
+    scalar,
+    shape,
+    tensor,
+)
 from tosa_ref.ops.windows import as_slices, check_window_level, regions, sliding_spans, windows
 
 
@@ -51,7 +63,7 @@ class AvgPool2d(Pool):
     )
     acc_type = accumulator_type()
 
-    def eval(self, input: Array, input_zp: Array, output_zp: Array) -> list[Array]:
+    def eval(self, input: Array, input_zp: Array, output_zp: Array, *_: Array) -> list[Array]:
         sums = self._sums(input, int(input_zp.item()))
         rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in self.spans)
         counts = np.multiply.outer(rows, columns)[..., None]  # padding does not count
@@ -95,7 +107,7 @@ class MaxPool2d(Pool):
     )
     nan_mode = nan_propagation_mode()
 
-    def eval(self, input: Array) -> list[Array]:
+    def eval(self, input: Array, *_: Array) -> list[Array]:
         values, maximum = numerics.comparable(input, self.nan_mode), numerics.maximum(self.nan_mode)
         # Padding is a value that never wins.
         loser = np.nan if self.nan_mode == "IGNORE" else -np.inf
@@ -111,6 +123,38 @@ class MaxPool2d(Pool):
             target = as_slices(span.outputs for span in (y, x))
             output[:, *target] = _fold(maximum, view[..., 0, :, :].transpose(3, 0, 1, 2, 4))
         return [output]
+
+
+def _adaptive(fixed: Signature) -> Signature:
+    geometry = shape("kernel", 2), shape("stride", 2), shape("pad", 4)
+    columns = " ".join(fixed.columns)
+    return Signature(
+        [*fixed.inputs, *geometry], fixed.outputs, [], columns, lambda: extended(fixed.types)
+    )
+
+
+class AdaptivePool(Pool):
+    """The geometry comes as the last three operands."""
+
+    kernel: Any = ()
+    stride: Any = ()
+    pad: Any = ()
+
+    def check_tensor_attributes(self, input: Tensor, *others: Tensor) -> list[Tensor]:
+        self.kernel, self.stride, self.pad = map(values_of, others[-3:])
+        return super().check_tensor_attributes(input, *others[:-3])
+
+
+class AvgPool2dAdaptive(AdaptivePool, AvgPool2d):
+    op = "AVG_POOL2D_ADAPTIVE"
+    signature = _adaptive(AvgPool2d.signature)
+    acc_type = accumulator_type()
+
+
+class MaxPool2dAdaptive(AdaptivePool, MaxPool2d):
+    op = "MAX_POOL2D_ADAPTIVE"
+    signature = _adaptive(MaxPool2d.signature)
+    nan_mode = nan_propagation_mode()
 
 
 def _fold(ufunc: np.ufunc, taps: Array) -> Array:

@@ -1,6 +1,7 @@
-"""Reduction operators, and ARGMAX."""
+"""Reduction operators, ARGMAX and ARGMIN."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from tosa_ref.dtypes import Array
 from tosa_ref.graph import Tensor
 from tosa_ref.ops import accuracy, numerics
 from tosa_ref.ops.attributes import integer, nan_propagation_mode
-from tosa_ref.ops.checks import require_within
 from tosa_ref.ops.families import check_axis
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.numerics import comparable
@@ -16,10 +16,12 @@ from tosa_ref.ops.signature import (
     BOOLS,
     FLOATS,
     FP8S,
+    INT64S,
     INTS,
     Row,
     Signature,
     T,
+    extended,
     paired,
     rows,
     tensor,
@@ -72,7 +74,7 @@ class ReduceAny(Reduction):
 
 class ReduceMax(Reduction):
     op = "REDUCE_MAX"
-    signature = _signature(INTS + FLOATS)
+    signature = _signature(INTS + FLOATS + INT64S)
     nan_mode = nan_propagation_mode()
 
     def eval(self, input: Array) -> list[Array]:
@@ -81,7 +83,7 @@ class ReduceMax(Reduction):
 
 class ReduceMin(Reduction):
     op = "REDUCE_MIN"
-    signature = _signature(INTS + FLOATS)
+    signature = _signature(INTS + FLOATS + INT64S)
     nan_mode = nan_propagation_mode()
 
     def eval(self, input: Array) -> list[Array]:
@@ -108,7 +110,8 @@ class ReduceSum(Reduction):
     signature = _signature(
         rows("PRO-INT", "int32 int32")
         + rows("PRO-FP", "fp16 fp16", "fp32 fp32")
-        + rows("EXT-BF16", "bf16 fp32"),
+        + rows("EXT-BF16", "bf16 fp32")
+        + paired(INT64S, after="same"),
         columns="in_out_t acc_t",
     )
 
@@ -117,10 +120,10 @@ class ReduceSum(Reduction):
             # NumPy's order of adding depends on the memory layout, and the result must not.
             terms = input.swapaxes(self.axis, -1).astype(np.float64, order="C")
             return [np.add.reduce(terms, -1, keepdims=True, initial=0.0).swapaxes(self.axis, -1)]
-        low, high = self.in_t.min, self.in_t.max
-        if max(-int(input.min()), int(input.max())) * self.dot_length > high:
-            partial_sums = input.cumsum(self.axis, np.int64)
-            require_within(partial_sums, low, high, "overflow", "has a partial sum that overflows")
+        if max(-int(input.min()), int(input.max())) * self.dot_length > self.in_t.max:
+            # Up to the first overflow, these are the sums that each term is added to.
+            before = input.cumsum(self.axis, input.dtype) - input
+            numerics.apply_add(before, input, self.in_t)
         return [np.add.reduce(input, self.axis, input.dtype, keepdims=True)]
 
     @property
@@ -135,15 +138,24 @@ class ReduceSum(Reduction):
         return self.eval(accuracy.magnitudes(inputs[0], self.in_t)) if self.in_t.is_float else None
 
 
-class ArgMax(Reduction):
-    op = "ARGMAX"
-    signature = Signature(
-        inputs=[tensor("input", "in_t", min_rank=1)],
-        outputs=[tensor("output", "out_t")],
-        types=paired(
-            rows("PRO-INT", "int8") + rows("EXT-INT16", "int16") + FLOATS + FP8S, after="int32"
-        ),
-    )
+_SEARCHED = rows("PRO-INT", "int8") + rows("EXT-INT16", "int16") + FLOATS + FP8S
+
+
+def _int64_indices() -> list[Row]:
+    ints = rows("EXT-INT64", "int8", "int16", "int32", "int64")
+    return paired(extended(ints + FLOATS + FP8S, "EXT-INT64"), after="int64")
+
+
+def _search_signature(types: Sequence[Row], draft: Callable[[], list[Row]]) -> Signature:
+    operands = [tensor("input", "in_t", min_rank=1)], [tensor("output", "out_t")]
+    return Signature(*operands, types, draft=draft)
+
+
+class Search(Reduction):
+    """The index of the first extreme value along the axis."""
+
+    extreme: ClassVar[np.ufunc]  # of the values that are not NaN
+    find: Callable[..., Any]
     nan_mode = nan_propagation_mode()
 
     def check_tensor_attributes(self, input: Tensor) -> list[Tensor]:
@@ -153,5 +165,17 @@ class ArgMax(Reduction):
     def eval(self, input: Array) -> list[Array]:
         values = comparable(input, self.nan_mode)
         if self.nan_mode == "IGNORE":  # NumPy takes the first NaN, as PROPAGATE does
-            values = values == self.reduce(np.fmax, values)[0]
-        return [values.argmax(self.axis)]
+            return [(values == self.reduce(self.extreme, values)[0]).argmax(self.axis)]
+        return [self.find(values, self.axis)]
+
+
+class ArgMax(Search):
+    op = "ARGMAX"
+    signature = _search_signature(paired(_SEARCHED, after="int32"), _int64_indices)
+    extreme, find = np.fmax, staticmethod(np.argmax)
+
+
+class ArgMin(Search):
+    op = "ARGMIN"
+    signature = _search_signature([], lambda: extended(ArgMax.signature.types, "EXT-ARGMIN"))
+    extreme, find = np.fmin, staticmethod(np.argmin)

@@ -4,18 +4,60 @@ import numpy as np
 
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Tensor
-from tosa_ref.ops.checks import require_none, require_within
-from tosa_ref.ops.families import check_dimension
+from tosa_ref.ops.checks import error_if, require_none, require_within
+from tosa_ref.ops.families import check_dimension, values_of
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.signature import FLOATS, FP8S, INTS, Signature, T, paired, tensor
+from tosa_ref.ops.signature import (
+    ANY_PROFILE,
+    BLOCK_TYPES,
+    BLOCKS,
+    BOOLS,
+    FLOATS,
+    FP8S,
+    INT64S,
+    Row,
+    Signature,
+    T,
+    count,
+    deduced,
+    extended,
+    paired,
+    rows,
+    tensor,
+)
+from tosa_ref.target import Need
 
-_TYPES = paired(INTS + FLOATS + FP8S, before="int32")
+# 1.1 opens the integer rows to PRO-FP.
+_INT_NEED = Need.parse("PRO-INT")._replace(later_choices=Need.parse("PRO-FP").choices)
+_INTS = [Row(row.types, _INT_NEED) for row in rows("PRO-INT", "int8", "int16", "int32")]
+_TYPES = paired(_INTS + FLOATS + FP8S, before="int32")
 _COLUMNS = "index_t in_out_t"
 
 
-def _rows(values: Array, indices: Array) -> tuple[Array, Array]:
+def with_indices(table: list[Row]) -> list[Row]:
+    """Rows of 1.1 for these types of data, with either type of index."""
+    return paired(extended(table), "int32") + paired(extended(table, "EXT-INT64"), "int64")
+
+
+def plain_types() -> list[Row]:
+    return with_indices(BOOLS + _INTS + FLOATS + FP8S) + paired(INT64S, before="int64")
+
+
+def _draft_types() -> list[Row]:
+    return plain_types() + with_indices(BLOCKS)  # only Arm's tools have the block-scaled rows
+
+
+def _row_gather_types() -> list[Row]:
+    return with_indices(
+        deduced("bool", "int8", "int16", "int32", "int64", also=ANY_PROFILE)
+        + deduced("fp16", "fp32", "bf16", "fp8e4m3", "fp8e5m2", *BLOCK_TYPES)
+    )
+
+
+def _rows(values: Array, indices: Array, row_count: int = 1) -> tuple[Array, Array]:
     """NumPy's index for the rows that `indices` names in each batch."""
-    require_within(indices, 0, values.shape[1] - 1, "index-range", "has an index out of range")
+    last = values.shape[1] - row_count
+    require_within(indices, 0, last, "index-range", "has an index out of range")
     return np.arange(len(values))[:, None], indices
 
 
@@ -26,6 +68,7 @@ class Gather(GraphNode):
         outputs=[tensor("output", T, rank=3)],
         types=_TYPES,
         columns=_COLUMNS,
+        draft=_draft_types,
     )
     moves_data = True
 
@@ -35,6 +78,31 @@ class Gather(GraphNode):
 
     def eval(self, values: Array, indices: Array) -> list[Array]:
         return [values[_rows(values, indices)]]
+
+
+class RowGather(GraphNode):
+    op = "ROW_GATHER"
+    signature = Signature(
+        inputs=[*Gather.signature.inputs, count("row_count")],
+        outputs=Gather.signature.outputs,
+        types=[],
+        columns=_COLUMNS,
+        draft=_row_gather_types,
+    )
+    moves_data = True
+
+    def check_tensor_attributes(self, *inputs: Tensor) -> list[Tensor]:
+        values, indices, row_count = inputs
+        check_dimension("batch", values=values.shape[0], indices=indices.shape[0])
+        (each,), (n, w) = values_of(row_count), indices.shape
+        error_if(each < 1, "row-count-positive", "needs a positive row_count, not {}", each)
+        return [self.output((n, w * each, values.shape[2]))]
+
+    def eval(self, *inputs: Array) -> list[Array]:
+        values, indices, row_count = inputs
+        batches, first = _rows(values, indices, row_count.item())
+        taken = first[..., None] + np.arange(row_count.item())
+        return [values[batches, taken.reshape(len(values), -1)]]
 
 
 class Scatter(GraphNode):
@@ -48,6 +116,7 @@ class Scatter(GraphNode):
         outputs=[tensor("values_out", T, rank=3)],
         types=_TYPES,
         columns=_COLUMNS,
+        draft=_draft_types,
     )
     moves_data = True
 
@@ -61,11 +130,11 @@ class Scatter(GraphNode):
         return [self.output(values_in.shape)]
 
     def eval(self, values_in: Array, indices: Array, input: Array) -> list[Array]:
-        rows, positions = _rows(values_in, indices), np.arange(indices.shape[1])
+        targets, positions = _rows(values_in, indices), np.arange(indices.shape[1])
         writer = np.empty(values_in.shape[:2], np.intp)
-        writer[rows] = positions  # of two writes to one row, one is lost
-        repeated = writer[rows] != positions
+        writer[targets] = positions  # of two writes to one row, one is lost
+        repeated = writer[targets] != positions
         require_none(repeated, "index-repeated", "writes a row twice", "index {}", indices)
         values_out = values_in.copy()
-        values_out[rows] = input
+        values_out[targets] = input
         return [values_out]

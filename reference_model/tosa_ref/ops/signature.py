@@ -1,17 +1,19 @@
 """What an operator takes and gives: the tables on its page of the specification."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tosa_ref.dtypes import DTYPES, SHAPE, DType
+from tosa_ref.block_scaled import has_whole_blocks
+from tosa_ref.dtypes import BLOCK_SCALED, DTYPES, INT32, SHAPE, DType
 from tosa_ref.errors import IllegalGraphError
-from tosa_ref.graph import Tensor
+from tosa_ref.graph import UNKNOWN_SIZE, Tensor
 from tosa_ref.ops.checks import error_if
 from tosa_ref.target import SPECS, Need
 
 T = "in_out_t"
 ANY_RANK = 1 << 30  # the level decides
+DRAFT = SPECS[1]
 
 
 class Argument(NamedTuple):
@@ -23,6 +25,7 @@ class Argument(NamedTuple):
     constant: bool = False  # a compile-time constant, unless the target has EXT-DYNAMIC
     variadic: bool = False
     per_axis: int = 0  # how many of its values belong to each axis of the data
+    sizes: bool = False  # the output's shape depends on its values
 
 
 def tensor(
@@ -46,7 +49,12 @@ def scalar(name: str, dtype: str | DType) -> Argument:
 
 
 def shape(name: str, length: int | None = None, per_axis: int = 0) -> Argument:
-    return Argument(name, SHAPE, 1, 1, length, constant=True, per_axis=per_axis)
+    return Argument(name, SHAPE, 1, 1, length, constant=True, per_axis=per_axis, sizes=True)
+
+
+def count(name: str) -> Argument:
+    """A constant int32 of shape [1], which the output's shape depends on."""
+    return scalar(name, INT32)._replace(sizes=True)
 
 
 class Row(NamedTuple):
@@ -62,6 +70,47 @@ def rows(need: str, *type_lists: str, since: str = SPECS[0]) -> list[Row]:
     return [Row(tuple(DTYPES[name] for name in types.split()), parsed) for types in type_lists]
 
 
+# The extension that each type brings. A block-scaled type needs those of both its parts.
+_EXTENSIONS = {
+    "int64": "EXT-INT64",
+    "int16": "EXT-INT16",
+    "bf16": "EXT-BF16",
+    "fp8e4m3": "EXT-FP8E4M3",
+    "fp8e5m2": "EXT-FP8E5M2",
+    "fp8ue8m0": "EXT-MX-COMMON",
+}
+MX_EXTENSIONS = {
+    element.name: "EXT-MX-" + element.name.upper().removeprefix("MX") for element in BLOCK_SCALED
+}
+BLOCK_TYPES = [dtype.name for dtype in BLOCK_SCALED.values()]
+
+
+def deduced(*type_lists: str, also: str = "") -> list[Row]:
+    """Rows of 1.1 that need the extensions of their types (DEDUCE-EXT), and `also`, or PRO-FP."""
+    table = []
+    for names in type_lists:
+        types = tuple(DTYPES[name] for name in names.split())
+        features = frozenset(feature for dtype in types for feature in _extensions_of(dtype))
+        base = also or ("" if features else "PRO-FP")
+        choices = Need.parse(base).choices if base else (frozenset[str](),)
+        table.append(Row(types, Need(tuple(choice | features for choice in choices), DRAFT)))
+    return table
+
+
+def _extensions_of(dtype: DType) -> list[str]:
+    if dtype.element:
+        return ["EXT-MX-COMMON", MX_EXTENSIONS[dtype.element.name]]
+    extension = _EXTENSIONS.get(dtype.name) or MX_EXTENSIONS.get(dtype.name)
+    return [extension] if extension else []
+
+
+def extended(table: Iterable[Row], extension: str = "") -> list[Row]:
+    """The same rows for an operator of 1.1, where they also need `extension`."""
+    more = frozenset(extension.split())
+    choices = ((row, row.need.choices_in(DRAFT)) for row in table)
+    return [Row(row.types, Need(tuple(c | more for c in own), DRAFT)) for row, own in choices]
+
+
 def paired(table: Iterable[Row], before: str = "", after: str = "") -> list[Row]:
     """`table` with one more column, of a fixed type, or "same" for that of the first column."""
 
@@ -72,10 +121,13 @@ def paired(table: Iterable[Row], before: str = "", after: str = "") -> list[Row]
 
 
 ANY_PROFILE = "PRO-INT or PRO-FP"
+IN_DRAFT = Need.parse(ANY_PROFILE, DRAFT)  # for what 1.1 adds to an operator, apart from types
 BOOLS = rows(ANY_PROFILE, "bool")
 INTS = rows("PRO-INT", "int8", "int16", "int32")
 FLOATS = rows("PRO-FP", "fp16", "fp32") + rows("EXT-BF16", "bf16")
 FP8S = rows("EXT-FP8E4M3", "fp8e4m3") + rows("EXT-FP8E5M2", "fp8e5m2")
+INT64S = rows("EXT-INT64", "int64", since=DRAFT)
+BLOCKS = deduced(*BLOCK_TYPES)
 
 
 class Signature:
@@ -83,6 +135,9 @@ class Signature:
 
     The table's columns are the operands' type names in order of appearance, unless `columns` says
     otherwise. Where several rows suit the inputs, the builder prefers the first.
+
+    `draft` makes further rows of 1.1. There can be hundreds, so it is only called when no row of
+    `types` suits.
     """
 
     def __init__(
@@ -91,11 +146,21 @@ class Signature:
         outputs: Sequence[Argument],
         types: Sequence[Row],
         columns: str = "",
+        draft: Callable[[], Iterable[Row]] = tuple,
     ) -> None:
-        self.inputs, self.outputs, self.types = inputs, outputs, types
+        self.inputs, self.outputs = inputs, outputs
+        self._usual, self._draft = types, draft
         named = (argument.dtype for argument in (*inputs, *outputs))
         self.columns = columns.split() or [*dict.fromkeys(n for n in named if isinstance(n, str))]
         self._matches: dict[object, Row] = {}
+
+    @cached_property
+    def types(self) -> list[Row]:
+        """Every row, each once."""
+        table: dict[object, Row] = {}
+        for row in (*self._usual, *self._draft()):
+            table.setdefault(row.types, row)
+        return list(table.values())
 
     def match(
         self, inputs: list[Tensor], outputs: list[Tensor], acc_type: DType | None, max_rank: int
@@ -107,6 +172,8 @@ class Signature:
         for argument, operand in zip(arguments, operands, strict=True):
             if argument.min_rank and not operand.unranked:
                 _check_shape(argument, operand, max_rank)
+            if operand.dtype.element:
+                check_blocks(operand)
         key = acc_type, len(inputs), *[operand.dtype for operand in operands]
         if key not in self._matches:
             self._matches[key] = self.rows_for(arguments, operands, acc_type)[0]
@@ -118,18 +185,24 @@ class Signature:
         """The rows that agree with the operands given. It is an error if there are none."""
         bound = _bind(arguments, operands) | ({"acc_t": acc_type} if acc_type else {})
         wanted = {i: bound[name] for i, name in enumerate(self.columns) if name in bound}
-        found = [row for row in self.types if all(row.types[i] is t for i, t in wanted.items())]
+
+        def suiting(table: Sequence[Row]) -> list[Row]:
+            return [row for row in table if all(row.types[i] is t for i, t in wanted.items())]
+
+        found = suiting(self._usual) or suiting(self.types)
         if not found:
             raise IllegalGraphError(self._no_row(wanted), rule="unsupported-types")
         return found
 
     @cached_property
     def constant_positions(self) -> list[int]:
-        return [position for position, argument in enumerate(self.inputs) if argument.constant]
+        return [i for i, item in enumerate(self.inputs) if item.constant and not item.variadic]
 
     def _no_row(self, wanted: dict[int, DType]) -> str:
         given = ", ".join(f"{self.columns[i]}={dtype}" for i, dtype in wanted.items())
-        near = [row for row in self.types if row.types[0] is wanted.get(0)] or self.types
+        tables = self._usual, self.types
+        alike = ([row for row in table if row.types[0] is wanted.get(0)] for table in tables)
+        near = next(filter(None, alike), self._usual or self.types)
         known = dict.fromkeys("/".join(row.types[i].name for i in wanted) for row in near)
         return f"does not support {given}; it supports {', '.join(known)}"
 
@@ -143,6 +216,12 @@ def expand(arguments: Sequence[Argument], count: int, role: str) -> list[Argumen
         names = [argument.name for argument in arguments]
         error_if(True, f"{role}-count", "has {} {}s, but takes {}: {}", count, role, fixed, names)
     return list(arguments)
+
+
+def check_blocks(operand: Tensor) -> None:
+    whole = has_whole_blocks(operand.shape) or operand.shape[-1:] == (UNKNOWN_SIZE,)
+    message = "needs whole blocks of 32 along the last axis, not the shape {}"
+    error_if(not (whole or operand.unranked), "whole-blocks", message, operand.shape)
 
 
 def _check_shape(argument: Argument, operand: Tensor, max_rank: int) -> None:

@@ -14,8 +14,7 @@ from tosa_ref.target import PROFILES, SPECS, Need
 
 def bodies(node: GraphNode) -> list[Program]:
     """The blocks that a control flow operator runs, as it validated them."""
-    members = vars(node).values() if node.block_attributes else ()
-    return [member for member in members if isinstance(member, Program)]
+    return [body for body in node.bodies.values() if isinstance(body, Program)]
 
 
 def programs(main: Program) -> Iterator[Program]:

@@ -70,6 +70,7 @@ def test_a_shape_that_depends_on_the_inputs_is_left_to_the_draft_of_1_1():
         ("DIM", {"axis": 0}),
         ("TILE", {}),
     ]
+    assert_results(tosa_ref.run(graph, old.inputs), old)
 
 
 def test_new_tensors_do_not_take_the_names_of_old_ones():

@@ -10,10 +10,22 @@ from tests.ops.records import (
     graphs,
     image,
     reduction,
+    separate_scales,
+    shapes,
     tensor_ops,
 )
 
-_MODULES = tensor_ops, elementwise, reduction, data_layout, image, conversion, graphs
+_MODULES = (
+    tensor_ops,
+    elementwise,
+    reduction,
+    data_layout,
+    image,
+    conversion,
+    graphs,
+    shapes,
+    separate_scales,
+)
 RECORDS = {record.op: record for module in _MODULES for record in module.RECORDS}
 
 

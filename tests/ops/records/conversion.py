@@ -4,8 +4,9 @@ import math
 
 from tests.ops.cases import Case, data, edges, full, scalar
 from tests.ops.oracle import Record
-from tests.ops.records.elementwise import elementwise
+from tests.ops.records.elementwise import MX, elementwise, with_blocks
 from tests.ops.scalars import (
+    BLOCKS,
     FLOATS,
     INT_BITS,
     NAN,
@@ -16,12 +17,15 @@ from tests.ops.scalars import (
     limits,
     require,
     tabulate,
+    to_blocks,
     truncate,
     zero_extend,
 )
 
 
 def cast(case, x):
+    if case.input_unsigned:
+        x = zero_extend(x, case.in_t)
     if case.out_t == "bool":
         return x != 0
     if case.out_t in FLOATS:
@@ -30,6 +34,29 @@ def cast(case, x):
         require(not math.isnan(x), "nan-to-integer")
         return round(clip(x, *limits(case.out_t)))
     return truncate(int(x), case.out_t)
+
+
+def cast_record():
+    record = elementwise(
+        "CAST",
+        cast,
+        Case("CAST", [full("int8", (2,))], "int32"),
+        lambda _, dtype: [{}] + [{"input_unsigned": True}] * (dtype in INT_BITS),
+        illegal=[
+            ("unsupported-types", Case("CAST", [full("int8", ())], "int8")),
+            ("unsigned-type", Case("CAST", [full("fp32", ())], "int8", input_unsigned=True)),
+            ("unsigned-type", Case("CAST", [full("bool", ())], "int8", input_unsigned=True)),
+            ("whole-blocks", Case("CAST", [full("fp32", (2, 31))], MX)),
+        ],
+        unpredictable=[("nan-to-integer", Case("CAST", [data("fp32", [0, NAN])], "int32"))],
+    )
+
+    def oracle(case, input):
+        if case.out_t in BLOCKS:
+            return Data(case.out_t, input.shape, to_blocks(input.values, BLOCKS[case.out_t]))
+        return record.oracle(case, input)
+
+    return with_blocks(record)._replace(oracle=oracle)
 
 
 def rescale(case, input, multiplier, shift, input_zp, output_zp):
@@ -98,13 +125,7 @@ def _zeros(in_t, out_t, **arguments):
 _SCALE16 = {"multiplier": 1, "scale32": False}
 
 RECORDS = [
-    elementwise(
-        "CAST",
-        cast,
-        Case("CAST", [full("int8", (2,))], "int32"),
-        illegal=[("unsupported-types", Case("CAST", [full("int8", ())], "int8"))],
-        unpredictable=[("nan-to-integer", Case("CAST", [data("fp32", [0, NAN])], "int32"))],
-    ),
+    cast_record(),
     Record(
         "RESCALE",
         rescale,

@@ -4,7 +4,8 @@ import math
 
 from tests.ops.cases import Case, data, full, scalar, shape
 from tests.ops.oracle import Record
-from tests.ops.scalars import Data, positions, require, tabulate
+from tests.ops.records.elementwise import MX
+from tests.ops.scalars import BLOCKS, Data, in_blocks, positions, require, tabulate
 
 
 def each_rank(make):
@@ -12,7 +13,8 @@ def each_rank(make):
 
     def samples(op, draw, types):
         for rank, values in (1, draw.data), (2, draw.edges), (3, draw.data), (6, draw.data):
-            input = values(types.first, draw.shape(rank, 2 if rank == 6 else 4))
+            most = 2 if rank == 6 or types.first in BLOCKS else 4
+            input = values(types.first, in_blocks(draw.shape(rank, most), types.first))
             operands, attributes = make(draw, input)
             yield Case(op, [input, *operands], **attributes)
 
@@ -21,6 +23,11 @@ def each_rank(make):
 
 def replaced(items, axis, value):
     return (*items[:axis], value, *items[axis + 1 :])
+
+
+def unit(input, axis):
+    """The fewest elements along an axis that can be moved."""
+    return 32 if input.dtype in BLOCKS and axis == len(input.shape) - 1 else 1
 
 
 def concat(case, *inputs):
@@ -36,7 +43,7 @@ def concat(case, *inputs):
 
 def concat_sample(draw, input):
     axis = draw.randrange(len(input.shape))
-    sizes = draw.shape(draw.randint(0, 3))
+    sizes = [n * unit(input, axis) for n in draw.shape(draw.randint(0, 3))]
     return [draw.data(input.dtype, replaced(input.shape, axis, n)) for n in sizes], {"axis": axis}
 
 
@@ -60,7 +67,9 @@ def pad_sample(draw, input):
 
 def reshape_samples(op, draw, types):
     for old, new in ((2, 3, 4), (4, 1, 6)), ((), (1, 1)), ((1,), ()), ((8,), (1, 2, 1, 2, 2, 1)):
-        yield Case(op, [draw.data(types.first, old), shape(*new)])
+        if (old and new) or types.first not in BLOCKS:
+            old, new = in_blocks(old, types.first), in_blocks(new, types.first)
+            yield Case(op, [draw.data(types.first, old), shape(*new)])
 
 
 def reverse(case, input1):
@@ -76,9 +85,10 @@ def slice_(case, input1, start, size):
 
 
 def slice_sample(draw, input):
-    start = [draw.randrange(size) for size in input.shape]
-    sizes = [draw.randint(1, size - first) for first, size in zip(start, input.shape, strict=True)]
-    return [shape(*start), shape(*sizes)], {}
+    counts = [size // unit(input, axis) for axis, size in enumerate(input.shape)]
+    start = [draw.randrange(size) for size in counts]
+    sizes = [draw.randint(1, size - first) for first, size in zip(start, counts, strict=True)]
+    return [shape(*in_blocks(part, input.dtype)) for part in (start, sizes)], {}
 
 
 def tile(case, input1, multiples):
@@ -97,7 +107,9 @@ def transpose(case, input1):
 
 
 def transpose_sample(draw, input):
-    return [], {"perms": tuple(draw.sample(range(len(input.shape)), len(input.shape)))}
+    rank = len(input.shape)
+    free = rank - (input.dtype in BLOCKS)
+    return [], {"perms": (*draw.sample(range(free), free), *range(free, rank))}
 
 
 def gather(case, values, indices):
@@ -111,7 +123,25 @@ def gather(case, values, indices):
 def gather_samples(op, draw, types):
     for n, k, w, c in (2, 4, 5, 3), (1, 1, 1, 1):
         indices = draw.data(types.index_t, (n, w), (0, k - 1))
-        yield Case(op, [draw.data(types.in_out_t, (n, k, c)), indices])
+        yield Case(op, [draw.data(types.in_out_t, in_blocks((n, k, c), types.in_out_t)), indices])
+
+
+def row_gather(case, values, indices, row_count):
+    def element(n, row, c):
+        w, r = divmod(row, row_count.item)
+        require(0 <= indices[n, w] <= values.shape[1] - row_count.item, "index-range")
+        return values[n, indices[n, w] + r, c]
+
+    n, w = indices.shape
+    return tabulate(values.dtype, (n, w * row_count.item, values.shape[2]), element)
+
+
+def row_gather_samples(op, draw, types, dtype=None):
+    dtype = dtype or types.in_out_t
+    for n, k, w, c, count in (2, 5, 3, 2, 3), (1, 1, 1, 1, 1):
+        indices = draw.data(types.index_t, (n, w), (0, k - count))
+        values = draw.data(dtype, in_blocks((n, k, c), dtype))
+        yield Case("ROW_GATHER", [values, indices, scalar("int32", count)])
 
 
 def scatter(case, values_in, indices, input):
@@ -127,7 +157,9 @@ def scatter(case, values_in, indices, input):
 def scatter_samples(op, draw, types):
     for n, k, w, c in (2, 5, 3, 2), (3, 4, 4, 1), (1, 1, 1, 1):
         indices = data(types.index_t, [draw.sample(range(k), w) for _ in range(n)])
-        values_in, input = (draw.data(types.in_out_t, (n, rows, c)) for rows in (k, w))
+        values_in, input = (
+            draw.data(types.in_out_t, in_blocks((n, rows, c), types.in_out_t)) for rows in (k, w)
+        )
         yield Case(op, [values_in, indices, input])
 
 
@@ -136,6 +168,8 @@ _PAD = Case("PAD", [_X, shape(0, 0, 0, 0), scalar("int8")])
 _SLICE = Case("SLICE", [_X, shape(0, 0), shape(1, 1)])
 _ROWS = full("int8", (1, 2, 3))
 _GATHER = Case("GATHER", [_ROWS, data("int32", [[0, 1]])])
+_ROW_GATHER = Case("ROW_GATHER", [*_GATHER.inputs, scalar("int32", 1)], [Data("int8", (1, 2, 3))])
+_BLOCKS = full(MX, (32, 64))
 _SCATTER = Case("SCATTER", [*_GATHER.inputs, _ROWS])
 
 RECORDS = [
@@ -191,6 +225,8 @@ RECORDS = [
             ("start-negative", _SLICE.but([Data("int8", (1, 1))], start=shape(0, -1))),
             ("size-positive", _SLICE.but(size=shape(1, 0))),
             ("size-positive", _SLICE.but(size=shape(1, -1))),
+            ("block-start", Case("SLICE", [_BLOCKS, shape(0, 16), shape(1, 32)])),
+            ("whole-blocks", Case("SLICE", [_BLOCKS, shape(0, 0), shape(1, 16)])),
             ("slice-bounds", _SLICE.but([Data("int8", (1, 1))], start=shape(0, 3))),
         ],
         unpredictable=[("max-log2-size", _SLICE.but(input1=_HUGE))],
@@ -214,6 +250,7 @@ RECORDS = [
             ("perms-range", Case("TRANSPOSE", [_X], perms=(0, 2))),
             ("perms-range", Case("TRANSPOSE", [_X], perms=(0, -1))),
             ("perms-repeated", Case("TRANSPOSE", [_X], perms=(1, 1))),
+            ("block-axis", Case("TRANSPOSE", [_BLOCKS], perms=(1, 0))),
             ("attribute-missing", Case("TRANSPOSE", [_X])),
         ],
         unpredictable=[("max-log2-size", Case("TRANSPOSE", [_HUGE], perms=(1, 0)))],
@@ -224,6 +261,23 @@ RECORDS = [
         gather_samples,
         illegal=[("batch-mismatch", _GATHER.but(indices=full("int32", (2, 1))))],
         unpredictable=[("index-range", _GATHER.but(indices=data("int32", [[k]]))) for k in (-1, 2)],
+    ),
+    Record(
+        "ROW_GATHER",
+        row_gather,
+        row_gather_samples,
+        illegal=[
+            ("batch-mismatch", _ROW_GATHER.but(indices=full("int32", (2, 1)))),
+            ("row-count-positive", _ROW_GATHER.but(row_count=scalar("int32", 0))),
+            ("output-shape", _ROW_GATHER.but(row_count=scalar("int32", 2))),
+        ],
+        unpredictable=[
+            (
+                "index-range",
+                _ROW_GATHER.but([Data("int8", (1, 4, 3))], row_count=scalar("int32", 2)),
+            ),
+            ("index-range", _ROW_GATHER.but(indices=data("int64", [[0, (1 << 63) - 1]]))),
+        ],
     ),
     Record(
         "SCATTER",

@@ -6,6 +6,7 @@ import math
 from tests.ops.cases import Case, data, edges, full, scalar
 from tests.ops.oracle import Record
 from tests.ops.scalars import (
+    BLOCKS,
     FLOATS,
     INF,
     INT_BITS,
@@ -25,6 +26,7 @@ from tests.ops.scalars import (
     zero_extend,
 )
 
+MX = "bs32_fp8ue8m0_fp4e2m1"
 NAN_MODES = ("PROPAGATE", "IGNORE")
 INT_MIN, INT_MAX = limits("int32")
 
@@ -99,6 +101,31 @@ def elementwise(op, function, example, variants=None, illegal=(), unpredictable=
     return Record(op, pointwise(function, arity), samples, illegal, unpredictable, **options)
 
 
+def with_blocks(record, illegal=()):
+    """The record of an operator of one operand, with samples for block-scaled types too."""
+
+    def samples(op, draw, types):
+        in_t, out_t = types.first, getattr(types, "out_t", types.first)
+        if not BLOCKS.keys() & {in_t, out_t}:
+            return record.samples(op, draw, types)
+        return [
+            Case(op, [operand], out_t) for operand in block_operands(draw, in_t, BLOCKS.get(out_t))
+        ]
+
+    return record._replace(samples=samples, illegal=[*record.illegal, *illegal])
+
+
+def block_operands(draw, dtype, target=None):
+    """Rows of 32. For a cast to `target`, also those whose largest value just changes the scale."""
+    yield draw.data(dtype, (2, 1, 64))
+    yield draw.edges(dtype, (4, 32))
+    if target and dtype in FLOATS:
+        fraction, _, largest = FLOATS[target]
+        step = 2.0 ** (math.floor(math.log2(largest)) - fraction - 2)
+        peaks = [*(largest + n * step for n in (1, 2, 3)), *edges(dtype)]
+        yield data(dtype, [[peak / 3, -peak] + [0] * 30 for peak in peaks])
+
+
 def unary(op, function, dtype="fp32", **options):
     return elementwise(op, lambda _, x: function(x), Case(op, [full(dtype, (2,), 1)]), **options)
 
@@ -132,7 +159,7 @@ def shift(op, function, **options):
         require(0 <= b < INT_BITS[case.in_t], "shift-range")
         return function(case, a, b)
 
-    amounts = (32, "int32"), (16, "int16"), (8, "int8"), (-1, "int8")
+    amounts = (64, "int64"), (32, "int32"), (16, "int16"), (8, "int8"), (-1, "int8")
     unpredictable = [("shift-range", pair(op, 0, *amount)) for amount in amounts]
     record = binary(op, checked, unpredictable=unpredictable, **options)
 
@@ -150,7 +177,7 @@ def arithmetic_right_shift(case, a, b):
 
 def intdiv(case, a, b):
     require(b != 0, "division-by-zero")
-    return fitting(abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1), "int32")
+    return fitting(abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1), case.in_t)
 
 
 def mul(case, a, b):
@@ -159,7 +186,7 @@ def mul(case, a, b):
     require(case.in_t == "int32" or shift == 0, "shift-nonzero")
     if shift:
         return fitting((a * b + (1 << (shift - 1))) >> shift, "int32")
-    return a * b if case.in_t in FLOATS else truncate(a * b, "int32")
+    return a * b if case.in_t in FLOATS else truncate(a * b, case.out_t)
 
 
 def mul_shifts(draw, dtype):
@@ -195,7 +222,8 @@ def negate(case, x):
     if case.in_t in FLOATS:
         return -x  # the table of special values overrides the pseudocode's 0 - x
     input1_zp, output_zp = (operand.item for operand in case.inputs[1:])
-    return clip(fitting(-(x - input1_zp), "int32") + output_zp, *limits(case.in_t))
+    acc_t = "int64" if case.in_t == "int64" else "int32"
+    return clip(fitting(-(x - input1_zp), acc_t) + output_zp, *limits(case.in_t))
 
 
 def negate_zero_points(draw, dtype):
@@ -333,7 +361,11 @@ RECORDS = [
     ),
     unary("BITWISE_NOT", lambda x: ~x, "int8"),
     unary("LOGICAL_NOT", lambda x: not x, "bool"),
-    unary("CLZ", lambda x: 32 - zero_extend(x, "int32").bit_length(), "int32"),
+    elementwise(
+        "CLZ",
+        lambda case, x: INT_BITS[case.in_t] - zero_extend(x, case.in_t).bit_length(),
+        Case("CLZ", [full("int32", (2,))]),
+    ),
     unary("CEIL", integral(math.ceil)),
     unary("FLOOR", integral(math.floor)),
     unary("RECIPROCAL", reciprocal),
@@ -346,5 +378,8 @@ RECORDS = [
     binary("EQUAL", lambda _, a, b: a == b, out_t="bool"),
     binary("GREATER", lambda _, a, b: a > b, out_t="bool"),
     binary("GREATER_EQUAL", lambda _, a, b: a >= b, out_t="bool"),
-    unary("IDENTITY", lambda x: x),
+    with_blocks(
+        unary("IDENTITY", lambda x: x),
+        illegal=[("whole-blocks", Case("IDENTITY", [full(MX, shape)])) for shape in ((), (32, 48))],
+    ),
 ]

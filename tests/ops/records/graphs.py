@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from tests.ops.cases import Case, block_of, data, full, shape
 from tests.ops.oracle import Record
-from tests.ops.scalars import Data, fitting, require
+from tests.ops.records.elementwise import block_operands
+from tests.ops.scalars import BLOCKS, Data, fitting, require
 from tosa_ref import Block, CustomOperator, Operator, Tensor, operator_table
 from tosa_ref.dtypes import BOOL, INT32
 
@@ -16,6 +17,9 @@ def own_value(case):
 
 
 def const_samples(op, draw, types):
+    if types.first in BLOCKS:
+        yield from (Case(op, [], [value]) for value in block_operands(draw, types.first))
+        return
     for value in draw.data(types.first, (3, 1, 3)), draw.edges(types.first, (20,)):
         yield Case(op, [], [value])
     yield Case(op, [], [draw.data(types.first, ())])

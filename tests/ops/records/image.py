@@ -2,7 +2,8 @@
 
 from tests.ops.cases import Case, full, shape
 from tests.ops.oracle import Record
-from tests.ops.scalars import FLOATS, Data, tabulate
+from tests.ops.records.elementwise import MX
+from tests.ops.scalars import BLOCKS, FLOATS, Data, tabulate
 
 
 def resize(case, input, scale, offset, border):
@@ -41,8 +42,10 @@ def _axis(draw, size, scales):
 def resize_samples(op, draw, types):
     modes = ["BILINEAR"] * (types.in_t in FLOATS or types.in_t != types.out_t)
     for mode in modes + ["NEAREST_NEIGHBOR"] * (types.in_t == types.out_t):
-        for scales in *[range(1, 7)] * 5, (2048, 1024, 1500):
-            input = draw.data(types.in_t, draw.shape(4))
+        for scales in *[range(1, 7)] * (1 if types.in_t in BLOCKS else 5), (2048, 1024, 1500):
+            input = draw.data(
+                types.in_t, (*draw.shape(3), 32) if types.in_t in BLOCKS else draw.shape(4)
+            )
             y, x = (_axis(draw, size, scales) for size in input.shape[1:3])
             parameters = shape(*y[:2], *x[:2]), shape(y[2], x[2]), shape(y[3], x[3])
             yield Case(op, [input, *parameters], types.out_t, mode=mode)
@@ -80,6 +83,7 @@ RECORDS = [
             ("image-size", resize_case(Data("int8", (1, 1, 8192, 1)), n=2, border=1)),
             ("unsupported-types", resize_case(_X).but(mode="BILINEAR")),
             ("unsupported-types", resize_case(_X).but("int32")),
+            ("unsupported-types", resize_case(full(MX, (1, 1, 1, 32))).but(mode="BILINEAR")),
             ("operand-length", resize_case(_X).but(scale=shape(1, 1))),
         ],
         unpredictable=[

@@ -1,12 +1,15 @@
 """Tensor operators: convolutions, pools, MATMUL and the Fourier transforms."""
 
+import itertools
 import math
+from dataclasses import replace
 from functools import reduce
 
-from tests.ops.cases import Case, data, full, scalar
+from tests.ops.cases import Case, data, full, scalar, shape
 from tests.ops.oracle import Record
 from tests.ops.records.elementwise import INT_MAX, NAN_MODES
 from tests.ops.scalars import (
+    BLOCKS,
     FLOATS,
     INT_BITS,
     Data,
@@ -15,6 +18,7 @@ from tests.ops.scalars import (
     apply_scale,
     clip,
     fitting,
+    in_blocks,
     limits,
     positions,
     tabulate,
@@ -122,6 +126,8 @@ def geometry(draw, op, most):
 def convolution_sample(op, draw, in_t, weight_t, out_t, acc_t, most=3):
     sizes, kernel, attributes = geometry(draw, op, most - (op == "CONV3D"))
     batch, (channels, m) = draw.randint(1, 2), draw.shape(2)
+    if BLOCKS.keys() & {in_t, weight_t}:
+        channels = 32
     depthwise = op == "DEPTHWISE_CONV2D"
     biases = draw.choice((1, channels * m if depthwise else m))
     largest = 1 << (INT_BITS[out_t] - 2) if out_t in INT_BITS else 4
@@ -135,16 +141,25 @@ def convolution_sample(op, draw, in_t, weight_t, out_t, acc_t, most=3):
 
 
 def convolution_samples(op, draw, t):
-    return [convolution_sample(op, draw, t.in_t, t.weight_t, t.out_t, t.acc_t) for _ in range(3)]
+    types = t.in_t, t.weight_t, t.out_t, t.acc_t
+    if t.since == "1.0":
+        return [convolution_sample(op, draw, *types) for _ in range(3)]
+    if t.in_t == t.weight_t and t.out_t == "fp32":
+        return [convolution_sample(op, draw, *types, most=2)]
+    # There are hundreds of these rows, and they differ only in how operands are read.
+    ones = (1,) * (4 if op == "CONV3D" else 3)
+    operands = [draw.data(dtype, in_blocks((*ones, 1), *types)) for dtype in types[:2]]
+    operands += [draw.data(t.out_t, (1,)), *map(draw.zero_point, types[:2])]
+    return [Case(op, operands, t.out_t, acc_type=t.acc_t)]
 
 
 def pool_sample(op, draw, dtype, acc_t=None, most=4):
     sizes, _, attributes = geometry(draw, op, most)
-    shape = draw.randint(1, 2), *sizes, draw.randint(1, 3)
+    whole = draw.randint(1, 2), *sizes, draw.randint(1, 3)
     if op == "MAX_POOL2D":
-        input = draw.choice((draw.data, draw.edges))(dtype, shape)
+        input = draw.choice((draw.data, draw.edges))(dtype, whole)
         return Case(op, [input], nan_mode=draw.choice(NAN_MODES), **attributes)
-    operands = [draw.data(dtype, shape), draw.zero_point(dtype), draw.zero_point(dtype)]
+    operands = [draw.data(dtype, whole), draw.zero_point(dtype), draw.zero_point(dtype)]
     return Case(op, operands, acc_type=acc_t, **attributes)
 
 
@@ -221,19 +236,77 @@ def pool_record(case, function, illegal=(), **options):
     return Record(case.op, pool(function), pool_samples, illegal, unpredictable, **options)
 
 
-def matmul(case, a, b, a_zp, b_zp):
-    def element(n, h, w):
-        terms = ((a[n, h, c] - a_zp.item) * (b[n, c, w] - b_zp.item) for c in range(a.shape[2]))
-        return accumulate(terms, case.out_t)
+def with_operands(op, case, names):
+    """`case` for an operator that takes these attributes as shapes, after its other operands."""
+    attributes = {name: value for name, value in case.attributes.items() if name not in names}
+    operands = [shape(*case.attributes[name]) for name in names]
+    return Case(op, [*case.inputs, *operands], case.outputs, **attributes)
 
-    return tabulate(case.out_t, (*a.shape[:2], b.shape[2]), element)
+
+def adaptive_record(fixed):
+    op, names = f"{fixed.op}_ADAPTIVE", ("kernel", "stride", "pad")
+
+    def oracle(case, *inputs):
+        geometry = {name: tuple(x.values) for name, x in zip(names, inputs[-3:], strict=True)}
+        return fixed.expected(Case(fixed.op, inputs[:-3], **case.attributes | geometry))
+
+    def samples(_, draw, types):
+        return [with_operands(op, case, names) for case in fixed.samples(fixed.op, draw, types)[:3]]
+
+    illegal, unpredictable = (
+        [(rule, with_operands(op, case, names)) for rule, case in cases]
+        for cases in (fixed.illegal, fixed.unpredictable)
+    )
+    return Record(op, oracle, samples, illegal, unpredictable, fixed.any_zero)
+
+
+def matmul(case, a, b, a_zp, b_zp):
+    transposed = case.op != "MATMUL"
+
+    def element(*index):
+        *batch, h, w = index
+
+        def term(c):
+            left = a.broadcast((*batch, h, c)[-len(a.shape) :])
+            right = b.broadcast((*batch, *((w, c) if transposed else (c, w)))[-len(b.shape) :])
+            return (left - a_zp.item) * (right - b_zp.item)
+
+        return accumulate(map(term, range(a.shape[-1])), case.out_t)
+
+    batch = [*map(max, itertools.zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1))][::-1]
+    return tabulate(case.out_t, (*batch, a.shape[-2], b.shape[-2 if transposed else -1]), element)
 
 
 def matmul_samples(op, draw, types):
-    t = types.in_t
-    for n, h, c, w in (2, 3, 9, 4), (1, 1, 1, 1), (3, 1, 4, 2):
-        operands = [draw.data(t, (n, h, c)), draw.data(t, (n, c, w))]
-        yield Case(op, [*operands, draw.zero_point(t), draw.zero_point(t)], types.out_t)
+    dtypes = types.A_t, types.B_t
+    # The batches of A and of B, then H, C and W.
+    sizes = [((1,), (1,), 1, 1, 2)]
+    if types.A_t == types.B_t:
+        sizes += [((2,), (2,), 3, 2 if types.A_t in BLOCKS else 9, 4), ((3,), (1,), 1, 1, 2)]
+        sizes += [((), (), 2, 1, 1), ((2, 1), (3,), 1, 2, 1), ((), (1, 2), 2, 1, 1)]
+    for batch_a, batch_b, h, c, w in sizes:
+        (c,) = in_blocks((c,), *dtypes)
+        shapes = (*batch_a, h, c), (*batch_b, *((c, w) if op == "MATMUL" else (w, c)))
+        yield Case(
+            op, [*map(draw.data, dtypes, shapes), *map(draw.zero_point, dtypes)], types.out_t
+        )
+
+
+def matmul_record(op):
+    def case(a, b, zero_points=(0, 0)):
+        """`b` is [N,C,W], of one value."""
+        n, c, w = b.shape
+        own = matmul_case(a, b if op == "MATMUL" else replace(b, shape=(n, w, c)), zero_points)
+        return Case(op, own.inputs, own.outputs)
+
+    illegal = [
+        ("a-zp-nonzero", case(_A, _A, (1, 0))),
+        ("b-zp-nonzero", case(_A, _A, (0, 1))),
+        ("batch-mismatch", case(full("int16", (3, 1, 1)), full("int16", (2, 1, 1)))),
+        ("channels-mismatch", case(_A, full("int16", (1, 2, 1)))),
+        ("rank", case(full("int16", (1,)), _A)),
+    ]
+    return Record(op, matmul, matmul_samples, illegal, [("overflow", case(*_LONG, (-128, -128)))])
 
 
 def matmul_case(a, b, zero_points=(0, 0)):
@@ -267,14 +340,14 @@ def fourier_case(*parts, **attributes):
 
 def fourier_record(op, parts, illegal=()):
     def samples(op, draw, types):
-        for shape in (2, 4, 8), (1, 1, 4), (1, 4, 1), (2, 1, 1), (1, 2, 2):
+        for sizes in (2, 4, 8), (1, 1, 4), (1, 4, 1), (2, 1, 1), (1, 2, 2):
             for attributes in [{"inverse": False}, {"inverse": True}] if parts == 2 else [{}]:
-                operands = [draw.data(types.first, shape) for _ in range(parts)]
+                operands = [draw.data(types.first, sizes) for _ in range(parts)]
                 yield fourier_case(*operands, **attributes)
 
     def sides(rule, size):
         shapes = (1, size, 1), (1, 1, size)
-        return [(rule, fourier_case(*[Data("fp32", shape)] * parts)) for shape in shapes]
+        return [(rule, fourier_case(*[Data("fp32", own)] * parts)) for own in shapes]
 
     illegal = [*illegal, *sides("power-of-two", 6)]
     return Record(op, fourier, samples, illegal, sides("max-kernel", 16384), slack=1e-12)
@@ -285,8 +358,7 @@ _AVG = Case("AVG_POOL2D", [_ONE, *[scalar("int16")] * 2], kernel=(1, 1), acc_typ
 _A = data("int16", [[[1]]])
 _LONG = full("int8", (1, 1, 33026), 127), full("int8", (1, 33026, 1), 127)
 
-RECORDS = [
-    *map(convolution_record, CONVOLUTIONS),
+_POOLS = [
     pool_record(
         _AVG,
         average,
@@ -301,18 +373,13 @@ RECORDS = [
         lambda case, values: reduce(lambda a, b: apply_max(a, b, case.nan_mode), values),
         any_zero=True,
     ),
-    Record(
-        "MATMUL",
-        matmul,
-        matmul_samples,
-        illegal=[
-            ("a-zp-nonzero", matmul_case(_A, _A, (1, 0))),
-            ("b-zp-nonzero", matmul_case(_A, _A, (0, 1))),
-            ("batch-mismatch", matmul_case(_A, full("int16", (2, 1, 1)))),
-            ("channels-mismatch", matmul_case(_A, full("int16", (1, 2, 1)))),
-        ],
-        unpredictable=[("overflow", matmul_case(*_LONG, (-128, -128)))],
-    ),
+]
+
+RECORDS = [
+    *map(convolution_record, CONVOLUTIONS),
+    *_POOLS,
+    *map(adaptive_record, _POOLS),
+    *map(matmul_record, ("MATMUL", "MATMUL_T")),
     fourier_record(
         "FFT2D",
         2,
