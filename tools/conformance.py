@@ -24,6 +24,7 @@ from tosa_ref.ops import OPERATORS
 EXTENSIONS_1_0 = (
     "bf16 controlflow doubleround dynamic fft fp8e4m3 fp8e5m2 inexactround int16 int4 variable"
 )
+BATCH = 500
 # These divide negative values, and the 1.1 draft has REQUIRE(input1[index] >= 0).
 UNPREDICTABLE = {"div_ceil_shape_52x256x1_b_is", "div_floor_shape_196x288x1_b_is"}
 
@@ -101,6 +102,25 @@ def choose(suite: Path, sample: int | None) -> list[Path]:
 
 
 def run(arm: ArmTools, options: argparse.Namespace, tests: list[Path], work: Path) -> Counter[str]:
+    """The runner leaves megabytes of results in each test. Only those of failures are kept."""
+    counts: Counter[str] = Counter()
+    for start in range(0, len(tests), BATCH):
+        batch = tests[start : start + BATCH]
+        before = {test: set(test.iterdir()) for test in batch}
+        outcomes = run_batch(arm, options, batch, work)
+        for test in batch:
+            if outcome := outcomes.get(str(test), "not run"):
+                print(f"{outcome}: {test}")
+            for file in () if outcome else set(test.iterdir()) - before[test]:
+                file.unlink()
+            counts[outcome or "passed"] += 1
+        print(f"{start + len(batch)} of {len(tests)}: {dict(counts)}", flush=True)
+    return counts
+
+
+def run_batch(
+    arm: ArmTools, options: argparse.Namespace, tests: list[Path], work: Path
+) -> dict[str, str]:
     """Outcomes from the runner's report, as its exit code is 0 whatever happens."""
     ours = Path(sys.executable).parent
     model, verifier = arm.model, arm.verifier
@@ -125,10 +145,7 @@ def run(arm: ArmTools, options: argparse.Namespace, tests: list[Path], work: Pat
     for case in ElementTree.parse(report).iter("testcase"):
         if not outcomes.get(name := case.get("name")):  # a test is listed for each of its runs
             outcomes[name] = next((child.tag for child in case if child.tag != "system-out"), "")
-    for name, outcome in outcomes.items():
-        if outcome:
-            print(f"{outcome}: {name}")
-    return Counter(outcome or "passed" for outcome in outcomes.values())
+    return outcomes
 
 
 def parse_options() -> argparse.Namespace:

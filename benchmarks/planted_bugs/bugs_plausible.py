@@ -290,7 +290,8 @@ def tile_repeats_elements_on_the_first_axis(node, right, x, multiples):
 
 @bug("WHILE_LOOP")
 def while_loop_always_runs_once(node, right, *values):
-    return right(*values) if node._cond.run([*values])[0].item() else node._body.run([*values])
+    cond, body = node.bodies.values()
+    return right(*values) if cond.run([*values])[0].item() else body.run([*values])
 
 
 unchecked(__name__, "CONV2D", "inexact-division")

@@ -89,7 +89,7 @@ def test_every_row_choice_and_rank_is_covered(op):
         if attribute.choices:
             assert {test.choices[name] for test in tests} == set(attribute.choices)
     data = next((a for a in node.signature.inputs if isinstance(a.dtype, str)), None)
-    if data and data.max_rank > 6 and not node.has_effects:
+    if data and data.max_rank > 6 and not node.has_effects and op != "MATMUL":  # 3 in 1.0
         graphs = (vector(test).graph for test in tests if test.method == "rank")
         assert {graph.inputs[0].rank for graph in graphs} == set(range(data.min_rank, 7))
 

@@ -10,7 +10,7 @@ import numpy as np
 from tosa_ref.dtypes import Array
 from tosa_ref.formats.files import Chunks, file_names, write_files
 from tosa_ref.formats.graph_file import to_bytes
-from tosa_ref.formats.npy import npy_chunks
+from tosa_ref.formats.npy import npy_files
 from tosa_ref.graph import Graph
 from tosa_ref.inputs import Inputs
 
@@ -53,7 +53,9 @@ def folder_contents(
         **(fields or {}),
     }
     files: dict[str, Chunks] = {GRAPH: [to_bytes(graph)]}
-    files |= {ifm[name]: npy_chunks(np.asarray(value)) for name, value in inputs.items()}
-    files |= {f"{EXPECTED}/{ofm[name]}": npy_chunks(v) for name, v in (expected or {}).items()}
+    arrays = {Path(ifm[name]): np.asarray(value) for name, value in inputs.items()}
+    arrays |= {Path(EXPECTED, ofm[name]): value for name, value in (expected or {}).items()}
+    for path, array in arrays.items():
+        files |= {part.as_posix(): chunks for part, chunks in npy_files(path, array).items()}
     files[DESCRIPTOR] = [json.dumps(descriptor, indent=1).encode() + b"\n"]
     return files

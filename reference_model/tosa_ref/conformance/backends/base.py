@@ -13,7 +13,8 @@ from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, IllegalGraphError, InputError, UnpredictableError
 from tosa_ref.formats.desc import Descriptor, read_descriptor
 from tosa_ref.formats.files import PathLike
-from tosa_ref.formats.npy import read_npy
+from tosa_ref.formats.graph_file import load
+from tosa_ref.formats.npy import read_tensors, scale_path
 from tosa_ref.graph import Graph
 from tosa_ref.inputs import Inputs
 from tosa_ref.job import Job
@@ -66,12 +67,12 @@ class Outcome:
             status = Status.BAD_OUTPUT if ending.flooded else Status.TIMED_OUT
         return cls(status, "" if status is Status.RAN else str(ending), ending.log)
 
-    def with_files(self, files: dict[str, Path]) -> "Outcome":
+    def with_files(self, files: dict[str, Path], graph: Path | None = None) -> "Outcome":
         """This outcome with the results that a successful run must have left in `files`."""
         if not self.ran:
             return self
         try:
-            return Outcome(self.status, "", self.log, {n: _result(p) for n, p in files.items()})
+            return Outcome(self.status, "", self.log, _results(files, graph))
         except FileError as error:
             reason = error.message
             for path in files.values():  # the folder is gone by the time that anyone reads this
@@ -120,9 +121,9 @@ def prepare_job(desc: Path, output_dir: Path) -> Job:
 
 def typed_inputs(descriptor: Descriptor, graph: Graph) -> dict[str, Array]:
     """A test's inputs in the graph's order, with raw encodings viewed as what they encode."""
-    arrays = {}
+    arrays, found = {}, read_tensors(descriptor.inputs, graph.main.tensors)
     for name in in_graph_order(descriptor.inputs, graph):
-        array, tensor = read_npy(descriptor.inputs[name]), graph.main.tensors.get(name)
+        array, tensor = found[name], graph.main.tensors.get(name)
         typed = in_storage_type(array, tensor.dtype) if tensor else None
         arrays[name] = (array if typed is None else typed).copy()
     return arrays
@@ -132,9 +133,16 @@ def in_graph_order(files: dict[str, Path], graph: Graph) -> list[str]:
     return list(dict.fromkeys([*(name for name in graph.main.inputs if name in files), *files]))
 
 
-def _result(path: Path) -> Array:
+def _results(files: dict[str, Path], graph: Path | None) -> dict[str, Array]:
+    """Only the graph can say whether a file beside a result holds its scales."""
+    scales = [path for path in map(scale_path, files.values()) if path.exists()]
+    for path in (*files.values(), *scales):
+        _check_result(path)
+    return read_tensors(files, load(graph).main.tensors if graph and scales else {})
+
+
+def _check_result(path: Path) -> None:
     if not path.is_file():  # reading a pipe would never end
         raise FileError(f"did not write {path}")
     if path.stat().st_size > MAX_TENSOR_BYTES:
         raise FileError(f"{path} is larger than any result can be")
-    return read_npy(path)

@@ -62,7 +62,7 @@ class CommandBackend(Backend):
                 inputs = in_graph_order(job.inputs, load(job.graph))
             arguments = list(self._arguments(paths, [str(job.inputs[name]) for name in inputs]))
             ending = run_program(arguments, timeout, self.env)
-            return Outcome.of_ending(ending).with_files(job.outputs)
+            return Outcome.of_ending(ending).with_files(job.outputs, job.graph)
 
     def _arguments(self, paths: dict[str, str], inputs: list[str]) -> Iterator[str]:
         """A word with {inputs} is repeated for each input, as --input={inputs} needs."""

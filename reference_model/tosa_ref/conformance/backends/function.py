@@ -48,8 +48,8 @@ class FunctionBackend(Backend):
     def execute(self, desc: Path, timeout: float) -> Outcome:
         if self.writes_files:
             with scratch() as folder:
-                files = prepare_job(desc, Path(folder)).outputs
-                return self._call(_exit_code, desc, Path(folder)).with_files(files)
+                job = prepare_job(desc, Path(folder))
+                return self._call(_exit_code, desc, Path(folder)).with_files(job.outputs, job.graph)
         descriptor = read_descriptor(desc)
         graph = load(descriptor.graph)
         interpret = partial(_results, graph.main.outputs, list(descriptor.outputs))

@@ -1,7 +1,7 @@
 """One test on one backend."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +19,10 @@ from tosa_ref.conformance.diff.report import Report
 from tosa_ref.conformance.folders import EXPECTED
 from tosa_ref.conformance.judgement import Judgement
 from tosa_ref.conformance.verify import CannotJudgeError, Reference, Verdict
-from tosa_ref.dtypes import Array
 from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError, UnsupportedError
 from tosa_ref.formats.desc import Descriptor, read_descriptor
 from tosa_ref.formats.graph_file import load
-from tosa_ref.formats.npy import read_npy
+from tosa_ref.formats.npy import read_tensors
 from tosa_ref.ops import OperatorTable, operator_table
 from tosa_ref.target import Target
 from tosa_ref.traverser import SubgraphTraverser
@@ -93,7 +92,7 @@ class _Trial:
         result.operator = operator_of(descriptor, self.graph)
         result.type = type_of(self.graph, result.operator)
         if result.state is not State.SKIPPED:
-            self.inputs = {name: read_npy(path) for name, path in descriptor.inputs.items()}
+            self.inputs = read_tensors(descriptor.inputs, self.graph.main.tensors)
             self._negative() if result.negative else self._positive()
 
     def _execute(self) -> Outcome:
@@ -180,7 +179,8 @@ class _Trial:
         """If the stored results do not conform, either they are wrong or we are: pass nothing."""
         folder = self.original.folder / EXPECTED
         files = {name: folder / file for name, file in self.original.outputs.items()}
-        stored: Mapping[str, Array] = {n: read_npy(p) for n, p in files.items() if p.exists()}
+        present = {name: path for name, path in files.items() if path.exists()}
+        stored = read_tensors(present, self.graph.main.tensors if self.graph else {})
         with suppress(CannotJudgeError):
             if stored and not (verdict := reference.judge(stored)):
                 return f"its {EXPECTED}/ disagrees with the reference: {verdict}"

@@ -8,7 +8,7 @@ from tosa_ref.conformance.diff.model import Model
 from tosa_ref.conformance.diff.report import Report, Ruling
 from tosa_ref.errors import FileError, listing
 from tosa_ref.formats.files import file_names
-from tosa_ref.formats.npy import read_npy
+from tosa_ref.formats.npy import read_npy, read_tensor
 from tosa_ref.job import intermediates
 
 _UNCONFIRMED = (
@@ -20,7 +20,7 @@ _UNCONFIRMED = (
 def judge_dump(model: Model, folder: Path) -> Report:
     files, report = _files(model, folder), Report()
     for unit in model.units(lambda tensor: tensor.name in files):
-        values = {t.name: read_npy(files[t.name]) for t in (*unit.operands, *unit.results)}
+        values = {t.name: read_tensor(files[t.name], t) for t in (*unit.operands, *unit.results)}
         finding = judge_unit(model, unit, values)
         if finding.ruling is Ruling.VIOLATES:
             floats = any(t.dtype.is_float for p in unit.positions for t in model.operands(p))

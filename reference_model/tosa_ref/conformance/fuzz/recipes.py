@@ -38,7 +38,7 @@ class Call:
         """Add the operator. Trailing zero points, flags, modes and an axis are drawn here."""
         rest = range(len(operands), len(self.node.signature.inputs))
         operands += tuple(self.zero_point(self.dtype(position)) for position in rest)
-        declared = self.node.attributes
+        declared = {name: a for name, a in self.node.attributes.items() if not a.optional}
         drawn = {name: self.random.choice(a.choices) for name, a in declared.items() if a.choices}
         if "axis" in declared:
             drawn["axis"] = self.random.randrange(len(operands[0].shape))
@@ -228,6 +228,7 @@ def _pool(call: Call, x: Item) -> Item:
 
 @recipe("MATMUL")
 def _matmul(call: Call, x: Item) -> Item:
+    x = x if len(x.shape) == 3 else reshaped(call.sketch, x, 3)  # other ranks need 1.1
     return call(x, call.sketch.like((x.shape[0], x.shape[2], call.sketch.size()), call.dtype(1)))
 
 
