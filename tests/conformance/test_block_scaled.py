@@ -119,3 +119,12 @@ def test_partial_products_may_leave_the_range_only_if_the_test_says_so():
         assert not conforms(x, y)
         assert not conforms(x, -math.inf, compliance={"y": entry})
     assert not conforms([2, 2, 2], math.inf, compliance={"y": entry})
+
+
+def test_the_bound_of_a_dot_product_is_on_the_scaled_values():
+    """One product of 144, to which the 31 zeros add nothing."""
+    b = tosa_ref.Builder()
+    x = b.input("x", (1, 1, 32), "bs32_fp8ue8m0_fp4e2m1")
+    traverser = tosa_ref.SubgraphTraverser(b.build({"y": b.tosa.matmul_t(x, x)}), precise=True)
+    _, bounds = traverser.run_with_bounds([join(*parts("fp4e2m1", 6, 2))[None, None]])
+    assert bounds["y"].item() == 144

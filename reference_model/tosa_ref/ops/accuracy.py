@@ -124,11 +124,9 @@ def scaled_rule(element: DType, scale_tensor_name: str = "") -> Rule:
 
 def magnitudes(values: Array, dtype: DType, local_bound: bool = True) -> Array:
     """An operand as the bound of a dot product sees it."""
-    raised: Array
-    if dtype.element:
-        raised = magnitudes(values["value"], dtype.element) * values["scale"]
-    else:
-        raised = np.maximum(np.abs(values), dtype.normal_min)
+    if dtype.element:  # the draft reads a scaled value as fp32
+        values, dtype = values["value"] * values["scale"], FP32
+    raised: Array = np.maximum(np.abs(values), dtype.normal_min)
     return raised if local_bound else np.full_like(raised, raised.max())
 
 
