@@ -1,5 +1,6 @@
 """Which tests of a suite catch each bug."""
 
+from copy import deepcopy
 from functools import cached_property
 
 import tosa_ref
@@ -32,7 +33,7 @@ class Trial:
         """The results, or the kind of refusal. Any other exception is a slip in the bug itself."""
         try:
             traverser = tosa_ref.SubgraphTraverser(self.graph, operators=operator_table(*nodes))
-            return traverser.run(self.inputs)
+            return traverser.run(deepcopy(self.inputs))  # a bug may write to them
         except tosa_ref.TosaError as error:
             return type(error)
 
