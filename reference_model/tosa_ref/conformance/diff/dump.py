@@ -30,7 +30,7 @@ def judge_dump(model: Model, folder: Path) -> Report:
                 outputs = [tensor.name for tensor in unit.results]
                 finding.case = model.part(unit.positions, operands_of(unit, values), outputs)
         report.findings.append(finding)
-    if missing := sorted(model.computed - files.keys()):
+    if missing := [name for name in intermediates(model.traverser) if name not in files]:
         report.notes.append(
             f"There is no file for {listing(missing, 3)}, so the operators on both sides were "
             "judged together."

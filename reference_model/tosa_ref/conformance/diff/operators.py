@@ -43,7 +43,7 @@ class ExposedRuns:
                 waiting[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
             else:
                 sites = [Site.of(self.model, position) for position in batch[0].positions]
-                note = f"with its tensors exposed, the backend fails: {outcome.reason}"
+                note = f"with its tensors exposed, the backend fails: {outcome.explained}"
                 judged.append((batch[0], Finding(sites, Ruling.NOT_JUDGED, note=note)))
         return judged
 
@@ -81,14 +81,15 @@ class ExposedRuns:
             self._run_apart(group[: len(group) // 2], values)
             self._run_apart(group[len(group) // 2 :], values)
             return
+        apart = {**values, **outcome.results}
         for unit, finding in group:
             excusable = any(tensor.name in self.model.rounded for tensor in unit.operands)
             if not outcome.ran:
                 finding.ruling = Ruling.UNCONFIRMED if excusable else Ruling.VIOLATES
-                finding.note = f"It cannot be run alone: {outcome.reason}."
+                finding.note = f"It cannot be run alone: {outcome.explained}."
                 self.violators += unit.positions
                 continue
-            alone = judge_unit(self.model, unit, {**values, **outcome.results})
+            alone = judge_unit(self.model, unit, apart)
             if alone.ruling is Ruling.VIOLATES:
                 finding.verdict, finding.note = alone.verdict, "It fails alone too."
                 self.violators += unit.positions

@@ -92,7 +92,7 @@ class Finding:
     @property
     def summary(self) -> str:
         faults = (next(j.lines()) for j in self.judgements if not j.conforms)
-        return next(faults, self.outcome.reason if self.outcome else self.note)
+        return next(faults, self.outcome.explained if self.outcome else self.note)
 
     def lines(self) -> Iterator[str]:
         for site in self.sites[:_MOST_LISTED]:
