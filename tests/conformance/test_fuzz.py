@@ -43,6 +43,11 @@ def test_graphs_stay_within_their_target(target):
         tosa_ref.run(*source.graph(5, number), target=target)
 
 
+def test_a_later_version_gives_the_same_graphs():
+    later, first = GraphSource(Target("1.1")), GraphSource()
+    assert all(to_bytes(later.graph(0, n)[0]) == to_bytes(first.graph(0, n)[0]) for n in range(10))
+
+
 def test_a_graph_depends_only_on_the_seed_and_its_number():
     def contents(source, seed, number):
         graph, inputs = source.graph(seed, number)

@@ -13,7 +13,7 @@ from tosa_ref.conformance.backends import TIMEOUT, parse_backend
 from tosa_ref.conformance.fuzz import Campaign, Failure, fuzz
 from tosa_ref.errors import IllegalGraphError, InputError, TosaError
 from tosa_ref.formats.files import write_files
-from tosa_ref.target import SPECS, Target
+from tosa_ref.target import Target
 from tosa_ref_cli.options import PATH, Command, printable
 
 _MOST_LISTED = 10
@@ -37,7 +37,7 @@ _MOST_LISTED = 10
     metavar="NAME...",
     help="Use only these extensions, such as EXT-BF16; or all, or none.",
 )
-@click.option("--spec", metavar="VERSION", help="Use this version's operators and limits.")
+@click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
 @click.option("-j", "--jobs", type=click.IntRange(1), help="Graphs at once (all cores).")
 @click.option(
     "--timeout",
@@ -46,7 +46,7 @@ _MOST_LISTED = 10
     help=f"Seconds for each run of the backend ({TIMEOUT:g}).",
 )
 def command(backend: str, count: int, start: int, output_dir: Path, **options: Any) -> int:
-    """Hunt for a backend's bugs with random graphs.
+    """Hunt for a backend's bugs with random graphs of TOSA 1.0.
 
     Each graph is judged as `diff` does. Each distinct failure is shrunk and saved as a test in the
     output folder. Exits 0 if every graph conforms, and 2 if there is a failure.
@@ -56,7 +56,7 @@ def command(backend: str, count: int, start: int, output_dir: Path, **options: A
       tosa-ref fuzz --backend iree --count 500 --profile PRO-INT
       tosa-ref check fuzz-failures --backend iree
     """
-    target = Target(options["spec"] or SPECS[0], options["profile"], options["extension"])
+    target = Target(options["spec"], options["profile"], options["extension"])
     if output_dir.exists() and not output_dir.is_dir():
         raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
     hidden = not sys.stderr.isatty()

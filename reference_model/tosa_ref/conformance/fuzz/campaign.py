@@ -76,7 +76,7 @@ def fuzz(
     """Judge the graphs with these numbers, as `diff` does. The result does not depend on `jobs`.
 
     Args:
-        target: what the graphs may use; by default, all of TOSA 1.0.
+        target: what the graphs may use of TOSA 1.0; by default, all of it.
         spec: the version whose limits apply; by default the newest.
         on_failure: called once for each distinct failure, as soon as it is shrunk.
     """

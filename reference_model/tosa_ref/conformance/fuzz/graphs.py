@@ -47,7 +47,10 @@ class GraphSource:
     """The graphs of a target. Graph N depends on nothing but the target, the seed and N."""
 
     def __init__(self, target: Target | None = None) -> None:
-        self.target = target or Target(SPECS[0])
+        # The recipes are those of TOSA 1.0, whatever more the target allows.
+        given = target or Target()
+        features = sorted(given.profiles), sorted(given.extensions) or ["none"]
+        self.target = Target(SPECS[0], *features, given.level.name)
         # By the type of the first operand, the operators that take it and their rows.
         self._rows: dict[DType, dict[str, list[Row]]] = defaultdict(dict)
         for op, node in sorted(OPERATORS.items()):
