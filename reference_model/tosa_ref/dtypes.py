@@ -165,6 +165,11 @@ def convert(values: Array, dtype: np.dtype[Any]) -> Array:
     return values.astype(dtype)
 
 
+def assign(target: Array, values: Array) -> None:
+    """`target[...] = values`, rounded as by `convert`, which NumPy's own types need no help for."""
+    target[...] = values if target.dtype.isbuiltin == 1 else convert(values, target.dtype)
+
+
 def _convert_fields(values: Array, dtype: np.dtype[Any]) -> Array:
     """To or from mxint8, or from block-scaled values: to numbers, or field by field."""
     if values.dtype == MXINT8.numpy:

@@ -8,10 +8,10 @@ import numpy as np
 
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Shape, Tensor
-from tosa_ref.ops import correlation
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
 from tosa_ref.ops.attributes import accumulator_type, flag, integers
 from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.correlation import Correlation, Dense, Depthwise
 from tosa_ref.ops.dot_product import (
     Accumulator,
     largest_magnitude,
@@ -21,9 +21,8 @@ from tosa_ref.ops.dot_product import (
 )
 from tosa_ref.ops.families import check_dimension, check_zero_point
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.numerics import widen
 from tosa_ref.ops.signature import Argument, Row, Signature, deduced, rows, scalar, tensor
-from tosa_ref.ops.windows import Span, check_stride, check_window_level, regions, sliding_spans
+from tosa_ref.ops.windows import Span, check_stride, check_window_level, sliding_spans
 
 _TYPES = (
     rows("PRO-INT", "int8 int8 int32 int32")
@@ -109,34 +108,28 @@ class Convolution(GraphNode):
     def eval(
         self, input: Array, weight: Array, bias: Array, input_zp: Array, weight_zp: Array
     ) -> list[Array]:
-        return self._convolve(input, weight, bias, (int(input_zp.item()), int(weight_zp.item())))
+        correlation = self.prepared(self._correlation, weight, bias, input_zp, weight_zp)
+        return [correlation(unscaled(input))]
 
-    def _convolve(
-        self, input: Array, weight: Array, bias: Array, zero_points: tuple[int, int] = (0, 0)
-    ) -> list[Array]:
-        input, weight = unscaled(input), unscaled(weight)
-        largest = math.prod(map(largest_magnitude, self.row.types[:2], zero_points))
+    def _convolve(self, input: Array, weight: Array, bias: Array) -> list[Array]:
+        return [self._correlation(weight, bias)(unscaled(input))]
+
+    def _correlation(self, weight: Array, bias: Array, *zero_points: Array) -> Correlation:
+        input_zp, weight_zp = [int(zero_point.item()) for zero_point in zero_points] or (0, 0)
+        largest = math.prod(map(largest_magnitude, self.row.types[:2], (input_zp, weight_zp)))
+        # With one input channel, depthwise weights are those of an ordinary convolution.
+        dense = not self.depthwise or weight.shape[2] == 1
         accumulator = Accumulator(
-            self.acc_type, self.storage(), self.dot_length, largest, bias, not self.depthwise
+            self.acc_type, self.storage(), self.dot_length, largest, bias, dense
         )
-        parts = list(regions(self._spans, self._may_pad(weight)))
-        output = np.empty(self.outputs[0].shape, accumulator.storage)
-        covered = sum(math.prod(len(span.outputs) for span in part) for part in parts)
-        if covered < math.prod(output.shape[1:-1]):
-            output[...] = widen(bias) + 0  # the sum of no products is +0
-        weights = accumulator.operand(weight, zero_points[1])
+        weight = accumulator.operand(weight, weight_zp)
         if not self.depthwise:
-            weights = weights.transpose(*range(1, weights.ndim), 0)
-        kernel = correlation.depthwise if self.depthwise else correlation.dense
-        correlation.correlate(
-            output, input, zero_points[0], weights, bias, parts, kernel, accumulator
+            weight = weight.transpose(*range(1, weight.ndim), 0)
+        kernel, shapes = (
+            Dense if dense else Depthwise,
+            (self.inputs[0].shape, self.outputs[0].shape),
         )
-        return [accumulator.checked(output)]
-
-    def _may_pad(self, weight: Array) -> bool:
-        """Padding is skipped, which differs from multiplying zeros if a weight is not finite."""
-        padded = any(span.padding for spans in self._spans for span in spans)
-        return not (padded and self.out_t.is_float) or bool(np.isfinite(widen(weight)).all())
+        return Correlation(kernel, accumulator, shapes, self._spans, weight, bias, input_zp)
 
     @property
     def dot_length(self) -> int:

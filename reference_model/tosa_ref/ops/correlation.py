@@ -1,13 +1,14 @@
 """The sums of a convolution: windows of the input times the kernel, a tile at a time."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from tosa_ref.dtypes import Array
+from tosa_ref.graph import Shape
 from tosa_ref.ops.dot_product import Accumulator
-from tosa_ref.ops.windows import Region, as_slices, tiles, windows
+from tosa_ref.ops.windows import Region, Span, Windows, as_slices, regions, tiles
 
 # Elements unfolded at a time: few enough for the cache, unless BLAS would then get too few rows to
 # be worth its reading of the weights; and never so many that memory matters.
@@ -15,79 +16,129 @@ _CACHED_ELEMENTS = 1 << 17
 _LEAST_ROWS = 512
 _MOST_ELEMENTS = 1 << 21
 
-# Takes windows [N, *outputs, *taps, C] and the weights of those taps. Returns how many positions
-# make a good tile, and the function from a tile of windows to its sums [N, *outputs, OC].
-Kernel = Callable[[Accumulator, Array, Array], tuple[int, Callable[[Array], Array]]]
 
+class Kernel:
+    """Fills one region of the output. Subclasses form the sums of a tile of windows."""
 
-def correlate(
-    output: Array,
-    input: Array,
-    input_zp: int,
-    weight: Array,
-    bias: Array | None,
-    regions: Iterable[Region],
-    kernel: Kernel,
-    accumulator: Accumulator,
-) -> None:
-    """Fill the regions of `output`. `weight` is [*taps, C, ...], in the accumulator's type."""
-    for region in regions:
-        view = windows(input, region, accumulator.work, zero_point=input_zp)
-        target = output[:, *as_slices(span.outputs for span in region)]
-        positions, sums_of = kernel(accumulator, view, weight[as_slices(s.taps for s in region)])
+    def __init__(self, correlation: "Correlation", region: Region) -> None:
+        self.accumulator = correlation.accumulator
+        self.windows = Windows(correlation.input_shape, region, self.accumulator.work)
+        self.target = (slice(None), *as_slices(span.outputs for span in region))
+        self.positions = self.windows.shape[: len(region) + 1]
+        most = self.prepare(correlation.weight[as_slices(span.taps for span in region)])
+        self.tiles = list(tiles(self.positions, max(most, 1)))
         # The bias is repeated along a whole row, which spares NumPy a short loop per position.
-        biases = None if bias is None else np.empty(target.shape[-2:], accumulator.total)
-        if biases is not None:
-            biases[...] = bias
-        for tile in tiles(target.shape[:-1], positions):
-            sums = sums_of(view[tile])
-            target[tile] = accumulator.finish(
-                sums, None if biases is None else biases[: sums.shape[-2]]
-            )
+        self.biases = np.empty((self.positions[-1], correlation.shape[-1]), self.accumulator.total)
+        self.biases[...] = correlation.bias
+
+    def prepare(self, weight: Array) -> int:
+        """Arrange the weights of the region's taps. Return how many positions make a good tile."""
+        raise NotImplementedError
+
+    def sums(self, tile: Array) -> Array:
+        """From windows [N, *outputs, *taps, C] to [N, *outputs, OC]."""
+        raise NotImplementedError
+
+    def fill(self, output: Array, input: Array, input_zp: int) -> None:
+        view, target = self.windows.of(input, zero_point=input_zp), output[self.target]
+        for tile in self.tiles:
+            sums = self.sums(view[tile])
+            self.accumulator.finish(sums, self.biases[: sums.shape[-2]], target[tile])
 
 
-def dense(
-    accumulator: Accumulator, view: Array, weight: Array
-) -> tuple[int, Callable[[Array], Array]]:
-    """Every output channel sums over all input channels: a matrix product of unfolded windows."""
-    matrix = weight.reshape(-1, weight.shape[-1])
-    length, channels = matrix.shape
+class Dense(Kernel):
+    """Weights are [*taps, C, OC], and the sums a matrix product of unfolded windows."""
 
-    def sums_of(tile: Array) -> Array:
-        unfolded = np.ascontiguousarray(tile).reshape(-1, length)
-        sums = accumulator.matmul(unfolded, matrix)
-        if accumulator.may_overflow:
-            accumulator.expose_overflows(sums, unfolded, matrix)
-        return sums.reshape(*tile.shape[: 1 - weight.ndim], channels)
+    def prepare(self, weight: Array) -> int:
+        self.matrix = weight.reshape(-1, weight.shape[-1])
+        width = sum(self.matrix.shape)
+        return max(_CACHED_ELEMENTS // width, min(_LEAST_ROWS, _MOST_ELEMENTS // width))
 
-    width = length + channels
-    return max(_CACHED_ELEMENTS // width, min(_LEAST_ROWS, _MOST_ELEMENTS // width), 1), sums_of
+    def sums(self, tile: Array) -> Array:
+        unfolded = np.ascontiguousarray(tile).reshape(-1, len(self.matrix))
+        sums = self.accumulator.matmul(unfolded, self.matrix)
+        if self.accumulator.may_overflow:
+            self.accumulator.expose_overflows(sums, unfolded, self.matrix)
+        return sums.reshape(*tile.shape[: len(self.positions)], -1)
 
 
-def depthwise(
-    accumulator: Accumulator, view: Array, weight: Array
-) -> tuple[int, Callable[[Array], Array]]:
-    """Each output channel sums over one input channel. `weight` is [KH, KW, C, M]."""
-    kh, kw, channels, multiplier = weight.shape
-    # Where windows are one position apart, a row's positions and channels form one long axis.
-    merged = view.strides[2] == channels * view.strides[5] and view.shape[2] > 1
-    repeats = view.shape[2] if merged and weight.size * view.shape[2] <= _MOST_ELEMENTS else 1
-    rows = np.tile(weight.transpose(3, 0, 1, 2), repeats)
+class Depthwise(Kernel):
+    """Weights are [KH, KW, C, M], and each output channel sums over one input channel."""
 
-    def sums_of(tile: Array) -> Array:
-        n, oh, ow = tile.shape[:3]
-        group = ow if repeats > 1 else 1
-        terms = tile.transpose(0, 1, 3, 4, 2, 5).reshape(n, oh, kh, kw, -1, group * channels)
-        sums = np.empty((n, oh, ow, channels, multiplier), accumulator.total)
-        for m, row in enumerate(rows[..., : group * channels]):
+    def prepare(self, weight: Array) -> int:
+        self.weight = weight
+        kh, kw, channels, multiplier = weight.shape
+        # Where windows are one position apart, a row's positions and channels form one long axis.
+        width, strides = self.positions[2], self.windows.strides
+        self.merged = strides[2] == channels * strides[5] and weight.size * width <= _MOST_ELEMENTS
+        rows = np.empty((multiplier, kh, kw, width if self.merged else 1, channels), weight.dtype)
+        rows[...] = weight.transpose(3, 0, 1, 2)[..., None, :]
+        self.rows = rows.reshape(multiplier, kh, kw, -1)
+        unfolds = self.accumulator.may_overflow
+        return _CACHED_ELEMENTS // (weight.size if unfolds else 4 * channels * multiplier)
+
+    def sums(self, tile: Array) -> Array:
+        n, oh, ow, kh, kw, channels = tile.shape
+        length = ow * channels if self.merged else channels
+        terms = tile.transpose(0, 1, 3, 4, 2, 5).reshape(n, oh, kh, kw, -1, length)
+        sums = np.empty((n, oh, ow, channels, len(self.rows)), self.accumulator.total)
+        for m, row in enumerate(self.rows[..., :length]):
             sums[..., m] = np.einsum("nhyxwc,yxc->nhwc", terms, row).reshape(n, oh, ow, channels)
-        if accumulator.may_overflow:
+        if self.accumulator.may_overflow:
             a = np.moveaxis(tile, -1, 0).reshape(channels, -1, kh * kw)
-            b = weight.reshape(kh * kw, channels, multiplier).swapaxes(0, 1)
-            accumulator.expose_overflows(
-                sums.reshape(-1, channels, multiplier).swapaxes(0, 1), a, b
-            )
+            b = self.weight.reshape(kh * kw, channels, -1).swapaxes(0, 1)
+            by_channel = sums.reshape(-1, channels, len(self.rows)).swapaxes(0, 1)
+            self.accumulator.expose_overflows(by_channel, a, b)
         return sums.reshape(n, oh, ow, -1)
 
-    width = math.prod(weight.shape) if accumulator.may_overflow else 4 * channels * multiplier
-    return max(_CACHED_ELEMENTS // width, 1), sums_of
+
+class Correlation:
+    """All that a convolution can work out before it has its input.
+
+    `weight` is in the accumulator's type, and laid out as `kernel` wants it.
+    """
+
+    def __init__(
+        self,
+        kernel: type[Kernel],
+        accumulator: Accumulator,
+        shapes: tuple[Shape, Shape],
+        spans: Sequence[Sequence[Span]],
+        weight: Array,
+        bias: Array,
+        input_zp: int,
+    ) -> None:
+        self.kernel, self.accumulator, self.spans = kernel, accumulator, spans
+        self.input_shape, self.shape = shapes
+        self.weight, self.bias, self.input_zp = weight, bias, input_zp
+        self._divide(may_pad=True)
+
+    def __call__(self, input: Array) -> Array:
+        output = self._output(input)
+        if self._padding_may_matter(output) and not np.isfinite(self.weight).all():
+            self._divide(may_pad=False)
+            output = self._output(input)
+        return self.accumulator.checked(output)
+
+    def _divide(self, may_pad: bool) -> None:
+        self.parts = [self.kernel(self, region) for region in regions(self.spans, may_pad)]
+        covered = sum(math.prod(part.positions) for part in self.parts)
+        self.has_gaps = covered < math.prod(self.shape[:-1])
+        is_float = self.accumulator.acc_t.is_float
+        self.padded = [part for part in self.parts if is_float and part.windows.is_padded]
+
+    def _output(self, input: Array) -> Array:
+        output = np.empty(self.shape, self.accumulator.storage)
+        if self.has_gaps:
+            output[...] = self.bias.astype(self.accumulator.total) + 0  # no products sum to +0
+        for part in self.parts:
+            part.fill(output, input, self.input_zp)
+        return output
+
+    def _padding_may_matter(self, output: Array) -> bool:
+        """Padding is skipped, which differs from multiplying zeros if a weight is not finite.
+
+        Such a weight spoils every sum of its channel, so one position of each part will show it.
+        """
+        corner = (0,) * (output.ndim - 1)
+        return not all(np.isfinite(output[part.target][corner]).all() for part in self.padded)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import FP32, Array, DType, convert
+from tosa_ref.dtypes import FP32, Array, DType, assign
 from tosa_ref.ops.checks import require_within
 from tosa_ref.ops.numerics import chunks, fp64
 from tosa_ref.ops.signature import BLOCK_TYPES, Row
@@ -86,12 +86,12 @@ class Accumulator:
             sums += (a[..., terms] @ b[..., terms, :]).astype(self.total)
         return sums
 
-    def finish(self, sums: Array, bias: Array | None) -> Array:
-        """Add the bias to `sums`, in place, and round them."""
+    def finish(self, sums: Array, bias: Array | None, output: Array) -> None:
+        """Add the bias to `sums`, and round them into `output`."""
         if bias is not None:
             # A sum that has overflowed stays as it is, so that the bias cannot hide it.
             sums += np.where(self._outside(sums), 0, bias) if self.may_overflow else bias
-        return convert(sums, self.storage)
+        assign(output, sums)
 
     def expose_overflows(self, sums: Array, a: Array, b: Array) -> None:
         """Put in `sums`, which is `a @ b`, any partial sum on the way that overflows."""

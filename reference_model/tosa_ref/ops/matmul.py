@@ -112,7 +112,7 @@ class MatMul(GraphNode):
             sums = accumulator.matmul(left, right)
             if accumulator.may_overflow:
                 accumulator.expose_overflows(sums, left, right)
-            output[tile] = accumulator.finish(sums, None)
+            accumulator.finish(sums, None, output[tile])
         return [accumulator.checked(output)]
 
     @property

@@ -1,8 +1,10 @@
 """GraphNode: one operator of a graph, validated and ready to evaluate."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from operator import is_
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from tosa_ref.ops.context import Body, Context
 from tosa_ref.ops.signature import Signature, check_blocks, expand
 from tosa_ref.target import Need
 
+P = TypeVar("P")
+
+_MOST_KEPT = 1 << 17  # elements
 _DYNAMIC = Need.parse("EXT-DYNAMIC")
 
 
@@ -47,6 +52,8 @@ class GraphNode:
     # The specification tabulates its results for zeros and infinities, which leaves no tolerance
     # there.
     fixes_special_values: ClassVar[bool] = False
+
+    _kept: tuple[tuple[Array, ...], Any] | None = None
 
     def __init_subclass__(cls) -> None:
         declared = {name: item for name, item in vars(cls).items() if isinstance(item, Attribute)}
@@ -93,7 +100,21 @@ class GraphNode:
         if self.dynamic:
             self.check_values(inputs)
         results = self.eval(*inputs)
-        return [convert(np.asarray(r), self.storage(i)) for i, r in enumerate(results)]
+        return list(map(convert, map(np.asarray, results), self._storages))
+
+    def prepared(self, prepare: Callable[..., P], *operands: Array) -> P:
+        """`prepare(*operands)`, for the inputs after the first. Kept, if they are small constants.
+
+        Large ones take longer to use than to prepare, and would double the graph's memory.
+        """
+        if self._kept and all(map(is_, operands, self._kept[0])):
+            result: P = self._kept[1]
+            return result
+        result = prepare(*operands)
+        constant = all(tensor.value is not None for tensor in self.inputs[1:])
+        if constant and sum(operand.size for operand in operands) <= _MOST_KEPT:
+            self._kept = operands, result
+        return result
 
     def check_values(self, values: Sequence[Array]) -> None:
         """Validate again, now that the operands have arrived."""
@@ -128,8 +149,12 @@ class GraphNode:
 
     def storage(self, index: int = 0) -> np.dtype[Any]:
         """The NumPy type of an output. In precise mode, floats stay in fp64."""
-        dtype = self.outputs[index].dtype
-        return dtype.precise if self.context.precise else dtype.numpy
+        return self._storages[index]
+
+    @cached_property
+    def _storages(self) -> list[np.dtype[Any]]:
+        dtypes = (output.dtype for output in self.outputs)
+        return [dtype.precise if self.context.precise else dtype.numpy for dtype in dtypes]
 
     def needs(self) -> list[Need]:
         """What a target must support to run this node."""

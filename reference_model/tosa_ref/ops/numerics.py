@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.dtypes import Array, DType, assign, convert
 from tosa_ref.ops.checks import require_none
 
 # Elements worked on at a time, so that their 64-bit temporaries stay in the processor's cache.
@@ -95,7 +95,7 @@ def map_chunks(function: Callable[[Array], Array], values: Array, dtype: np.dtyp
     """An elementwise function of several steps, in little memory and within the cache."""
     flat, result = values.reshape(-1), np.empty(values.size, dtype)
     for chunk in chunks(flat.size):
-        result[chunk] = convert(function(flat[chunk]), dtype)
+        assign(result[chunk], function(flat[chunk]))
     return result.reshape(values.shape)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Tensor
-from tosa_ref.ops import correlation, numerics
+from tosa_ref.ops import numerics
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, magnitudes
 from tosa_ref.ops.attributes import accumulator_type, integers, nan_propagation_mode
 from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.correlation import Correlation, Depthwise
 from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
 from tosa_ref.ops.families import check_zero_point, values_of
 from tosa_ref.ops.node import GraphNode
@@ -27,7 +28,7 @@ from tosa_ref.ops.signature import (
     shape,
     tensor,
 )
-from tosa_ref.ops.windows import as_slices, check_window_level, regions, sliding_spans, windows
+from tosa_ref.ops.windows import Windows, as_slices, check_window_level, regions, sliding_spans
 
 
 class Pool(GraphNode):
@@ -64,26 +65,26 @@ class AvgPool2d(Pool):
     acc_type = accumulator_type()
 
     def eval(self, input: Array, input_zp: Array, output_zp: Array, *_: Array) -> list[Array]:
-        sums = self._sums(input, int(input_zp.item()))
-        rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in self.spans)
-        counts = np.multiply.outer(rows, columns)[..., None]  # padding does not count
+        sums_of, counts = self.prepared(self._prepare, input_zp, output_zp)
+        sums = sums_of(input)
         if self.in_t.is_float:
             return [sums / counts]
         # The mean of values that fit 17 bits cannot fail the REQUIREs of apply_scale_32.
         means = reciprocal_scale(counts).apply(sums.astype(np.int64)) + output_zp.item()
         return [numerics.clip(means, self.out_t.min, self.out_t.max)]
 
-    def _sums(self, input: Array, input_zp: int) -> Array:
-        """A depthwise convolution with weights of 1."""
-        parts = list(regions([[span] for span in self.spans]))
-        length = max(len(y.taps) * len(x.taps) for y, x in parts)
-        largest = largest_magnitude(self.in_t, input_zp)
+    def _prepare(self, input_zp: Array, _: Array) -> tuple[Correlation, Array]:
+        """The sums, as a depthwise convolution with weights of 1, and how many terms each has."""
+        input, spans = self.inputs[0], [[span] for span in self.spans]
+        length = max(len(y.taps) * len(x.taps) for y, x in regions(spans))
+        zero_point = int(input_zp.item())
+        largest = largest_magnitude(self.in_t, zero_point)
         accumulator = Accumulator(self.acc_type, np.dtype(np.float64), length, largest, None, False)
         ones = np.broadcast_to(np.ones(1, accumulator.work), (*self.kernel, input.shape[3], 1))
-        sums = np.empty(self.outputs[0].shape, accumulator.storage)
-        kernel = correlation.depthwise
-        correlation.correlate(sums, input, input_zp, ones, None, parts, kernel, accumulator)
-        return accumulator.checked(sums)
+        shapes, bias = (input.shape, self.outputs[0].shape), np.zeros(1)
+        sums = Correlation(Depthwise, accumulator, shapes, spans, ones, bias, zero_point)
+        rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in self.spans)
+        return sums, np.multiply.outer(rows, columns)[..., None]  # padding does not count
 
     @property
     def dot_length(self) -> int:
@@ -116,10 +117,10 @@ class MaxPool2d(Pool):
         for y, x in regions([[span] for span in self.spans]):
             # Down the columns first, over whole rows, and then along the few rows that are left.
             every_column = x._replace(outputs=range(x.size), taps=range(1), first=0, stride=1)
-            view = windows(values, (y, every_column), values.dtype, fill)
+            view = Windows(values.shape, (y, every_column), values.dtype).of(values, fill)
             rows = _fold(maximum, view[..., 0, :].transpose(3, 0, 1, 2, 4))
             every_row = y._replace(size=len(y.outputs), taps=range(1), first=0, stride=1)
-            view = windows(rows, (every_row, x), values.dtype, fill)
+            view = Windows(rows.shape, (every_row, x), values.dtype).of(rows, fill)
             target = as_slices(span.outputs for span in (y, x))
             output[:, *target] = _fold(maximum, view[..., 0, :, :].transpose(3, 0, 1, 2, 4))
         return [output]

@@ -64,8 +64,6 @@ class Rescale(GraphNode):
     input_unsigned = flag()
     output_unsigned = flag()
 
-    _prepared: _Parameters | None = None
-
     def check_tensor_attributes(
         self, input: Tensor, multiplier: Tensor, shift: Tensor, input_zp: Tensor, output_zp: Tensor
     ) -> list[Tensor]:
@@ -97,10 +95,9 @@ class Rescale(GraphNode):
     def eval(
         self, input: Array, multiplier: Array, shift: Array, *zero_points: Array
     ) -> list[Array]:
-        if self._prepared is None or self.dynamic:
-            self._prepared = self._prepare(multiplier, shift, *zero_points)
+        parameters = self.prepared(self._prepare, multiplier, shift, *zero_points)
         rescale = self._rescale_32 if self.scale32 else self._rescale_16
-        output = rescale(unsigned(input) if self.input_unsigned else input, self._prepared)
+        output = rescale(unsigned(input) if self.input_unsigned else input, parameters)
         if self.rounding_mode == "INEXACT_ROUND" and self.context.precise:
             return [self._inexact_range(input, multiplier, shift, *zero_points)[0]]
         return [output]

@@ -108,28 +108,47 @@ def as_slices(ranges: Iterator[range]) -> tuple[slice, ...]:
     return tuple(slice(r.start, r.stop, r.step) for r in ranges)
 
 
-def windows(
-    input: Array, region: Region, dtype: np.dtype[Any], fill: float = 0, zero_point: int = 0
-) -> Array:
-    """A view [N, *outputs, *taps, C] of `input - zero_point` in `dtype`, padded with `fill`."""
-    extents = [span.extent for span in region]
-    source = input[:, *(slice(max(start, 0), max(stop, 0)) for start, stop in extents)]
-    shape = (len(input), *(stop - start for start, stop in extents), input.shape[-1])
-    if shape == source.shape:
-        padded = source.astype(dtype, order="C", copy=bool(zero_point))
-    else:
-        padded = np.full(shape, fill + zero_point, dtype)
-        corner = (max(-start, 0) for start, _ in extents)
-        padded[:, *map(lambda at, n: slice(at, at + n), corner, source.shape[1:])] = source
-    if zero_point:
-        padded -= zero_point
-    batch, *steps, channel = padded.strides
-    axes = list(zip(region, extents, steps, strict=True))
-    counts = *(len(span.outputs) for span in region), *(len(span.taps) for span in region)
-    strides = *(s.stride * step for s, _, step in axes), *(s.dilation * step for s, _, step in axes)
-    offset = sum((span.first - start) * step for span, (start, _), step in axes)
-    shape = (len(input), *counts, input.shape[-1])
-    return np.ndarray(shape, dtype, padded, offset, (batch, *strides, channel))
+class Windows:
+    """Views [N, *outputs, *taps, C], in `dtype`, of one region of inputs of the given shape."""
+
+    def __init__(self, shape: Shape, region: Region, dtype: np.dtype[Any]) -> None:
+        batch, *_, channels = shape
+        extents = [span.extent for span in region]
+        self.dtype = dtype
+        self.padded = batch, *(stop - start for start, stop in extents), channels
+        self.is_padded = any(span.padding for span in region)
+        self.source: tuple[slice, ...] = (slice(None),)
+        self.inside = self.source
+        self.shape = (
+            batch,
+            *(len(s.outputs) for s in region),
+            *(len(s.taps) for s in region),
+            channels,
+        )
+        self.offset, by_output, by_tap = 0, [], []
+        for axis, (span, (start, stop)) in enumerate(zip(region, extents, strict=True), 1):
+            low = max(start, 0)
+            high = max(min(stop, span.size), low)
+            self.source += (slice(low, high),)
+            self.inside += (slice(low - start, high - start),)
+            step = math.prod(self.padded[axis + 1 :]) * dtype.itemsize
+            self.offset += (span.first - start) * step
+            by_output.append(span.stride * step)
+            by_tap.append(span.dilation * step)
+        whole = math.prod(self.padded[1:]) * dtype.itemsize
+        self.strides = whole, *by_output, *by_tap, dtype.itemsize
+
+    def of(self, input: Array, fill: float = 0, zero_point: int = 0) -> Array:
+        """The windows of `input - zero_point`, padded with `fill`."""
+        if self.is_padded:
+            padded = np.empty(self.padded, self.dtype)
+            padded.fill(fill + zero_point)
+            padded[self.inside] = input[self.source]
+        else:
+            padded = input[self.source].astype(self.dtype, order="C", copy=bool(zero_point))
+        if zero_point:
+            padded -= zero_point
+        return np.ndarray(self.shape, self.dtype, padded, self.offset, self.strides)
 
 
 def tiles(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
