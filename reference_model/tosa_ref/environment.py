@@ -46,6 +46,11 @@ def _controller() -> Any:
 _one_blas_thread = _OneBlasThread()
 
 
+# Once it has seen a block this large freed, glibc reuses its memory for smaller ones. It would
+# otherwise fault in fresh pages for each temporary array. The block is never touched.
+np.empty(30 << 20, np.uint8)
+
+
 @contextmanager
 def evaluating() -> Iterator[None]:
     # Infinities and NaNs are results like any other, and operators check integers themselves.

@@ -50,7 +50,10 @@ class Dependencies:
         waiting = {out: i for i, op in enumerate(operators) for out in op.outputs if out in plain}
         order: dict[int, None] = {}
         for root, operator in enumerate(operators):
-            path = {} if root in order else {root: iter(self.uses(operator))}
+            uses = self.uses(operator)
+            if not uses:
+                order[root] = None
+            path = {} if root in order else {root: iter(uses)}
             while path:
                 position = next(reversed(path))
                 for name in path[position]:

@@ -208,7 +208,8 @@ def _infer_outputs(node: GraphNode, waits: bool) -> list[Tensor]:
         else node.check_tensor_attributes(*node.inputs)
     )
     node.check_outputs(inferred)
-    for index, (own, given) in enumerate(zip(declared, inferred, strict=True)):
+    for index, given in enumerate(inferred):
+        own = declared[index]
         if given.is_dynamic or (own.unranked and waits):
             raise UnsupportedError(
                 f"needs the shape of {own.name!r} to be declared, not {own.type}"

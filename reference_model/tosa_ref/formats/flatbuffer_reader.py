@@ -1,128 +1,127 @@
 """Flatbuffer bytes to records.
 
-flatc's generated accessors cost more than evaluating a large network, and check no bounds. Here
-each distinct vtable becomes one `struct` format, so that a table is read with one call.
+flatc's generated accessors cost more than evaluating a large network, and check no bounds. Here all
+the tables of one kind are read together, a field at a time, and NumPy follows the offsets.
 """
 
 import struct
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from itertools import compress, pairwise
+from typing import Any
 
+import numpy as np
+
+from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError
 from tosa_ref.formats.schema import BYTES, SCALARS, Record, Schema
-
-_uint16 = struct.Struct("<H").unpack_from
-_int32 = struct.Struct("<i").unpack_from
-_uint32 = struct.Struct("<I").unpack_from
 
 
 def read_flatbuffer(data: bytes, schema: Schema) -> Record:
     """The root table. Vectors of bytes are views of `data`."""
     try:
-        return _Reader(data, schema).table(schema.root, _uint32(data)[0])
-    except (struct.error, IndexError, UnicodeDecodeError):
+        reader = _Reader(data, schema)
+        return reader.tables(schema.root, reader.follow(np.zeros(1, np.int64)))[0]
+    except (IndexError, ValueError):
         raise FileError("the flatbuffer is cut short or damaged") from None
 
 
-class _Layout(NamedTuple):
-    """Where the tables that share a vtable keep their fields."""
-
-    unpack: Callable[[bytes, int], tuple[Any, ...]]
-    names: list[str]
-    defaults: Record
-    enums: list[tuple[str, dict[int, str]]]
-    pointers: list[tuple[str, int, Callable[[int], Any] | None]]  # None reads a union
-
-
 class _Reader:
+    """Each method takes an array of positions in the file, and returns what is at each."""
+
     def __init__(self, data: bytes, schema: Schema) -> None:
         self.data = data
-        self.view = memoryview(data)
         self.schema = schema
-        self.layouts: dict[tuple[str, int], _Layout] = {}
-        self.strings: dict[int, str] = {}
-        # Offsets may share a target, so a small file could unfold without end. In an honest one,
-        # the strings and vectors take no more bytes than there are.
-        self.budget = 2 * len(data)
+        self._views: dict[str, Array] = {}
 
-    def table(self, kind: str, at: int) -> Record:
-        key = kind, at - _int32(self.data, at)[0]
-        unpack, names, defaults, enums, pointers = self.layouts.get(key) or self.layout(*key)
-        record = defaults.copy()
-        record.update(zip(names, unpack(self.data, at), strict=False))
-        for name, enumerators in enums:
-            record[name] = enumerators.get(record[name], record[name])
-        for name, offset, read in pointers:
-            target = at + offset + record[name]
-            if read:
-                record[name] = read(target)
-            elif (member := record[name + "_type"]) in self.schema.tables:
-                record[name] = self.table(member, target)
+    def scalars(self, code: str, at: Array) -> Array:
+        if code not in self._views:  # an element starts at every byte
+            count = len(self.data) - struct.calcsize(code) + 1
+            self._views[code] = np.ndarray(count, f"<{code}", self.data, strides=1)
+        return self._views[code][at]
+
+    def follow(self, at: Array) -> Array:
+        return np.add(at, self.scalars("I", at))
+
+    def tables(self, kind: str, at: Array) -> list[Record]:
+        defaults, fields = self.schema.defaults(kind), self.schema.tables[kind]
+        records = [defaults.copy() for _ in range(len(at))]
+        offsets = self._offsets(at, len(fields))
+        for (name, field_kind, _), column in compress(
+            zip(fields, offsets, strict=True), offsets.any(1).tolist()
+        ):
+            present = column.nonzero()[0]
+            owners = records if len(present) == len(at) else [records[i] for i in present.tolist()]
+            positions = (at + column)[present]
+            if field_kind in self.schema.unions:
+                self._unions(owners, name, self.follow(positions))
             else:
-                del record[name]
-        return record
+                _set(owners, name, self._fields(field_kind, positions))
+        return records
 
-    def layout(self, kind: str, vtable: int) -> _Layout:
-        if vtable < 0:
+    def _offsets(self, at: Array, count: int) -> Array:
+        """For each field, where each table has it. The offset is 0 where it does not."""
+        vtables = at - self.scalars("i", at)
+        if vtables.min(initial=0) < 0:
             raise IndexError
-        fields = self.schema.tables[kind]
-        count = min(_uint16(self.data, vtable)[0] // 2 - 2, len(fields))
-        offsets = struct.unpack_from(f"<{count}H", self.data, vtable + 4)
-        present = sorted(entry for entry in zip(offsets, fields, strict=False) if entry[0])
-        codes, names, enums, pointers = "<", [], [], []
-        for offset, (name, field_kind, _) in present:
-            code = self.schema.code(field_kind)
-            codes += f"{offset - struct.calcsize(codes)}x{code or 'I'}"
-            names.append(name)
-            if field_kind in self.schema.enums:
-                enums.append((name, self.schema.enums[field_kind]))
-            elif not code:
-                pointers.append((name, offset, self.reader(field_kind)))
-        unpack = struct.Struct(codes).unpack_from
-        layout = _Layout(unpack, names, self.schema.defaults(kind), enums, pointers)
-        self.layouts[kind, vtable] = layout
-        return layout
+        slots = np.arange(4, 4 + 2 * count, 2)[:, None]
+        listed = slots + 2 <= self.scalars("H", vtables)
+        return np.multiply(self.scalars("H", (vtables + slots) * listed), listed)
 
-    def reader(self, kind: str) -> Callable[[int], Any] | None:
-        element = kind.strip("[]")
-        if kind in self.schema.unions:
-            return None
+    def _fields(self, kind: str, at: Array) -> list[Any]:
+        code = self.schema.code(kind)
+        if not code:
+            return self._pointees(kind, self.follow(at))
+        values: list[Any] = self.scalars(code, at).tolist()
+        names = self.schema.enums.get(kind)
+        return list(map(names.get, values, values)) if names else values
+
+    def _unions(self, records: list[Record], name: str, at: Array) -> None:
+        members: dict[str, list[int]] = {}
+        for index, record in enumerate(records):
+            members.setdefault(record[f"{name}_type"], []).append(index)
+        for member, indices in members.items():
+            if member in self.schema.tables:
+                _set([records[i] for i in indices], name, self.tables(member, at[indices]))
+
+    def _pointees(self, kind: str, at: Array) -> list[Any]:
+        if kind == "string":
+            return self._strings(at)
         if kind == BYTES:
-            return self.bytes
-        if element in SCALARS:
-            return partial(self.numbers, SCALARS[element])
-        read = self.string if element == "string" else partial(self.table, element)
-        return read if kind == element else partial(self.vector, read)
+            view = memoryview(self.data)
+            return [view[start:stop] for start, stop in self._extents(at, self.scalars("I", at))]
+        return self._vectors(kind[1:-1], at) if kind.startswith("[") else self.tables(kind, at)
 
-    def bytes(self, at: int) -> memoryview:
-        end = at + 4 + _uint32(self.data, at)[0]
-        if end > len(self.data):
+    def _strings(self, at: Array) -> list[str]:
+        distinct, which = np.unique(at, return_inverse=True)
+        lengths, data = self._lengths(distinct, 1), self.data
+        if self.scalars("B", distinct + 4 + lengths).any():  # strings end with a zero byte
+            raise ValueError
+        texts = [data[start:stop].decode() for start, stop in self._extents(distinct, lengths)]
+        return [texts[index] for index in which.tolist()]
+
+    def _vectors(self, element: str, at: Array) -> list[Any]:
+        size = struct.calcsize(SCALARS.get(element, "I"))
+        lengths = self._lengths(at, size)
+        ends = lengths.cumsum()
+        starts = (at + 4 - size * (ends - lengths)).repeat(lengths)
+        elements = self._fields(element, starts + size * np.arange(len(starts)))
+        items = tuple(elements) if element in SCALARS else elements
+        return [items[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
+
+    def _lengths(self, at: Array, element_size: int) -> Array:
+        """Offsets may share a target, so that a small file would unfold without end."""
+        lengths = self.scalars("I", at).astype(np.int64)
+        if int(lengths.sum()) * element_size > 2 * len(self.data):
+            raise ValueError
+        return lengths
+
+    def _extents(self, at: Array, lengths: Array) -> Iterator[tuple[int, int]]:
+        stops = at + 4 + lengths
+        if stops.max(initial=0) > len(self.data):
             raise IndexError
-        return self.view[at + 4 : end]
+        return zip((at + 4).tolist(), stops.tolist(), strict=True)
 
-    def string(self, at: int) -> str:
-        text = self.strings.get(at)
-        if text is None:
-            end = at + 4 + self.length(at, 1)
-            if self.data[end]:  # strings end with a zero byte
-                raise IndexError
-            text = self.strings[at] = self.data[at + 4 : end].decode()
-        return text
 
-    def numbers(self, code: str, at: int) -> tuple[int, ...]:
-        return struct.unpack_from(f"<{self.length(at, 4)}{code}", self.data, at + 4)
-
-    def vector(self, read: Callable[[int], Any], at: int) -> list[Any]:
-        items = []
-        for offset in self.numbers("I", at):
-            at += 4
-            items.append(read(at + offset))
-        return items
-
-    def length(self, at: int, element_size: int) -> int:
-        length: int = _uint32(self.data, at)[0]
-        self.budget -= length * element_size
-        if self.budget < 0:
-            raise IndexError
-        return length
+def _set(records: list[Record], name: str, values: list[Any]) -> None:
+    for record, value in zip(records, values, strict=True):
+        record[name] = value

@@ -125,6 +125,8 @@ class GraphNode:
 
     def check_outputs(self, inferred: list[Tensor]) -> None:
         """Compare what the operator gives with what the graph declares."""
+        if inferred == self.outputs:  # the very same tensors, as a constant returns
+            return
         counts = len(self.outputs), len(inferred)
         error_if(counts[0] != counts[1], "output-count", "has {} outputs, but gives {}", *counts)
         for declared, given in zip(self.outputs, inferred, strict=True):

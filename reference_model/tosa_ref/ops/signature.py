@@ -152,7 +152,7 @@ class Signature:
         self._usual, self._draft = types, draft
         named = (argument.dtype for argument in (*inputs, *outputs))
         self.columns = columns.split() or [*dict.fromkeys(n for n in named if isinstance(n, str))]
-        self._matches: dict[object, Row] = {}
+        self._matches: dict[object, tuple[list[Argument], Row]] = {}
 
     @cached_property
     def types(self) -> list[Row]:
@@ -166,18 +166,23 @@ class Signature:
         self, inputs: list[Tensor], outputs: list[Tensor], acc_type: DType | None, max_rank: int
     ) -> Row:
         """The row that the operands fit, after checking their number, ranks and lengths."""
-        arguments = expand(self.inputs, len(inputs), "input")
-        arguments += expand(self.outputs, len(outputs), "output")
         operands = inputs + outputs
+        key = acc_type, len(inputs), *[operand.dtype for operand in operands]
+        arguments, row = self._matches.get(key) or (self._arguments(inputs, outputs), None)
         for argument, operand in zip(arguments, operands, strict=True):
             if argument.min_rank and not operand.unranked:
                 _check_shape(argument, operand, max_rank)
             if operand.dtype.element:
                 check_blocks(operand)
-        key = acc_type, len(inputs), *[operand.dtype for operand in operands]
-        if key not in self._matches:
-            self._matches[key] = self.rows_for(arguments, operands, acc_type)[0]
-        return self._matches[key]
+        if row is None:
+            row = self.rows_for(arguments, operands, acc_type)[0]
+            self._matches[key] = arguments, row
+        return row
+
+    def _arguments(self, inputs: list[Tensor], outputs: list[Tensor]) -> list[Argument]:
+        return expand(self.inputs, len(inputs), "input") + expand(
+            self.outputs, len(outputs), "output"
+        )
 
     def rows_for(
         self, arguments: Sequence[Argument], operands: Sequence[Tensor], acc_type: DType | None
