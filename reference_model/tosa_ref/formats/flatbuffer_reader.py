@@ -6,7 +6,7 @@ the tables of one kind are read together, a field at a time, and NumPy follows t
 
 import struct
 from collections.abc import Iterator
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,9 +46,8 @@ class _Reader:
         defaults, fields = self.schema.defaults(kind), self.schema.tables[kind]
         records = [defaults.copy() for _ in range(len(at))]
         offsets = self._offsets(at, len(fields))
-        for (name, field_kind, _), column in compress(
-            zip(fields, offsets, strict=True), offsets.any(1).tolist()
-        ):
+        for slot in np.flatnonzero(offsets.any(1)).tolist():
+            (name, field_kind, _), column = fields[slot], offsets[slot]
             present = column.nonzero()[0]
             owners = records if len(present) == len(at) else [records[i] for i in present.tolist()]
             positions = (at + column)[present]

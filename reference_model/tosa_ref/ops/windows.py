@@ -118,7 +118,7 @@ class Windows:
         self.padded = batch, *(stop - start for start, stop in extents), channels
         self.is_padded = any(span.padding for span in region)
         self.source: tuple[slice, ...] = (slice(None),)
-        self.inside = self.source
+        self.inside: tuple[slice, ...] = (slice(None),)
         self.shape = (
             batch,
             *(len(s.outputs) for s in region),
