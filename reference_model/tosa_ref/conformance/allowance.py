@@ -87,6 +87,13 @@ def pinned(allowed: Allowance, where: Array) -> Allowance:
     return Allowance(reference, low, high, allowed.zero & ~where, nan, where)
 
 
+def either_sign(allowed: Allowance, where: Array) -> Allowance:
+    """At the elements `where`, which are pinned to zeros or infinities, the sign is free."""
+    low, high = (np.where(where, -limit, limit) for limit in (allowed.low, allowed.high))
+    overflow = allowed.overflow | where & np.isinf(allowed.reference)
+    return allowed._replace(low=low, high=high, signed=allowed.signed & ~where, overflow=overflow)
+
+
 def ulp(dtype: DType, reference: Array) -> Array:
     """The specification's tosa_reference_ulp."""
     if dtype is MXINT8:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tosa_ref.conformance.allowance import Allowance, as_judged, may_flush, pinned
+from tosa_ref.conformance.allowance import Allowance, as_judged, either_sign, may_flush, pinned
 from tosa_ref.conformance.judgement import Expectation, scales_name
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Graph, Tensor
@@ -34,6 +34,7 @@ class _Computed(NamedTuple):
     operands: list[Array]
     results: list[Array]
     output: int
+    free_zeros: bool = False  # in its first operand
 
 
 class _Moved(NamedTuple):
@@ -44,13 +45,17 @@ class _Moved(NamedTuple):
     origins: Sequence["_Origin"]
 
 
+class _FreeZeros(NamedTuple):
+    """Exact, and so false like None, but an operator such as MAXIMUM chose the signs of zeros."""
+
+
 class Unbounded(NamedTuple):
     """A tensor for which the specification gives no bound."""
 
     reason: str
 
 
-_Origin = _Computed | _Moved | Unbounded | None  # None is exact
+_Origin = _Computed | _Moved | _FreeZeros | Unbounded | None  # None is exact
 
 
 class Trace(NamedTuple):
@@ -73,6 +78,14 @@ def expect_operator(
                 expected = expected._replace(allowed=pinned(expected.allowed, special))
             expectations.append(expected)
     return expectations
+
+
+def _keeps_sign_of_zero(node: GraphNode, operands: list[Array], result: Array) -> Array:
+    """Where the first operand is a zero whose sign decides that of the result."""
+    first, *others = operands
+    with np.errstate(all="ignore"):
+        (mirrored,) = node.eval(np.asarray(-first), *others)
+    return np.asarray((first == 0) & (np.signbit(mirrored) != np.signbit(result)))
 
 
 def subnormal_types(tensors: Sequence[Tensor], values: Sequence[Array]) -> set[DType]:
@@ -165,16 +178,15 @@ class _Tracer:
                 self.subnormal_types |= subnormal_types(node.inputs, operands)
                 operands = flushed(node.inputs, operands, self.flush)
             results = run(node, operands)
+            if node.accuracy(self.spec) is not EXACT:
+                # Unrounded, a CAST gives back its operand, which must keep its own origin.
+                results = [result.view() for result in results]
             outcome = self._outcome(node, operands, origins, results)
-            if node.fixes_special_values and not outcome[0] and self._is_given(node.inputs[0]):
+            if node.fixes_special_values and outcome[0] is origins[0] is None and not self._depth:
                 self.signed[node.outputs[0].name] = _Computed(node, operands, results, 0)
         for tensor, result, origin in zip(node.outputs, results, outcome, strict=False):
             self._record(tensor, result, origin)
         return results
-
-    def _is_given(self, tensor: Tensor) -> bool:
-        """An input or a constant of the main block: no operator chose the sign of its zeros."""
-        return not self._depth and tensor.variable is None and tensor.name not in self.by_name
 
     def _origin(self, tensor: Tensor, value: Array) -> _Origin:
         if tensor.variable is not None:
@@ -187,7 +199,7 @@ class _Tracer:
             self.by_variable[tensor.variable] = origin
         elif not self._depth:
             self.by_name[tensor.name] = origin
-        if origin:
+        if origin is not None:
             self._by_identity[id(value)] = weakref.ref(value), origin
         if isinstance(origin, Unbounded) and value.dtype == bool and value.size == 1:
             self._doubt = origin
@@ -209,32 +221,38 @@ class _Tracer:
         self._depth -= 1
         if doubt := doubt or self._doubt:
             self._doubt = doubt
+            self.by_variable = dict.fromkeys(node.context.state.variables, doubt)
             return [result.view() for result in results], [doubt] * len(results)
         # A body may return a variable itself, whose value is a copy.
         held = {id(value): name for name, value in node.context.state.variables.items()}
         pairs = zip(node.outputs, results, strict=True)
         return results, [
-            self.by_variable.get(held.get(id(v), "")) or self._origin(t, v) for t, v in pairs
+            self.by_variable.get(held.get(id(v), ""), self._origin(t, v)) for t, v in pairs
         ]
 
     def _outcome(
         self, node: GraphNode, operands: list[Array], origins: list[_Origin], results: list[Array]
     ) -> list[_Origin]:
+        if results and operands and results[0] is operands[0] and not any(origins[1:]):
+            return origins[:1] * len(results)  # as IDENTITY and the uses of a variable do
         inexact = [origin for origin in origins if origin]
         if not inexact:
-            exact = node.accuracy(self.spec) is EXACT
-            return [
-                None if exact else _Computed(node, operands, results, i)
-                for i in range(len(results))
-            ]
+            free = any(isinstance(origin, _FreeZeros) for origin in origins)
+            if node.accuracy(self.spec) is not EXACT:
+                return [_Computed(node, operands, results, i, free) for i in range(len(results))]
+            if free and node.fixes_special_values:
+                free = bool(_keeps_sign_of_zero(node, operands, results[0]).any())
+            chooses = not (node.moves_data or node.fixes_special_values)
+            floats = (tensor.dtype.is_float for tensor in node.outputs)
+            return [_FreeZeros() if is_float and (free or chooses) else None for is_float in floats]
         if unbounded := [origin for origin in inexact if isinstance(origin, Unbounded)]:
             return [unbounded[0]] * len(results)
-        if results and results[0] is operands[0]:
-            return [origins[0]]
         rules = {_rule_of(origin, self.spec) for origin in inexact}
         depth = max(map(_depth_of, inexact))
         only_data = all(_is_data(node, i) for i, origin in enumerate(origins) if origin)
-        if node.moves_data and only_data and len(rules) == 1 and depth < _MOST_MOVES:
+        # The rule for blocks covers a whole tensor, so none of those may be exact.
+        all_blocks = all(o for t, o in zip(node.inputs, origins, strict=True) if t.dtype.element)
+        if node.moves_data and only_data and all_blocks and len(rules) == 1 and depth < _MOST_MOVES:
             return [_Moved(node, operands, origins)]
         source = _source_of(inexact[0]).node
         reason = f"{node.op} -> {node.outputs[0].name!r} works on the inexact result of {source.op}"
@@ -263,8 +281,12 @@ def _is_data(node: GraphNode, position: int) -> bool:
 
 def _expect(origin: _Origin, tensor: Tensor, value: Array, rule: Rule) -> Expectation:
     if isinstance(origin, _Computed):
-        node, operands, results, output = origin
-        return expect_operator(node, operands, results, rule)[output]._replace(tensor=tensor)
+        node, operands, results, output, free_zeros = origin
+        expected = expect_operator(node, operands, results, rule)[output]._replace(tensor=tensor)
+        if free_zeros and node.fixes_special_values:
+            mirrored = _keeps_sign_of_zero(node, operands, results[0])
+            return expected._replace(allowed=either_sign(expected.allowed, mirrored))
+        return expected
     if isinstance(origin, _Moved) and not tensor.dtype.element:  # those carry their scales along
         return Expectation(tensor, rule, _moved(origin, rule))
     return Expectation.of(tensor, rule, value, None)

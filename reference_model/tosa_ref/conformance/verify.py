@@ -105,14 +105,17 @@ class Reference:
                 f"the results are {given}, but the outputs are {listing(self.outputs)}"
             )
 
+        outputs = self.outputs  # of the latest attempt: flushing may change a branch's condition
+
         def judged(flush: Collection[DType]) -> list[Judgement]:
+            nonlocal outputs
             outputs = self._trace(flush=flush).outputs if flush else self.outputs
             bounded = {name: e for name, e in outputs.items() if isinstance(e, Expectation)}
             return judge_all(results, bounded)
 
         verdict = _with_any_flushing(judged, lambda: self.subnormal_types)
         for name in results if verdict else ():
-            if isinstance(unbounded := self.outputs[name], Unbounded):
+            if isinstance(unbounded := outputs[name], Unbounded):
                 raise CannotJudgeError(
                     f"cannot judge {name!r}: {unbounded.reason}, and the specification bounds "
                     "only single operators. `tosa-ref diff` judges each one by itself.",
