@@ -6,12 +6,25 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import tosa_ref
 from tests.command_line import COMMAND, cli, contents
 from tests.conformance.small_suite import NAMES, function, is_gone, script, wait_until, write_suite
+from tosa_ref.conformance.folders import write_test
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
+
+SORT = """
+import numpy, tosa_ref
+
+class Sort(tosa_ref.CustomOperator):
+    domain, name = "example", "sort"
+
+    def eval(self, values):
+        return [numpy.sort(values)]
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -113,6 +126,19 @@ def test_a_daemon_ends_with_the_run():
     assert hanging_processes_are_gone()
 
 
+def test_self_is_given_the_users_operators_and_level():
+    Path("ops.py").write_text(SORT)
+    b = tosa_ref.Builder(tosa_ref.Target(level="none"))
+    x = b.input("x", (3,), "int8")
+    (y,) = b.tosa.custom([x], [((3,), "int8")], domain_name="example", operator_name="sort")
+    beyond_8k = b.tosa.concat([y] * 65, axis=0)
+    expected = {"y": np.int8([1, 2, 3] * 65)}
+    write_test(Path("custom"), b.build({"y": beyond_8k}), [np.int8([3, 1, 2])], expected)
+    options = "--backend", "self", "--custom-ops", "ops.py", "--level", "none"
+    assert cli("check", "custom", *options, "-j", 1).out.startswith("1 passed")
+    assert cli("diff", "--test-desc", "custom", *options).code == 0
+
+
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_stopping_reports_and_leaves_nothing_behind(name, tmp_path):
@@ -136,6 +162,17 @@ def test_stopping_reports_and_leaves_nothing_behind(name, tmp_path):
     if name != "SIGKILL":
         assert process.returncode == 3 and "interrupted; 1 did not run\n3 passed" in out
         assert list(states()) == NAMES[:3] and not list(scratch.iterdir())
+
+
+@posix
+@pytest.mark.parametrize("command", ["diff --test-desc suite/sub/int32", "fuzz -j1"])
+def test_sigterm_stops_the_backend_of_the_other_commands_too(command):
+    hangs = "sh -c 'echo $$ > pid; mv pid hanging; exec sleep 60'"
+    with subprocess.Popen([*COMMAND, *command.split(), "--backend", hangs]) as process:
+        wait_until(Path("hanging").exists)
+        process.terminate()
+        assert process.wait(30) == 3
+    assert hanging_processes_are_gone()
 
 
 @posix

@@ -42,3 +42,13 @@ def test_bad_usage(tmp_path):
     code, _, err = fuzz(tmp_path, "--backend", "no_such_module:run", "-j", 2)
     assert code == 3
     assert "cannot import" in err
+
+
+def test_ctrl_c_while_shrinking_still_saves_the_failure(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tosa_ref.conformance.fuzz.campaign.shrink_shapes", interrupt)
+    code, out, _ = fuzz(tmp_path, "--backend", WRONG_CLAMP, "-j", 1)
+    assert code == 3 and "Interrupted" in out and "Distinct failures: 1." in out
+    assert cli("check", tmp_path, "--backend", WRONG_CLAMP, "-j", 1).code == 2

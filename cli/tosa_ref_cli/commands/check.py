@@ -1,11 +1,7 @@
 """tosa-ref check"""
 
 import re
-import signal
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +11,7 @@ from tosa_ref.conformance.backends import TIMEOUT, parse_backend
 from tosa_ref.conformance.check.history import last_failures, remember_failures
 from tosa_ref.conformance.check.judging import Settings
 from tosa_ref.conformance.check.known import KnownFailures
-from tosa_ref.conformance.check.results import Result, Run, State
+from tosa_ref.conformance.check.results import Run, State
 from tosa_ref.conformance.check.runner import check_suite
 from tosa_ref.conformance.check.suite import Case, Selection, find_tests
 from tosa_ref.conformance.reports.data import json_report
@@ -24,9 +20,16 @@ from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import summary, visible
 from tosa_ref.errors import FileError, InputError, listing
 from tosa_ref.formats.files import write_files
-from tosa_ref.ops import OperatorTable
 from tosa_ref.target import Target
-from tosa_ref_cli.options import PATH, Command, custom_operators, custom_ops_option, target_options
+from tosa_ref_cli.backend_options import (
+    backend_option,
+    jobs_option,
+    progress_bar,
+    setup_from,
+    stopping_once,
+    timeout_option,
+)
+from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
 
 _REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
 _COLOURS = {
@@ -45,29 +48,15 @@ def _shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, 
     return int(found[1]), int(found[2])
 
 
-def _seconds(ctx: click.Context, param: click.Parameter, seconds: float) -> float:
-    if not seconds > 0:
-        raise click.BadParameter("it must be more than 0")
-    return seconds
-
-
 def _several(*names: str, metavar: str, help: str) -> Callable[..., Any]:
     return click.option(*names, multiple=True, metavar=f"{metavar}...", help=help)
 
 
 @click.command("check", cls=Command)
 @click.argument("suite")
-@click.option("--backend", required=True, help="A command, a module:function, arm, iree or self.")
-@click.option(
-    "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Tests at once (all cores)."
-)
-@click.option(
-    "--timeout",
-    default=TIMEOUT,
-    callback=_seconds,
-    metavar="SECONDS",
-    help=f"For each run of the backend ({TIMEOUT:g}).",
-)
+@backend_option(required=True)
+@jobs_option
+@timeout_option
 @_several("--filter", "-k", metavar="PATTERN", help="Only tests with this in their name.")
 @_several("--exclude", metavar="PATTERN", help="No tests with this in their name.")
 @_several("--op", metavar="OP", help="Only tests of these operators.")
@@ -101,17 +90,22 @@ def command(suite: str, **options: Any) -> int:
       tosa-ref check suite --backend my_npu:run --profile PRO-INT --html report.html
       tosa-ref check suite --backend iree --known-failures known.txt --junit junit.xml
     """
-    backend, settings, known = (
-        parse_backend(options["backend"]),
-        _settings(options),
-        _known(options),
-    )
+    backend = parse_backend(options["backend"]).name
+    settings, known = _settings(options), _known(options)
     _check_destinations(options)
     everything = find_tests(suite)
-    tests = _selected(everything, suite, backend.name, options)
-    with _stopping_once(), _progress_bar(len(tests)) as progress:
-        where = {"jobs": options["jobs"], "scheduler": options["scheduler"]}
-        run = check_suite(suite, backend, tests, settings, known=known, progress=progress, **where)
+    tests = _selected(everything, suite, backend, options)
+    with stopping_once(), progress_bar(len(tests)) as advance:
+        run = check_suite(
+            suite,
+            backend,
+            tests,
+            settings,
+            jobs=options["jobs"],
+            scheduler=options["scheduler"],
+            known=known,
+            progress=lambda result: advance(result.is_news),
+        )
     run.options = list(_options_to_repeat(options))
     remember_failures(run)
     try:  # neither a closed pipe nor a full disk should cost both the reports and the summary
@@ -131,15 +125,8 @@ def command(suite: str, **options: Any) -> int:
 def _settings(options: dict[str, Any]) -> Settings:
     claims = options["spec"], options["profile"], options["extension"]
     target = Target(*claims, options["level"])
-    operators = partial(_operators, options["custom_ops"])
-    operators()  # a fault in them is the user's, not each test's
-    claimed = target if any(claims) else None
-    return Settings(options["timeout"], claimed, options["spec"], options["level"], operators)
-
-
-@cache
-def _operators(modules: tuple[str, ...]) -> OperatorTable:
-    return custom_operators(modules)
+    claimed, setup = target if any(claims) else None, setup_from(options)
+    return Settings(options["timeout"], claimed, options["spec"], setup.level, setup.operators)
 
 
 def _known(options: dict[str, Any]) -> KnownFailures:
@@ -176,42 +163,6 @@ def _options_to_repeat(options: dict[str, Any]) -> Iterator[str]:
             yield from (f"--{key}", f"{options[key]:g}" if key == "timeout" else options[key])
     if options["custom_ops"]:
         yield from ("--custom-ops", *options["custom_ops"])
-
-
-@contextmanager
-def _stopping_once() -> Iterator[None]:
-    """CI cancels with SIGTERM. Treat it as Ctrl-C, and let no second signal cut the tidying."""
-
-    def stop(*_: object) -> None:
-        for number in before:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[Result], None]]:
-    if not sys.stderr.isatty():
-        yield lambda result: None
-        return
-    from tqdm import tqdm
-
-    news: list[Result] = []
-
-    def advance(result: Result) -> None:
-        if result.is_news:
-            news.append(result)
-            bar.set_postfix_str(f"{len(news)} wrong", refresh=False)
-        bar.update()
-
-    with tqdm(total=total, unit=" tests", leave=False, dynamic_ncols=True, miniters=1) as bar:
-        yield advance
 
 
 def _print(run: Run, verbose: bool) -> None:

@@ -7,20 +7,19 @@ from typing import Any
 
 import click
 
-from tosa_ref.conformance.backends import PRESETS, TIMEOUT
+from tosa_ref.conformance.backends import PRESETS, parse_backend
 from tosa_ref.conformance.diff import MAX_BYTES, Report, diff, diff_dump
 from tosa_ref.errors import InputError
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.formats.files import write_files
 from tosa_ref.formats.graph_file import load
 from tosa_ref.job import Job
-from tosa_ref.target import Target
 from tosa_ref.traverser import SubgraphTraverser
+from tosa_ref_cli.backend_options import backend_option, setup_from, stopping_once, timeout_option
 from tosa_ref_cli.options import (
     PATH,
     Command,
     assume_version_option,
-    custom_operators,
     custom_ops_option,
     printable,
 )
@@ -30,18 +29,13 @@ from tosa_ref_cli.options import (
 @click.option("--graph", type=PATH, help="The model.")
 @click.option("--inputs", multiple=True, metavar="[NAME=]FILE...", help="By name, or in order.")
 @click.option("--test-desc", type=PATH, help="A test's desc.json, in place of those two.")
-@click.option("--backend", help="A command template, module:function, arm, iree or self.")
+@backend_option()
 @click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
 @click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
 @click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=TIMEOUT,
-    help=f"Seconds for each run of the backend ({TIMEOUT:g}).",
-)
+@timeout_option
 @click.option(
     "--max-exposed-bytes",
     type=click.IntRange(1),
@@ -66,10 +60,8 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
     if bool(backend) == bool(dump):
         raise click.UsageError("Give either --backend or --dump.")
     job, folder, json_file = _job(options), options["reproducer"], options["json_file"]
-    settings: dict[str, Any] = {
-        "target": Target(level=options["level"]),
-        "operators": custom_operators(options["custom_ops"]),
-    }
+    setup = setup_from(options)
+    settings = setup.traverser_options()
     graph = load(job.graph, assume_version=options["assume_version"])
     traverser = SubgraphTraverser(graph, **settings)
     job.add_inputs(traverser.inputs, options["inputs"])
@@ -77,7 +69,9 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
     _check_destinations(job, folder, json_file)
     if backend:
         limits = {"timeout": options["timeout"], "max_bytes": options["max_exposed_bytes"]}
-        report = diff(graph, inputs, backend, spec=options["spec"], **limits, **settings)
+        with stopping_once():
+            parsed = parse_backend(backend, setup)
+            report = diff(graph, inputs, parsed, spec=options["spec"], **limits, **settings)
     else:
         report = diff_dump(graph, inputs, str(dump), spec=options["spec"], **settings)
     click.echo("\n".join(map(printable, str(report).split("\n"))))
@@ -91,7 +85,7 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
 def _job(options: dict[str, Any]) -> Job:
     path, graph = options["test_desc"], options["graph"]
     if bool(path) == bool(graph):
-        raise click.UsageError("Give either --graph or --test_desc.")
+        raise click.UsageError("Give either --graph or --test-desc.")
     if graph:
         return Job(graph, Path())
     path = path / "desc.json" if path.is_dir() else path

@@ -9,22 +9,30 @@ from typing import Any
 
 import click
 
-from tosa_ref.conformance.backends import TIMEOUT, parse_backend
 from tosa_ref.conformance.fuzz import Campaign, Failure, fuzz
 from tosa_ref.errors import IllegalGraphError, InputError, TosaError
 from tosa_ref.formats.files import write_files
 from tosa_ref.target import Target
+from tosa_ref_cli.backend_options import (
+    backend_option,
+    jobs_option,
+    progress_bar,
+    stopping_once,
+    timeout_option,
+)
 from tosa_ref_cli.options import PATH, Command, printable
 
 _MOST_LISTED = 10
 
 
 @click.command("fuzz", cls=Command)
-@click.option("--backend", required=True, help="A command, module:function, arm, iree or self.")
+@backend_option(required=True)
 @click.option("--seed", type=int, default=0, help="Another seed gives other graphs (0).")
 @click.option("--count", type=click.IntRange(1), default=100, help="How many graphs (100).")
 @click.option("--start", type=click.IntRange(0), default=0, help="The first graph's number (0).")
-@click.option("--output-dir", type=PATH, default="fuzz-failures", help="(fuzz-failures)")
+@click.option(
+    "--output-dir", type=PATH, default="fuzz-failures", help="Where failures go (fuzz-failures)."
+)
 @click.option(
     "--profile",
     multiple=True,
@@ -38,13 +46,8 @@ _MOST_LISTED = 10
     help="Use only these extensions, such as EXT-BF16; or all, or none.",
 )
 @click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
-@click.option("-j", "--jobs", type=click.IntRange(1), help="Graphs at once (all cores).")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=TIMEOUT,
-    help=f"Seconds for each run of the backend ({TIMEOUT:g}).",
-)
+@jobs_option
+@timeout_option
 def command(backend: str, count: int, start: int, output_dir: Path, **options: Any) -> int:
     """Hunt for a backend's bugs with random graphs of TOSA 1.0.
 
@@ -59,33 +62,32 @@ def command(backend: str, count: int, start: int, output_dir: Path, **options: A
     target = Target(options["spec"], options["profile"], options["extension"])
     if output_dir.exists() and not output_dir.is_dir():
         raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(length=count, show_pos=True, file=sys.stderr, hidden=hidden) as bar:
+    with stopping_once(), progress_bar(count) as advance:
         campaign = fuzz(
-            parse_backend(backend),
+            backend,
             range(start, start + count),
             seed=options["seed"],
             target=target,
             spec=options["spec"],
             timeout=options["timeout"],
             jobs=min(options["jobs"] or os.cpu_count() or 1, count),
-            on_failure=partial(_save, output_dir, options["seed"], new_line=not hidden),
-            on_graph=lambda _: bar.update(1),
+            on_failure=partial(_save, output_dir, options["seed"]),
+            on_graph=lambda conforms: advance(not conforms),
         )
     _summarise(campaign)
-    if campaign.failures:
+    if campaign.failures and not campaign.interrupted:
         return IllegalGraphError.exit_code
-    return TosaError.exit_code if campaign.open else 0
+    return TosaError.exit_code if campaign.open or campaign.interrupted else 0
 
 
-def _save(folder: Path, seed: int, failure: Failure, new_line: bool) -> None:
+def _save(folder: Path, seed: int, failure: Failure) -> None:
     """An earlier campaign's tests are never replaced."""
     stem, finding = f"{failure.name}-{seed}-{failure.graphs[0]}", failure.finding
     paths = (folder / (stem + f"_{n}" * (n > 1)) for n in counting(1))
     path = next(path for path in paths if not path.exists())
     finding.save(path)
     write_files({path / "finding.txt": [f"{line}\n".encode() for line in finding.lines()]})
-    click.echo("\n" * new_line + f"{printable(path)}: {printable(finding.summary)}")
+    click.echo("\n" * sys.stderr.isatty() + f"{printable(path)}: {printable(finding.summary)}")
 
 
 def _summarise(campaign: Campaign) -> None:
@@ -93,6 +95,8 @@ def _summarise(campaign: Campaign) -> None:
         click.echo(f"graph {number}: {printable(doubt)}")
     for failure in sorted(campaign.failures, key=lambda failure: -len(failure.graphs)):
         click.echo(f"{len(failure.graphs):6} x {failure.name}")
+    if campaign.interrupted:
+        click.echo("Interrupted. The latest failures may not be shrunk.")
     failed = campaign.graphs - campaign.passed - len(campaign.open)
     counts = f"passed: {campaign.passed:,}, failed: {failed:,}, not judged: {len(campaign.open):,}"
     click.echo(

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from tosa_ref.conformance.backends import BackendLike, parse_backend
+from tosa_ref.conformance.backends import BackendLike, Setup, parse_backend
 from tosa_ref.conformance.check.judging import Settings, check_test
 from tosa_ref.conformance.check.known import KnownFailures
 from tosa_ref.conformance.check.results import State
@@ -27,7 +27,8 @@ def suite_tests(
     """
     tests = (selection or Selection()).choose(find_tests(suite))
     known = KnownFailures.read(known_failures) if known_failures else KnownFailures()
-    parsed, chosen = parse_backend(backend), Settings(**settings)
+    chosen = Settings(**settings)
+    parsed = parse_backend(backend, Setup(chosen.level, chosen.operators))
 
     @pytest.mark.parametrize("case", tests, ids=[test.name for test in tests])
     def test(case: Case) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from tosa_ref.conformance.backends.base import TIMEOUT, Backend, BackendError, Outcome, Status
 from tosa_ref.conformance.backends.command import CommandBackend
 from tosa_ref.conformance.backends.function import FunctionBackend, IsolatedBackend
-from tosa_ref.conformance.backends.presets import PRESETS
+from tosa_ref.conformance.backends.presets import PRESETS, Setup
 
 __all__ = [
     "PRESETS",
@@ -21,6 +21,7 @@ __all__ = [
     "BackendError",
     "BackendLike",
     "Outcome",
+    "Setup",
     "Status",
     "parse_backend",
 ]
@@ -30,7 +31,7 @@ BackendLike = Backend | str | Callable[..., Any]
 _FUNCTION = re.compile(r"([\w.]+|[^{}]+\.py):[\w.]+")
 
 
-def parse_backend(backend: BackendLike) -> Backend:
+def parse_backend(backend: BackendLike, setup: Setup | None = None) -> Backend:
     """A preset, a `module:function` or a command template. The result can be pickled.
 
     A function that is given as itself is called directly, with no limit on its time.
@@ -41,5 +42,5 @@ def parse_backend(backend: BackendLike) -> Backend:
         return FunctionBackend(backend)
     text = backend.strip()
     if text in PRESETS:
-        return PRESETS[text]()
+        return PRESETS[text](setup or Setup())
     return IsolatedBackend.parse(text) if _FUNCTION.fullmatch(text) else CommandBackend.parse(text)

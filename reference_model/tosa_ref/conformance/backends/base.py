@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tosa_ref.conformance.backends.processes import Ending
+from tosa_ref.conformance.backends.processes import Ending, telling_line
 from tosa_ref.conformance.folders import DESCRIPTOR, write_test
 from tosa_ref.conformance.judgement import in_storage_type
 from tosa_ref.dtypes import Array
@@ -97,14 +97,6 @@ class Backend(ABC):
 
     @abstractmethod
     def execute(self, desc: Path, timeout: float) -> Outcome: ...
-
-
-def telling_line(log: str) -> str:
-    """The line of a log most likely to say what went wrong."""
-    lines = [line.strip() for line in log.splitlines() if line.strip()]
-    if lines and not any(line.startswith("Traceback") for line in lines):
-        lines = [line for line in lines if "error" in line.lower()][:1] or lines
-    return lines[-1][:300] if lines else ""
 
 
 def scratch() -> TemporaryDirectory[str]:

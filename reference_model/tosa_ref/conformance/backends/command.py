@@ -38,11 +38,9 @@ class CommandBackend(Backend):
             words = shlex.split(template.replace("\\", "\\\\") if os.name == "nt" else template)
         except ValueError as error:
             raise BackendError(f"cannot split the backend's command: {error}") from None
-        if not words or not shutil.which(words[0]):
-            raise BackendError(
-                f"there is no program {(words or [''])[0]!r}. A backend is a command, a "
-                "module:function, or one of arm, iree and self."
-            )
+        program = os.path.expanduser(words[0] if words else "")  # noqa: PTH111
+        if not shutil.which(program):
+            raise BackendError(f"there is no program {program!r}. {_advice(program)}")
         if syntax := sorted(_SHELL_SYNTAX.intersection(words)):
             raise BackendError(
                 f"the backend runs without a shell, so {syntax[0]} would be an argument. "
@@ -51,7 +49,7 @@ class CommandBackend(Backend):
         for name in _PLACEHOLDER.findall(template):  # other braces may be the program's own
             if name not in PLACEHOLDERS and (meant := get_close_matches(name, PLACEHOLDERS)):
                 raise BackendError(f"there is no placeholder {{{name}}}; is it {{{meant[0]}}}?")
-        return cls(template, words)
+        return cls(template, [program, *words[1:]])
 
     def execute(self, desc: Path, timeout: float) -> Outcome:
         with scratch() as folder:
@@ -69,6 +67,14 @@ class CommandBackend(Backend):
         for word in self.words:
             for file in inputs if "{inputs}" in word else [""]:
                 yield _fill(word, paths | {"inputs": file})
+
+
+def _advice(program: str) -> str:
+    if re.match(r"\w+=", program):
+        return "The backend runs without a shell, so put `env` before a variable."
+    if os.path.isfile(program):  # noqa: PTH113
+        return "That file needs an interpreter before it, or ./ and permission to execute."
+    return "A backend is a command, a module:function, or one of arm, iree and self."
 
 
 def _fill(word: str, values: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -102,6 +102,7 @@ class IsolatedBackend(Backend):
     name: str
     function: str  # module:function
     folder: str  # searched first for the module
+    keywords: Callable[[], dict[str, Any]] = field(default=dict, compare=False)  # for each call
 
     @classmethod
     def parse(cls, text: str) -> "IsolatedBackend":
@@ -138,14 +139,14 @@ class IsolatedBackend(Backend):
         _imported(self)
 
     def _execute(self, desc: Path) -> Outcome:
-        return _imported(self).execute(desc, 0)
+        return FunctionBackend(partial(_imported(self), **self.keywords())).execute(desc, 0)
 
 
 @cache
-def _imported(backend: IsolatedBackend) -> FunctionBackend:
+def _imported(backend: IsolatedBackend) -> Callable[..., Any]:
     sys.path.insert(0, backend.folder)
     try:
-        return FunctionBackend(resolve_name(backend.function))
+        return partial(resolve_name(backend.function))  # which refuses what cannot be called
     except (Exception, SystemExit) as error:
         raise BackendError(f"cannot import {backend.name}: {error!r}") from None
 

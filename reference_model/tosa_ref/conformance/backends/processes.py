@@ -35,6 +35,14 @@ class Ending(NamedTuple):
         return f"exited with code {self.code}"
 
 
+def telling_line(log: str) -> str:
+    """The line of a log most likely to say what went wrong."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    if lines and not any(line.startswith("Traceback") for line in lines):
+        lines = [line for line in lines if "error" in line.lower()][:1] or lines
+    return lines[-1][:300] if lines else ""
+
+
 class Process:
     """A child in a process group of its own, whose log is read as it comes."""
 

@@ -19,6 +19,7 @@ from tosa_ref.conformance.backends.processes import (
     Process,
     kill_descendants,
     starting,
+    telling_line,
 )
 from tosa_ref.errors import TosaError
 
@@ -41,8 +42,10 @@ serve()
 """
 
 
-class WorkerDied(Exception):
+class WorkerDied(TosaError):
     def __init__(self, ending: Ending) -> None:
+        said = telling_line(ending.log)
+        super().__init__(f"a worker process {ending}" + f": {said}" * bool(said))
         self.ending = ending
 
 

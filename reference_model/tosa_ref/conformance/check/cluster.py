@@ -3,10 +3,12 @@
 import threading
 import uuid
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from tosa_ref.conformance.backends import BackendError
-from tosa_ref.conformance.check.pool import Pool, Results, Task
+from tosa_ref.conformance.backends.pool import Pool
+from tosa_ref.conformance.check.local import Results, Task, awaited
 from tosa_ref.conformance.check.results import Result, State
 from tosa_ref.conformance.check.suite import Case
 from tosa_ref.errors import InputError
@@ -56,13 +58,14 @@ def _result(name: str, future: Any, value: Any) -> Result:
     return Result(name, State.ERROR, "cannot be judged", f"on the cluster: {error!r}")
 
 
-def _check(test: Case, task: Task, run: str) -> Result:
+def _pool(run: str) -> Pool:
     with _lock:
-        pool = _pools[run] = _pools.get(run) or Pool()
-    return pool.check(test, task)
+        return _pools.get(run) or _pools.setdefault(run, Pool())
+
+
+def _check(test: Case, task: Task, run: str) -> Result:
+    return awaited(test, partial(_pool(run).call, partial(task.check, test)))
 
 
 def _close(run: str) -> None:
-    with _lock:  # it stays, closed, for any test that starts late
-        pool = _pools[run] = _pools.get(run) or Pool()
-    pool.close()
+    _pool(run).close()  # it stays, closed, for any test that starts late

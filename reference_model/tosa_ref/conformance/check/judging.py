@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tosa_ref.conformance.backends import TIMEOUT, Backend, BackendError, Outcome, Status
+from tosa_ref.conformance.backends import TIMEOUT, Backend, BackendError, Outcome, Setup, Status
 from tosa_ref.conformance.check.arm_json import in_binary
 from tosa_ref.conformance.check.error_map import error_map
 from tosa_ref.conformance.check.results import Result, State
@@ -73,10 +73,7 @@ class _Trial:
         self.desc, self.original = desc, original
         self.backend, self.settings, self.result = backend, settings, result
         self.descriptor = original if desc.parent == original.folder else read_descriptor(desc)
-        self.options: dict[str, Any] = {
-            "target": Target(level=settings.level),
-            "operators": settings.operators(),
-        }
+        self.options = Setup(settings.level, settings.operators).traverser_options()
 
     def run(self) -> None:
         result, descriptor, target = self.result, self.descriptor, self.settings.target
@@ -180,7 +177,7 @@ class _Trial:
         folder = self.original.folder / EXPECTED
         files = {name: folder / file for name, file in self.original.outputs.items()}
         present = {name: path for name, path in files.items() if path.exists()}
-        stored = read_tensors(present, self.graph.main.tensors if self.graph else {})
+        stored = read_tensors(present, self.graph.main.tensors)
         with suppress(CannotJudgeError):
             if stored and not (verdict := reference.judge(stored)):
                 return f"its {EXPECTED}/ disagrees with the reference: {verdict}"

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from tosa_ref.conformance.backends import BackendLike, parse_backend
+from tosa_ref.conformance.backends import BackendLike, Setup, parse_backend
 from tosa_ref.conformance.check.cluster import check_on_cluster
 from tosa_ref.conformance.check.judging import Settings
 from tosa_ref.conformance.check.known import KnownFailures
-from tosa_ref.conformance.check.pool import Task, check_here
+from tosa_ref.conformance.check.local import Task, check_here
 from tosa_ref.conformance.check.results import Result, Run, State
 from tosa_ref.conformance.check.suite import Case, find_tests
 from tosa_ref.errors import InputError, TosaError
@@ -30,12 +30,13 @@ def check_suite(
 ) -> Run:
     """Check `tests`, or all of `suite`. After Ctrl-C, the run has the results so far."""
     tests = find_tests(suite) if tests is None else tests
-    task = Task(parse_backend(backend), settings or Settings(), Path.cwd())
+    settings, jobs = settings or Settings(), jobs or os.cpu_count() or 1
+    setup = Setup(settings.level, settings.operators, parallel=jobs > 1 or bool(scheduler))
+    task = Task(parse_backend(backend, setup), settings, Path.cwd())
     run, start = Run(os.fspath(suite), task.backend.name), time.perf_counter()
-    if scheduler:
-        results = check_on_cluster(tests, task, scheduler)
-    else:
-        results = check_here(tests, task, jobs or os.cpu_count() or 1)
+    results = (
+        check_on_cluster(tests, task, scheduler) if scheduler else check_here(tests, task, jobs)
+    )
     try:
         with closing(results):
             for result in results:

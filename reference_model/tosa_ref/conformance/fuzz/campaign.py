@@ -1,21 +1,25 @@
 """Running many random graphs on a backend, and keeping one small example of each failure."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
-from tosa_ref.conformance.backends import TIMEOUT, Backend, BackendLike, parse_backend
+from tosa_ref.conformance.backends import TIMEOUT, Backend, BackendLike, Setup, parse_backend
+from tosa_ref.conformance.backends.pool import Pool
 from tosa_ref.conformance.diff import Finding, diff
 from tosa_ref.conformance.diff.narrowing import fault_of
 from tosa_ref.conformance.diff.probe import Probe
 from tosa_ref.conformance.fuzz.graphs import GraphSource
 from tosa_ref.conformance.fuzz.identity import identity, name_of
-from tosa_ref.conformance.fuzz.parallel import in_order, processes
 from tosa_ref.conformance.fuzz.shrinking import shrink_shapes
 from tosa_ref.target import Target
+
+T = TypeVar("T")
 
 _AHEAD_PER_JOB = 16  # so that one slow graph does not leave the other processes idle
 
@@ -35,6 +39,7 @@ class Campaign:
     passed: int = 0
     failures: list[Failure] = field(default_factory=list)
     open: dict[int, str] = field(default_factory=dict)  # graphs with no fault and no verdict
+    interrupted: bool = False
     _known: dict[object, Failure] = field(default_factory=dict, repr=False)
 
     def add(self, number: int, faults: list[Finding], doubt: str) -> list[Failure]:
@@ -71,33 +76,62 @@ def fuzz(
     timeout: float = TIMEOUT,
     jobs: int = 1,
     on_failure: Callable[[Failure], object] = lambda failure: None,
-    on_graph: Callable[[Campaign], object] = lambda campaign: None,
+    on_graph: Callable[[bool], object] = lambda conforms: None,
 ) -> Campaign:
     """Judge the graphs with these numbers, as `diff` does. The result does not depend on `jobs`.
+
+    After Ctrl-C, the campaign has the failures so far, though the latest may not be shrunk.
 
     Args:
         target: what the graphs may use of TOSA 1.0; by default, all of it.
         spec: the version whose limits apply; by default the newest.
         on_failure: called once for each distinct failure, as soon as it is shrunk.
+        on_graph: called after each graph, with whether it conforms.
     """
-    task = _Task(parse_backend(backend), GraphSource(target), seed, spec, timeout)
-    campaign, shrinking = Campaign(), deque[tuple[Failure, Future[Finding]]]()
+    task = _Task(
+        parse_backend(backend, Setup(parallel=jobs > 1)), GraphSource(target), seed, spec, timeout
+    )
+    campaign, shrunk, announced = Campaign(), deque[Future[Finding]](), 0
 
     def announce(wait: bool) -> None:
-        while shrinking and (wait or shrinking[0][1].done()):
-            failure, shrunk = shrinking.popleft()
-            failure.finding = shrunk.result()
+        nonlocal announced
+        while shrunk and (wait or shrunk[0].done()):
+            failure = campaign.failures[announced]
+            failure.finding = shrunk.popleft().result()
             on_failure(failure)
+            announced += 1
 
-    with processes(jobs) as submit:
+    with closing(Pool(jobs)) as pool:
+        # One job runs in this process, so that its backend need not be one that can be pickled.
+        submit = pool.submit if jobs > 1 else _at_once
         trials = (submit(partial(_try, task, number)) for number in numbers)
-        for trial in in_order(trials, ahead=_AHEAD_PER_JOB * (jobs - 1)):
-            for failure in campaign.add(*trial):
-                shrinking.append((failure, submit(partial(_shrink, task, failure.finding))))
-            announce(wait=False)
-            on_graph(campaign)
-        announce(wait=True)
+        try:
+            for number, faults, doubt in _in_order(trials, ahead=_AHEAD_PER_JOB * (jobs - 1)):
+                for failure in campaign.add(number, faults, doubt):
+                    shrunk.append(submit(partial(_shrink, task, failure.finding)))
+                announce(wait=False)
+                on_graph(not doubt)
+            announce(wait=True)
+        except KeyboardInterrupt:
+            campaign.interrupted = True
+    for failure in campaign.failures[announced:]:
+        on_failure(failure)
     return campaign
+
+
+def _in_order(futures: Iterator[Future[T]], ahead: int) -> Iterator[T]:
+    """Their results, having started at most `ahead` more than the one that is awaited."""
+    queued = deque(islice(futures, ahead))
+    for future in futures:
+        queued.append(future)
+        yield queued.popleft().result()
+    yield from (future.result() for future in queued)
+
+
+def _at_once(function: Callable[[], T]) -> Future[T]:
+    future = Future[T]()
+    future.set_result(function())
+    return future
 
 
 def _try(task: _Task, number: int) -> tuple[int, list[Finding], str]:

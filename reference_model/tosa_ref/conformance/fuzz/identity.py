@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from tosa_ref.conformance.backends.base import telling_line
+from tosa_ref.conformance.backends.processes import telling_line
 from tosa_ref.conformance.diff import Finding
 
 _PARTICULARS = re.compile(r"\S*[\d/]\S*")  # sizes, types, tensors' names, addresses and paths

@@ -1,0 +1,83 @@
+"""What the commands that run a backend share."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.backends import TIMEOUT, Setup
+from tosa_ref.ops import OperatorTable
+from tosa_ref_cli.options import custom_operators
+
+
+@cache
+def _operators(modules: tuple[str, ...]) -> OperatorTable:
+    return custom_operators(modules)
+
+
+def _positive(ctx: click.Context, param: click.Parameter, seconds: float) -> float:
+    if not seconds > 0:  # FloatRange lets NaN through
+        raise click.BadParameter("it must be more than 0")
+    return seconds
+
+
+backend_option = partial(
+    click.option, "--backend", help="A command, a module:function, arm, iree or self."
+)
+jobs_option = click.option(
+    "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Runs at once (all cores)."
+)
+timeout_option = click.option(
+    "--timeout",
+    default=TIMEOUT,
+    callback=_positive,
+    metavar="SECONDS",
+    help=f"For each run of the backend ({TIMEOUT:g}).",
+)
+
+
+def setup_from(options: dict[str, Any]) -> Setup:
+    """From --level and --custom-ops. It can be pickled, and each process imports the latter."""
+    setup = Setup(options["level"], partial(_operators, options["custom_ops"]))
+    setup.traverser_options()  # a fault in them is the user's, not each test's
+    return setup
+
+
+@contextmanager
+def stopping_once() -> Iterator[None]:
+    """CI cancels with SIGTERM. Treat it as Ctrl-C, and let no second signal cut the tidying."""
+
+    def stop(*_: object) -> None:
+        for number in before:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[bool], None]]:
+    """Gives a function to call after each step, with whether it went wrong."""
+    wrong = 0
+
+    def advance(went_wrong: bool) -> None:
+        nonlocal wrong
+        wrong += went_wrong
+        bar.update(1, f"{wrong} wrong" * bool(wrong))
+
+    shown: dict[str, Any] = {
+        "file": sys.stderr,
+        "hidden": not sys.stderr.isatty(),
+        "show_pos": True,
+    }
+    with click.progressbar(length=total, item_show_func=lambda text: text, **shown) as bar:
+        yield advance

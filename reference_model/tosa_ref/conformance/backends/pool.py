@@ -1,0 +1,53 @@
+"""Many calls at once, each in a Worker."""
+
+import queue
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from tosa_ref.conformance.backends.base import scratch
+from tosa_ref.conformance.backends.worker import Worker
+
+T = TypeVar("T")
+
+
+class Pool:
+    """A call that kills its process raises WorkerDied, and costs no other call."""
+
+    def __init__(self, jobs: int = 1) -> None:
+        self._scratch = scratch()  # so that what a killed process leaves is removed too
+        self._threads = ThreadPoolExecutor(jobs)
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        self._workers: list[Worker] = []
+        self._closed = False
+
+    def call(self, function: Callable[[], T]) -> T:
+        """Any number of threads may call at once. Each gets a Worker."""
+        worker = self._take()
+        try:
+            return worker.call(function)[0]
+        finally:
+            self._idle.put(worker)
+
+    def submit(self, function: Callable[[], T]) -> Future[T]:
+        """Call it when fewer than `jobs` are running."""
+        return self._threads.submit(self.call, function)
+
+    def close(self) -> None:
+        """Stop the calls that are running, and drop those that wait."""
+        self._closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.close()
+        self._threads.shutdown()
+        self._scratch.cleanup()
+
+    def _take(self) -> Worker:
+        with suppress(queue.Empty):
+            return self._idle.get_nowait()
+        worker = Worker({"TMPDIR": self._scratch.name})
+        self._workers.append(worker)
+        if self._closed:
+            worker.close()
+        return worker
