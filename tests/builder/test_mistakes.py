@@ -73,6 +73,15 @@ MISTAKES = {
     "while_loop needs body to return fp32[1,4,8,8], not 2": lambda b, x, q: b.while_loop(
         lambda v: True, lambda v: (v, v), x
     ),
+    "matmul needs trans_a to be true or false": lambda b, x, q: b.matmul(x, x, trans_a=W),
+    "max_pool needs ceil_mode to be true or false": lambda b, x, q: b.max_pool(x, 2, ceil_mode=W),
+    "reduce_mean needs keepdims to be true or false, not 'no'": lambda b, x, q: b.reduce_mean(
+        x, 1, "no"
+    ),
+    "RESCALE needs input_unsigned to be true or false": lambda b, x, q: b.tosa.rescale(
+        q, 1, 9, dtype="int8", input_unsigned=W
+    ),
+    "CLAMP needs one number for min_val": lambda b, x, q: b.tosa.clamp(x, min_val=W, max_val=1),
     "Python cannot branch on": lambda b, x, q: bool(x > 0),
     "ADD needs operands of equal rank": lambda b, x, q: b.tosa.add(x, [1, 2]),
     "the name 'x' is taken": lambda b, x, q: b.input("x", [1], "fp32"),

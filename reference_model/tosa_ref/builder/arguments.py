@@ -44,6 +44,14 @@ def integer(name: str, value: Integers) -> int:
     return values[0]
 
 
+def flag(name: str, value: Any) -> bool:
+    """A bool, or 0 or 1 as in ONNX."""
+    values = np.array(value, object).ravel().tolist()
+    if values not in ([0], [1]):
+        raise InputError(f"needs {name} to be true or false, not {reprlib.repr(value)}")
+    return bool(values[0])
+
+
 def reals(name: str, value: Any) -> Array:
     try:
         return np.asarray(known(name, value), np.float64)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.builder.arguments import broadcast, check
+from tosa_ref.builder.arguments import broadcast, check, flag
 from tosa_ref.builder.layout import Layout
 from tosa_ref.builder.lowering import DATA, FLOATS, FP8S, NUMBERS, operation
 from tosa_ref.builder.value import Operand, Value, checked_dtype
@@ -152,7 +152,7 @@ class Elementwise(Layout):
             return self._convert(self._truncate(self._computable(data)), dtype)
         if data.dtype.is_float or dtype in FP8S:
             data = self._convert(data, FP32)  # the only type with casts to and from all floats
-        if dtype in FP8S and saturate:
+        if dtype in FP8S and flag("saturate", saturate):
             data = self.clip(data, -dtype.normal_max, dtype.normal_max)
         return self._convert(data, dtype)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tosa_ref.builder.arguments import axis_of, check, with_size
+from tosa_ref.builder.arguments import axis_of, check, flag, with_size
 from tosa_ref.builder.indexing import Indexing
 from tosa_ref.builder.lowering import DATA, operation
 from tosa_ref.builder.value import Operand, Value
@@ -70,7 +70,7 @@ class Filtering(Indexing):
         """
         data = self.reshape(self._operand("x", x), -1)
         if data.constant is not None:
-            firsts, inverse = _unique(data.constant.astype(np.float64), sorted)
+            firsts, inverse = _unique(data.constant.astype(np.float64), flag("sorted", sorted))
             values, count = self._exactly(data, firsts, 0)
             return Unique(values, self.const(inverse), count)
         row, ramp = self._computable(data), self.const(np.arange(data.shape[0]))
@@ -79,7 +79,7 @@ class Filtering(Indexing):
         first = self.reshape(self._op("REDUCE_MIN", candidates, axis=1), -1)
         is_first = self.equal(first, ramp)
         slots, count = self._slots(is_first)
-        if sorted:
+        if flag("sorted", sorted):
             smaller = column > row
             if data.dtype.is_float:
                 before_nan = self.select(self.equal(row, row), True, own > ramp)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tosa_ref.builder.arguments import Integers, check, choice, paddings, per_axis
+from tosa_ref.builder.arguments import Integers, check, choice, flag, paddings, per_axis
 from tosa_ref.graph import Shape
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -46,7 +46,7 @@ def sliding(
             window = _shared(window, max(overhang, 0), auto_pad)
         padded = window.before + window.size + window.after
         steps, rest = divmod(padded - window.extent, window.stride)
-        if ceil_mode and auto_pad == "NOTSET":
+        if flag("ceil_mode", ceil_mode) and auto_pad == "NOTSET":
             steps += rest > 0
             steps -= steps * window.stride >= window.before + window.size  # it starts in padding
         message = "has a window of {} on axis {}, which is only {} long with its padding"

@@ -6,6 +6,7 @@ from tosa_ref.builder.arguments import (
     broadcast,
     check,
     choice,
+    flag,
 )
 from tosa_ref.builder.lowering import FLOATS, FP8S, NUMBERS, operation
 from tosa_ref.builder.quantization import SUM_TYPES, Quantization, zero_point
@@ -40,8 +41,8 @@ class MatMul(Quantization):
         """
         x, y = self._operands(NUMBERS + FP8S, a=a, b=b)
         check(x.rank and y.rank, "needs vectors or matrices, not {} and {}", x.shape, y.shape)
-        x = self._move_axis(x, -1, -2) if trans_a else x
-        y = self._move_axis(y, -1, -2) if trans_b else y
+        x = self._move_axis(x, -1, -2) if flag("trans_a", trans_a) else x
+        y = self._move_axis(y, -1, -2) if flag("trans_b", trans_b) else y
         inner = x.shape[-1], y.shape[-min(y.rank, 2)]
         message = "cannot multiply {} by {}: {} columns meet {} rows"
         check(inner[0] == inner[1], message, x.shape, y.shape, *inner)

@@ -2,7 +2,7 @@
 
 import math
 
-from tosa_ref.builder.arguments import Integers, axes_of, axis_of, check, reals, with_size
+from tosa_ref.builder.arguments import Integers, axes_of, axis_of, check, flag, reals, with_size
 from tosa_ref.builder.lowering import FLOATS, NUMBERS, operation
 from tosa_ref.builder.power import Power
 from tosa_ref.builder.value import Operand, Value
@@ -27,7 +27,7 @@ class Normalization(Power):
             total = self._op("REDUCE_SUM", total, axis=axis)
         mean = self._convert(total / math.prod(data.shape[axis] for axis in chosen), data.dtype)
         kept = tuple(size for axis, size in enumerate(data.shape) if axis not in chosen)
-        return mean if keepdims else self._reshape(mean, kept)
+        return mean if flag("keepdims", keepdims) else self._reshape(mean, kept)
 
     @operation
     def batch_norm(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.builder.arguments import Integers, per_axis, with_size
+from tosa_ref.builder.arguments import Integers, flag, per_axis, with_size
 from tosa_ref.builder.geometry import Window, sliding
 from tosa_ref.builder.lowering import FP8S, NUMBERS, operation
 from tosa_ref.builder.spatial import Spatial, at_least_2d
@@ -62,7 +62,7 @@ class Pooling(Spatial):
         data = self._image(x, NUMBERS + FP8S)
         kernel = per_axis("kernel_shape", kernel_shape, data.rank - 2)
         windows = sliding(data.shape[2:], kernel, strides, pads, dilations, auto_pad, ceil_mode)
-        if count_include_pad:
+        if flag("count_include_pad", count_include_pad):
             data = self._pad(data, [(0, 0), (0, 0), *((w.before, w.overhang) for w in windows)])
             sizes = zip(windows, data.shape[2:], strict=True)
             windows = [w._replace(size=size, before=0, after=0) for w, size in sizes]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tosa_ref.builder.arguments import check, flag, reals
 from tosa_ref.builder.value import (
     Operand,
     Value,
@@ -132,7 +133,8 @@ class _Call:
         if isinstance(item, Value):
             return Tensor(item.name, item.shape, item.dtype, item.constant, item.tensor.variable)
         dtype = _dtype_of(argument, types) or natural_dtype(item)
-        unsigned = self.given.get(argument.name.removesuffix("_zp") + "_unsigned", False)
+        option = argument.name.removesuffix("_zp") + "_unsigned"
+        unsigned = option in self.given and flag(option, self.given[option])
         values = constant_values(item, dtype, argument.name, unsigned)
         if not values.ndim:  # a number stands for a tensor of ones in every dimension
             ranks = (
@@ -168,15 +170,20 @@ def _dtype_of(argument: Argument, types: dict[str, DType]) -> DType | None:
 
 def _attribute(name: str, attribute: Attribute[Any], value: Any, inputs: list[Tensor]) -> Any:
     """`value` as a Graph holds it. What cannot be converted is left for validation to refuse."""
+    if attribute.annotation == "bool":
+        return flag(name, value)
     if attribute.annotation == "float":
-        dtype = inputs[0].dtype
+        dtype, number = inputs[0].dtype, reals(name, value)
+        check(number.size == 1, "needs one number for {}, not {}", name, number.size)
         if dtype.is_float:
             with np.errstate(all="ignore"):
-                return convert(np.array(value, np.float64), dtype.numpy).item()
+                return convert(number, dtype.numpy).item()
         return constant_values(value, dtype, name).item()
     try:
         if attribute.annotation == "Sequence[int]":
             return tuple(map(builtin_operator.index, value))
-        return builtin_operator.index(value) if attribute.annotation == "int" else value
+        if attribute.annotation == "int":
+            return builtin_operator.index(value)
+        return value.tolist() if isinstance(value, np.ndarray) else value
     except TypeError:
         return value
