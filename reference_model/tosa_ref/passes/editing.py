@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from tosa_ref.dtypes import SHAPE, Array, DType
-from tosa_ref.graph import Block, Graph, Operator, Tensor
+from tosa_ref.graph import UNKNOWN_SIZE, Block, Graph, Operator, Tensor
 from tosa_ref.ops.data_nodes import Const, ConstShape
+from tosa_ref.ops.node import GraphNode
 
 
 class Names:
@@ -35,6 +36,21 @@ def add_constant(block: Block, name: str, value: Array, dtype: DType, location: 
     op = ConstShape.op if dtype is SHAPE else Const.op
     block.operators.append(Operator(op, (), (name,), {}, location))
     return name
+
+
+def closed_operands(node: GraphNode, block: Block, names: Names) -> tuple[str, ...]:
+    """The operands for a node whose result is to be static, so that no shape may leave a size open.
+
+    Such a shape gets a new constant in `block`, as the old one may stand for other sizes elsewhere.
+    """
+    operands = list(node.operator.inputs)
+    if not node.has_effects and (result := node.outputs[0]).dtype is not SHAPE:
+        for index, operand in enumerate(node.inputs):
+            gives_sizes = operand.dtype is SHAPE and operand.shape == (result.rank,)
+            if gives_sizes and operand.value is not None and UNKNOWN_SIZE in operand.value:
+                name = names.fresh(f"{result.name}_shape")
+                operands[index] = add_shape(block, name, result.shape)
+    return tuple(operands)
 
 
 def add_shape(block: Block, name: str, values: Iterable[int]) -> str:

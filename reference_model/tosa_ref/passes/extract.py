@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from tosa_ref.dtypes import SHAPE, Array
 from tosa_ref.errors import InputError
-from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
+from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.variables import Variable
 from tosa_ref.ordering import Dependencies, body_names
-from tosa_ref.passes.editing import Names, add_constant, add_shape
+from tosa_ref.passes.editing import Names, add_constant, closed_operands
 from tosa_ref.traverser import SubgraphTraverser
 
 
@@ -62,7 +62,7 @@ class _Part:
         self.used: set[str] = set()
 
     def add(self, node: GraphNode) -> None:
-        operator = replace(node.operator, inputs=self._operands(node))
+        operator = replace(node.operator, inputs=closed_operands(node, self.main, self.names))
         for name in self.dependencies.uses(operator):
             self.used.add(name)
             if name not in self.main.tensors:
@@ -83,18 +83,6 @@ class _Part:
         self.main.inputs, self.main.outputs = tuple(self.inputs), tuple(dict.fromkeys(outputs))
         _check_outputs(self.main, self.main.outputs)
         return Graph(self.blocks, self.graph.version)
-
-    def _operands(self, node: GraphNode) -> tuple[str, ...]:
-        """A shape may leave a size open only if the result does, and now it will not."""
-        names = list(node.operator.inputs)
-        declared = [self.graph.main.tensors[name] for name in node.operator.outputs]
-        if len(declared) == 1 and declared[0].is_dynamic:
-            sizes = node.outputs[0].shape
-            for index, operand in enumerate(node.inputs):
-                gives_sizes = operand.dtype is SHAPE and operand.shape == (len(sizes),)
-                if gives_sizes and operand.value is not None and UNKNOWN_SIZE in operand.value:
-                    names[index] = add_shape(self.main, self.names.fresh(operand.name), sizes)
-        return tuple(names)
 
     def _bring(self, tensor: Tensor) -> None:
         if tensor.value is not None:

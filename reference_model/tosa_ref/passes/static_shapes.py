@@ -4,17 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tosa_ref.dtypes import SHAPE
-from tosa_ref.graph import UNKNOWN_SIZE, Block, Graph, Operator, Shape
+from tosa_ref.graph import Block, Graph, Operator, Shape
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.passes.dead_code import remove_dead_code
-from tosa_ref.passes.editing import Names, add_shape
+from tosa_ref.passes.editing import Names, closed_operands
 from tosa_ref.passes.survey import bodies
 from tosa_ref.program import Program
 from tosa_ref.target import Target
 from tosa_ref.traverser import SubgraphTraverser
-
-# Their last operand is the shape of their output, and may leave sizes open.
-_SIZED_BY_OPERAND = ("RESHAPE", "SLICE")
 
 
 def static_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
@@ -51,16 +48,10 @@ class _Copier:
         return self.copies[id(program)]
 
     def _operator(self, node: GraphNode, block: Block) -> Operator:
-        operator, inputs = node.operator, node.operator.inputs
-        if len(node.outputs) == 1 and (result := node.outputs[0]).dtype is SHAPE:
-            if result.value is not None:
+        operator, inputs = node.operator, closed_operands(node, block, self.names)
+        for result in node.outputs:
+            if result.dtype is SHAPE and result.value is not None:
                 block.tensors[result.name].value = result.value
                 return Operator("CONST_SHAPE", (), operator.outputs, {}, operator.location)
-        elif operator.op in _SIZED_BY_OPERAND:
-            sizes = node.inputs[-1].value
-            if sizes is not None and UNKNOWN_SIZE in sizes:
-                # A new constant, as the old one may stand for other sizes elsewhere.
-                name = self.names.fresh(f"{node.outputs[0].name}_shape")
-                inputs = (*inputs[:-1], add_shape(block, name, node.outputs[0].shape))
         copies = dict(zip(node.block_attributes, map(self.copy, bodies(node)), strict=True))
         return replace(operator, inputs=inputs, attributes=operator.attributes | copies)
