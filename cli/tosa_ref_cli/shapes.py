@@ -1,37 +1,41 @@
 """Options that give a list of integers for a tensor: --shape x=1,32,32,3."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import click
+
+from tosa_ref_cli.options import F
 
 
 def named_integers(
     ctx: click.Context,
     param: click.Parameter,
     values: tuple[str, ...],
+    example: str,
+    least: int = 0,
     words: Mapping[str, tuple[int, ...]] = {},
 ) -> dict[str, tuple[int, ...]]:
     """An option's callback. `words` may stand for lists."""
     named = {}
     for value in values:
         name, equals, text = value.rpartition("=")
-        try:
-            numbers = words.get(text.lower()) or tuple(map(int, text.strip("[]()").split(",")))
-        except ValueError:
-            numbers = ()
-        if not equals or not numbers or min(numbers) < 0:
-            raise click.BadParameter(f"{value!r} is not {param.metavar}")
+        numbers = words.get(text.lower())
+        if re.fullmatch(r"([0-9]{1,10} *([,x] *|$))*", text.strip("[]() ")):
+            numbers = tuple(map(int, re.findall("[0-9]+", text)))
+        if not equals or numbers is None or min(numbers, default=least) < least:
+            raise click.BadParameter(f"{value!r} is not like {example}")
         if name in named:
             raise click.BadParameter(f"{name!r} is given twice")
         named[name] = numbers
     return named
 
 
-shape_option = click.option(
-    "--shape",
-    "shapes",
-    multiple=True,
-    callback=named_integers,
-    metavar="NAME=SIZE,SIZE,...",
-    help="The shape to assume for an input with unknown sizes, which are otherwise 1.",
-)
+def shape_option(
+    help: str = "The shape to assume for an input with unknown sizes, which are otherwise 1.",
+) -> Callable[[F], F]:
+    callback = partial(named_integers, example="image=1,49,10,1, with sizes from 1", least=1)
+    return click.option(
+        "--shape", "shapes", multiple=True, callback=callback, metavar="NAME=SIZES", help=help
+    )

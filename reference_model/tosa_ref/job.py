@@ -9,9 +9,9 @@ from typing import NamedTuple
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, InputError, TosaError, listing
 from tosa_ref.formats.desc import Descriptor
-from tosa_ref.formats.files import file_names, write_files
-from tosa_ref.formats.npy import npy_files, paths_of, read_tensor, read_tensors
-from tosa_ref.graph import Tensor
+from tosa_ref.formats.files import write_files
+from tosa_ref.formats.npy import npy_files, paths_of, read_tensor, read_tensors, tensor_files
+from tosa_ref.graph import Block, Tensor
 from tosa_ref.inputs import by_name, describe_inputs, fitted_shape
 from tosa_ref.traverser import SubgraphTraverser
 
@@ -79,7 +79,7 @@ class Job:
     ) -> list[Result]:
         """The outputs, the tensors of `keep`, any bounds and the variables, ready to `write`."""
         outputs = traverser.graph.main.outputs
-        paths = self._destinations(outputs, keep)
+        paths = self.destinations(traverser.graph.main, keep)
         bounded = [name for name in outputs if name in paths] if self.wants_bounds else []
         bounds_paths = {n: bounds_path(paths[n]) for n in bounded if traverser.precise}
         self._check_destinations(traverser, [*paths.items(), *bounds_paths.items()])
@@ -92,20 +92,21 @@ class Job:
         results += [Result(tensors[n], bounds[n], path, True) for n, path in bounds_paths.items()]
         return results + self._variable_results(traverser)
 
-    def note_stale_results(self, error: TosaError, outputs: Sequence[str]) -> None:
+    def note_stale_results(self, error: TosaError, main: Block) -> None:
         """A failed run leaves earlier results alone, so say that they are not this run's."""
-        paths = self.outputs or self._destinations(outputs, ())
+        paths = self.outputs or self.destinations(main)
         if stale := [str(path) for path in paths.values() if os.path.isfile(path)]:  # noqa: PTH113
             error.add_note(f"note: nothing was written; an earlier run left {listing(stale, 3)}")
 
-    def _destinations(self, outputs: Sequence[str], keep: Sequence[str]) -> dict[str, Path]:
-        chosen = self.outputs
+    def destinations(self, main: Block, keep: Sequence[str] = ()) -> dict[str, Path]:
+        """The file of each output, and of each tensor of `keep`."""
+        chosen, outputs = self.outputs, main.outputs
         if unknown := [name for name in chosen if name not in outputs]:
             raise InputError(
                 f"the graph has no output {listing(unknown)}; it has {listing(outputs)}"
             )
         others = [name for name in (*(() if chosen else outputs), *keep) if name not in chosen]
-        files = file_names(others, ".npy", taken=[path.name for path in chosen.values()])
+        files = tensor_files(others, main.tensors, [path.name for path in chosen.values()])
         return chosen | {name: self.output_dir / file for name, file in files.items()}
 
     def _check_destinations(

@@ -1,26 +1,15 @@
 """What `inspect` says of a graph."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
-from tosa_ref.block_scaled import dequantize
-from tosa_ref.errors import (
-    IllegalGraphError,
-    InputError,
-    TosaError,
-    brackets,
-)
+from tosa_ref.errors import IllegalGraphError, InputError, TosaError
 from tosa_ref.formats.packing import packed_size
-from tosa_ref.graph import Block, Graph, Operator, Shape, Tensor
-from tosa_ref.ops import OPERATORS
+from tosa_ref.graph import Block, Graph, Shape, Tensor
 from tosa_ref.target import EXTENSIONS, LEVELS, PROFILES, SPECS, Need, Target
 from tosa_ref.traverser import SubgraphTraverser
-
-_SHOWN_ELEMENTS = 8
 
 
 def validated(graph: Graph, shapes: Mapping[str, Shape] | None = None) -> SubgraphTraverser:
@@ -106,53 +95,3 @@ def least_features(needs: Iterable[Need]) -> tuple[list[str], list[str]]:
     extensions = [name for name in EXTENSIONS if name in chosen]
     chosen.update(EXTENSIONS[name][0] for name in extensions if len(EXTENSIONS[name]) == 1)
     return [name for name in PROFILES if name in chosen] or [" or ".join(PROFILES)], extensions
-
-
-def listing_lines(graph: Graph) -> Iterator[str]:
-    """Each operator on a line of its own, numbered as in messages."""
-    for block in graph.blocks.values():
-        yield f"{_name(block.name)}({_typed(block, block.inputs)}):"
-        for position, operator in enumerate(block.operators):
-            results = _typed(block, operator.outputs)
-            location = (
-                f"  # {_name(' '.join(operator.location.split()))}" if operator.location else ""
-            )
-            call = f"{operator.op}({_arguments(block, operator)})"
-            yield f"  #{position:<4} {results} = {call}{location}"
-        yield f"  return {', '.join(map(_name, block.outputs))}"
-
-
-def _name(name: str) -> str:
-    return name if name.isprintable() else repr(name)
-
-
-def _typed(block: Block, names: Iterable[str]) -> str:
-    types = ((name, block.tensors.get(name)) for name in names)
-    return ", ".join(f"{_name(name)}: {tensor.type if tensor else '?'}" for name, tensor in types)
-
-
-def _arguments(block: Block, operator: Operator) -> str:
-    outputs = (block.tensors.get(name) for name in operator.outputs)
-    constants = [_constant(t) for t in outputs if t and t.value is not None and not operator.inputs]
-    declared = OPERATORS[operator.op].attributes if operator.op in OPERATORS else {}
-    given = operator.attributes
-    names = [name for name in declared | given if name in given]
-    attributes = [f"{name}={_attribute(given[name])}" for name in names]
-    return ", ".join([*map(_name, operator.inputs), *constants, *attributes])
-
-
-def _attribute(value: Any) -> str:
-    if isinstance(value, bytes):
-        return f"<{len(value)} bytes>"
-    return brackets(value) if isinstance(value, tuple) else _name(str(value))
-
-
-def _constant(tensor: Tensor) -> str:
-    with np.errstate(all="ignore"):
-        values = np.ravel(np.asarray(tensor.value))
-        values = values if values.dtype.kind in "biu" else dequantize(values)
-    text = "{:.6g}".format if values.dtype.kind == "f" else str
-    if values.size <= _SHOWN_ELEMENTS:
-        return brackets(map(text, values.tolist()))
-    with np.errstate(all="ignore"):
-        return f"min {text(values.min())}, max {text(values.max())}, mean {values.mean():.4g}"

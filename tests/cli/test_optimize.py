@@ -49,8 +49,8 @@ def test_the_boundary(options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--layout x", "'x' is not NAME=PERMS"),
-        ("--layout x=sideways", "is not NAME=PERMS"),
+        ("--layout x", "'x' is not like image=0,2,3,1"),
+        ("--layout x=sideways", "is not like image=0,2,3,1"),
         ("--layout x=1,0", "not an order of the axes of 'x'"),
         ("--layout x=0,1,2,3 x=0,2,3,1", "given twice"),
         ("--layout z=1,0", "not one of the inputs and outputs"),

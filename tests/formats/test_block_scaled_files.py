@@ -33,6 +33,17 @@ def run_cast(shape=(1, 64)):
     return cli("--graph", "g.tosa", "--inputs", "x.npy")
 
 
+def test_an_output_named_as_the_scales_of_another_gets_a_file_of_its_own():
+    b = tosa_ref.Builder()
+    x = b.input("x", (1, 64), "fp32")
+    tosa_ref.save(b.build({"y_scale": b.tosa.abs(x), "y": b.tosa.cast(x, dtype=MX)}), "g.tosa")
+    np.save("x.npy", np.float32(NUMBERS))
+    for command in "run", "verify":
+        assert cli(command, "--graph", "g.tosa", "--inputs", "x.npy").code == 0
+    assert np.load("y_scale.npy").tobytes() == bytes([127, 129])
+    assert np.array_equal(np.load("y_scale_2.npy"), abs(NUMBERS))
+
+
 def test_values_and_scales_are_two_files():
     tosa_ref.write_npy("x.npy", X)
     assert np.load("x.npy").tolist() == [[0xC2, 0x17] * 16]

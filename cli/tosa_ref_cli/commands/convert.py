@@ -1,6 +1,5 @@
 """tosa-ref convert"""
 
-import re
 from pathlib import Path
 
 import click
@@ -8,19 +7,7 @@ import click
 from tosa_ref.formats.graph_file import load, save
 from tosa_ref.graph import Graph, Shape
 from tosa_ref_cli.options import PATH, assume_version_option
-
-
-def _shapes(_: click.Context, __: click.Parameter, arguments: tuple[str, ...]) -> dict[str, Shape]:
-    shapes: dict[str, Shape] = {}
-    for argument in arguments:
-        name, equals, sizes = argument.rpartition("=")
-        sizes = sizes.strip("[]() ")
-        if not equals or not re.fullmatch(r"([1-9][0-9]{0,9} *([,x] *|$))*", sizes):
-            raise click.BadParameter(f"{argument!r} is not like image=1,49,10,1, with sizes from 1")
-        if name in shapes:
-            raise click.BadParameter(f"{name!r} is given twice")
-        shapes[name] = tuple(map(int, re.findall("[0-9]+", sizes)))
-    return shapes
+from tosa_ref_cli.shapes import shape_option
 
 
 def _has_sizes_to_infer(graph: Graph) -> bool:
@@ -33,14 +20,7 @@ def _has_sizes_to_infer(graph: Graph) -> bool:
 @click.command("convert", context_settings={"token_normalize_func": lambda s: s.replace("_", "-")})
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("destination", metavar="OUT", type=PATH)
-@click.option(
-    "--shape",
-    "shapes",
-    multiple=True,
-    callback=_shapes,
-    metavar="NAME=SIZES",
-    help="Fix the shape of an input, and every size that follows from it. Repeat for each input.",
-)
+@shape_option("Fix the shape of an input, and every size that follows from it. Repeat for each.")
 @assume_version_option
 @click.option("--external-data", is_flag=True, help="Store the constants after the flatbuffer.")
 def command(

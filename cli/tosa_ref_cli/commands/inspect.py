@@ -10,8 +10,9 @@ import click
 from tosa_ref.errors import InputError, TosaError, brackets
 from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph, Shape
+from tosa_ref.graph_text import listing_lines
 from tosa_ref.passes import plan_memory
-from tosa_ref.summary import listing_lines, summarise, validated
+from tosa_ref.summary import summarise, validated
 from tosa_ref_cli.options import PATH, Command, assume_version_option, printable
 from tosa_ref_cli.shapes import shape_option
 
@@ -19,7 +20,7 @@ from tosa_ref_cli.shapes import shape_option
 @click.command("inspect", cls=Command)
 @click.argument("file", type=PATH)
 @click.option("--listing", is_flag=True, help="List every operator, with constants summarised.")
-@shape_option
+@shape_option()
 @assume_version_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
 def command(

@@ -24,14 +24,14 @@ _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
     "--layout",
     "layouts",
     multiple=True,
-    callback=partial(named_integers, words=_WORDS),
+    callback=partial(named_integers, example="image=0,2,3,1", words=_WORDS),
     metavar="NAME=PERMS",
     help=f"Transpose an input or output: by perms such as 0,2,3,1, or {' or '.join(_WORDS)}.",
 )
 @click.option(
     "--free-boundary", is_flag=True, help="Let inputs and outputs take the layouts that cost least."
 )
-@shape_option
+@shape_option()
 @assume_version_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(

@@ -40,7 +40,7 @@ _TOP = 10
     help=f"Take each operator's least time in this many runs ({REPEAT}).",
 )
 @click.option("--all", "show_all", is_flag=True, help=f"List all, not the slowest {_TOP}.")
-@shape_option
+@shape_option()
 @click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
 @custom_ops_option
 @assume_version_option

@@ -81,7 +81,7 @@ def command(**options: Any) -> None:
             _run(job, traverser, options)
     except (IllegalGraphError, UnpredictableError) as error:
         if not options["validate_only"]:
-            job.note_stale_results(error, graph.main.outputs)
+            job.note_stale_results(error, graph.main)
         raise
 
 
@@ -99,7 +99,8 @@ def _traverser(graph: Graph, options: dict[str, Any]) -> SubgraphTraverser:
 def _validate_only(job: Job, traverser: SubgraphTraverser) -> None:
     if any(tensor.is_dynamic for tensor in traverser.inputs):
         job.read_shapes(traverser, partly=True)
-    click.echo(f"valid: {printable(job.graph)}, {len(traverser.program.nodes)} operators")
+    count = len(traverser.program.nodes)
+    click.echo(f"valid: {printable(job.graph)}, {count} operator{'s' * (count != 1)}")
 
 
 def _run(job: Job, traverser: SubgraphTraverser, options: dict[str, Any]) -> None:

@@ -10,7 +10,6 @@ from tosa_ref.conformance.compliance import compliance_entries
 from tosa_ref.conformance.verify import Reference
 from tosa_ref.errors import IllegalGraphError
 from tosa_ref.formats.desc import read_descriptor
-from tosa_ref.formats.files import file_names
 from tosa_ref.formats.graph_file import load
 from tosa_ref.formats.npy import read_tensors
 from tosa_ref.inputs import by_name
@@ -64,11 +63,8 @@ def command(test_desc: Path | None, graph: Path | None, as_json: bool, **options
         target=Target(level=options["level"]),
         operators=custom_operators(options["custom_ops"]),
     )
-    default = {
-        n: job.output_dir / file for n, file in file_names(reference.outputs, ".npy").items()
-    }
     chosen = named_files(loaded.outputs, options["outputs"], role="output")
-    results = (job.outputs or default) | chosen
+    results = job.destinations(loaded.main) | chosen
     verdict = reference.judge(read_tensors(results, loaded.main.tensors))
     click.echo(json.dumps(verdict.to_json(), indent=2) if as_json else str(verdict))
     return 0 if verdict else IllegalGraphError.exit_code

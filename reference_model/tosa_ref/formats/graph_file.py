@@ -1,27 +1,29 @@
 """Loading and saving graphs, as flatbuffers or as flatc's JSON."""
 
-import re
 import struct
 from pathlib import Path
 
 from tosa_ref.errors import FileError, UnsupportedError
-from tosa_ref.formats.decode import ATTRIBUTE_TABLES, decode_graph, decode_version
-from tosa_ref.formats.files import PathLike, decode_text, reading, write_files
+from tosa_ref.formats.decode import decode_graph
+from tosa_ref.formats.files import PathLike, reading, write_files
 from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
-from tosa_ref.formats.schema import Record, Schema
+from tosa_ref.formats.schema import Record
 from tosa_ref.formats.tosa_generated import SCHEMA
-from tosa_ref.graph import MAIN, Graph, Version
+from tosa_ref.formats.versions import (
+    binary_version,
+    has_json_field,
+    is_early_flatbuffer,
+    is_release_candidate,
+    json_version,
+)
+from tosa_ref.graph import Graph, Version
 
 IDENTIFIER = b"TOSA"
 
 # A flatbuffer cannot pass 2 GiB, so beyond this many bytes the constants follow it instead.
 MAX_INLINE_BYTES = 2**31 - 2**27
 
-# Every release keeps its version in the root's first slot, whatever follows.
-_VERSION_ONLY = Schema(
-    "Root", (), {}, {"Root": SCHEMA.tables[SCHEMA.root][:1], "Version": SCHEMA.tables["Version"]}
-)
-_JSON_VERSION = r'\bversion"?\s*:\s*(\{[^{}]*\})'
+_RELEASE_CANDIDATE = Version(1, 0, 0, draft=True)
 
 
 def load(
@@ -42,81 +44,38 @@ def _from_bytes(data: bytes, assume_version: str | None) -> Graph:
     identified = data[4:8] == IDENTIFIER
     start = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
     is_json = not identified and start.startswith(b"{")
-    if not identified and not is_json and not _is_early_flatbuffer(data):
+    if not identified and not is_json and not is_early_flatbuffer(data):
         found = "it has no 'TOSA' identifier and is not JSON" if data else "it is empty"
         raise FileError(f"not a TOSA graph: {found}")
-    version = _json_version(data) if is_json else _binary_version(data)
+    version = json_version(data) if is_json else binary_version(data)
     said_to_be_new = (assume_version or "").removeprefix("v") in ("1.0", "1.0.0", "1.1")
     if version.major < 1 and (version.minor > 0 or not said_to_be_new):
         from tosa_ref.formats.legacy import read_legacy
 
         return read_legacy(data, is_json, version, assume_version)
-    if is_json:
-        return _from_json(data)
-    if version.draft and not said_to_be_new and _is_release_candidate(data):
-        raise UnsupportedError(
-            f"the graph is stamped {version}, but has the layout of TOSA 1.0.0-rc0, which numbers "
-            "operators and types differently. Export it again as 1.0, or if it is a 1.0 file "
-            "after all, pass --assume-version 1.0."
-        )
-    return decode_graph(read_flatbuffer(data, SCHEMA), data)
-
-
-def _from_json(data: bytes) -> Graph:
+    if not is_json:
+        if version.draft and not said_to_be_new and is_release_candidate(data):
+            raise _release_candidate(version, "numbers operators and types differently")
+        return decode_graph(read_flatbuffer(data, SCHEMA), data)
     from tosa_ref.formats.flatc_json import read_json
 
-    root = read_json(data, SCHEMA)
+    try:
+        root = read_json(data, SCHEMA)
+    except FileError as error:
+        # JSON has names for numbers, so as much of 1.0.0-rc0 as can be read means what 1.0 does.
+        if version != _RELEASE_CANDIDATE or said_to_be_new or has_json_field(data, "shapes"):
+            raise
+        raise _release_candidate(version, f"has other attributes ({error.message})") from None
     if any(max(tensor["offset"], tensor["scale_offset"]) > 1 for tensor in _tensor_records(root)):
         raise FileError("its constants were left behind in the .tosa file; use that file instead")
     return decode_graph(root, data)
 
 
-def _binary_version(data: bytes) -> Version:
-    return decode_version(read_flatbuffer(data, _VERSION_ONLY))
-
-
-def _json_version(data: bytes) -> Version:
-    from tosa_ref.formats.flatc_json import read_json
-
-    found = re.search(_JSON_VERSION, decode_text(data))
-    text = f"{{version: {found[1]}}}" if found else "{}"
-    return decode_version(read_json(text.encode(), _VERSION_ONLY))
-
-
-def _outline(data: bytes, **wanted: tuple[str, ...]) -> list[Record]:
-    """The root's regions. Only the wanted fields are followed: others are left as offsets."""
-    tables = {
-        table: tuple(
-            (name, kind if name in names or SCHEMA.code(kind) else "uint32", default)
-            for name, kind, default in SCHEMA.tables[table]
-        )
-        for table, names in (wanted | {SCHEMA.root: ("regions",)}).items()
-    }
-    return list(read_flatbuffer(data, SCHEMA._replace(tables=tables)).get("regions", ()))
-
-
-def _is_early_flatbuffer(data: bytes) -> bool:
-    """Until 0.40 some writers left the identifier out."""
-    try:
-        names = [part.get("name") for part in _outline(data, TosaRegion=("name",))]
-        return MAIN in names and _binary_version(data).major < 1
-    except FileError:
-        return False
-
-
-def _is_release_candidate(data: bytes) -> bool:
-    """It is stamped as later drafts are, but has no shapes and no operator's own attributes."""
-
-    def blocks(**wanted: tuple[str, ...]) -> list[Record]:
-        regions = _outline(data, TosaRegion=("blocks",), **wanted)
-        return [block for region in regions for block in region.get("blocks", ())]
-
-    if all(block["shapes"] for block in blocks(TosaBasicBlock=())):
-        return False
-    found = blocks(TosaBasicBlock=("operators",), TosaOperator=())
-    operators = (operator for block in found for operator in block.get("operators", ()))
-    return not any(
-        ATTRIBUTE_TABLES.get(o["op"]) == o["attribute_type"] != "NONE" for o in operators
+def _release_candidate(version: Version, difference: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"the graph is stamped {version}, but has the layout of TOSA 1.0.0-rc0, which "
+        f"{difference}. Export it again as 1.0, or if it is a 1.0 file after all, pass "
+        "--assume-version 1.0."
     )
 
 

@@ -8,7 +8,7 @@ import ast
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from tosa_ref.dtypes import (
     DType,
 )
 from tosa_ref.errors import FileError, brackets
-from tosa_ref.formats.files import Chunks, PathLike, reading, write_files
+from tosa_ref.formats.files import Chunks, PathLike, file_names, reading, write_files
 from tosa_ref.formats.packing import little_endian, pack_rows, packed_size, unpack_rows
 from tosa_ref.graph import UNKNOWN_SIZE, Tensor
 
@@ -112,6 +112,20 @@ def scale_path(path: Path) -> Path:
 def paths_of(path: Path, dtype: DType) -> list[Path]:
     """The files that hold a tensor of this type."""
     return [path, scale_path(path)] if dtype.element else [path]
+
+
+def tensor_files(
+    names: Iterable[str], tensors: Mapping[str, Tensor], taken: Iterable[str] = ()
+) -> dict[str, str]:
+    """`file_names` for tensors, none of which is that of another's scales."""
+    names, taken = list(names), set(taken)
+    scaled = [name for name in names if name in tensors and tensors[name].dtype.element]
+    while True:
+        files = file_names(names, ".npy", taken)
+        scales = {scale_path(Path(files[name])).name for name in scaled}
+        if scales <= taken:
+            return files
+        taken |= scales
 
 
 def _header(data: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool, int]:

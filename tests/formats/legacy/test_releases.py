@@ -79,6 +79,16 @@ def test_the_release_candidate_is_refused_by_name():
     assert load_file("sigmoid-1.0.0-rc0", assume_version="1.0").main.operators[0].op == "ERF"
 
 
+def test_the_release_candidate_is_refused_in_json_where_it_differs():
+    root = GRAPHS["sigmoid-1.0.0-rc0"].json()
+    assert tosa_ref.load(json.dumps(root).encode()).main.operators[0].op == "SIGMOID"
+    block = root["regions"][0]["blocks"][0]
+    axis = {"op": "REDUCE_SUM", "attribute_type": "AxisAttribute", "attribute": {"axis": 0}}
+    root["regions"][0]["blocks"] = [block | {"operators": [block["operators"][0] | axis]}]
+    with pytest.raises(UnsupportedError, match=r"1\.0\.0-rc0.*AxisAttribute"):
+        tosa_ref.load(json.dumps(root).encode())
+
+
 def test_a_draft_of_1_0_is_not_taken_for_the_release_candidate():
     graph = load_file("table-0.30")
     graph.version = Version(1, 0, 0, True)

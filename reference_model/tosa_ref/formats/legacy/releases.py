@@ -9,10 +9,10 @@ from functools import cache
 from typing import TypeVar
 
 from tosa_ref.errors import FileError, InputError, UnsupportedError
-from tosa_ref.formats.files import decode_text
 from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
 from tosa_ref.formats.legacy.tosa_generated import SCHEMA
 from tosa_ref.formats.schema import Record, Schema
+from tosa_ref.formats.versions import has_json_field
 from tosa_ref.graph import UNKNOWN_SIZE, Version
 
 V = TypeVar("V")
@@ -112,14 +112,9 @@ def _read(data: bytes, is_json: bool, release: Version) -> Record:
 
 def _has_regions(data: bytes, is_json: bool) -> bool:
     if is_json:
-        return _has_json_field(data, "regions")
+        return has_json_field(data, "regions")
     parts = read_flatbuffer(data, _OUTLINE).get("parts", ())
     return not any(part["tensors"] for part in parts)
-
-
-def _has_json_field(data: bytes, name: str) -> bool:
-    text = decode_text(data)
-    return any(f"{name}{end}:" in text for end in ("", " ", '"', '" '))
 
 
 def _read_regions(data: bytes, is_json: bool, release: Version) -> Record:
@@ -156,7 +151,7 @@ def _ambiguity(what: str, first: Version, last: Version) -> InputError:
 
 def _block_readings(data: bytes, is_json: bool) -> Readings:
     """The file as each release up to 0.50 that may have written it."""
-    if is_json and _has_json_field(data, "quant_info"):
+    if is_json and has_json_field(data, "quant_info"):
         _check_supported(V0_23)
     readings, failures = Readings(), []
     for release in V0_23, V0_30, V0_40, V0_50:
