@@ -82,6 +82,8 @@ def test_version_1_0_is_tighter_for_bf16():
         (F32(1 + 0.9 * 2**-10), np.float16, [1, 1 + 2**-10], [1 + 2**-9]),
         (F32(1 + 0.4 * 2**-10), np.float16, [1], [1 + 2**-10]),
         (np.int32(4099), np.float16, [4100], [4096]),  # an integer may not be truncated
+        (F32(-1e-10), np.float16, [-0.0], [0.0]),
+        (F32(0.0), E4M3, [0.0], [-0.0]),
         (F32(1000), E4M3, [NAN], [448]),
         (F32(2.0**-8), E4M3, [2.0**-8], [0]),  # fp8 subnormals may not be flushed
     ],
@@ -294,6 +296,7 @@ def test_the_operand_of_a_cast_stays_exact():
         ("maximum negate identity rsqrt", [INF, -INF], [1]),
         ("maximum tanh", [0.0, -0.0], [1e-45]),
         ("maximum negate", [0.0, -0.0], [1e-45]),
+        ("maximum cast", [0.0, -0.0], [1]),
         ("maximum log", [-INF], [INF]),
         ("maximum abs reciprocal", [INF], [-INF]),
         ("negate reciprocal", [INF], [-INF]),
@@ -302,10 +305,12 @@ def test_the_operand_of_a_cast_stays_exact():
 def test_a_zero_whose_sign_is_free_may_give_either_result(ops, good, bad):
     def chain(tosa, x):
         for op in ops.split():
-            x = tosa.maximum(x, 0.0) if op == "maximum" else getattr(tosa, op)(x)
+            options = {"maximum": {"input2": 0.0}, "cast": {"dtype": dtype}}.get(op, {})
+            x = getattr(tosa, op)(x, **options)
         return x
 
-    passes = [bool(verdict(chain, [F32([-0.0])], F32([result]))) for result in good + bad]
+    dtype = np.float16 if "cast" in ops else F32
+    passes = [bool(verdict(chain, [F32([-0.0])], dtype([result]))) for result in good + bad]
     assert passes == [True] * len(good) + [False] * len(bad)
 
 

@@ -65,7 +65,9 @@ def allowance(rule: Rule, dtype: DType, reference: Array, bounds: Array | None =
     if isinstance(rule, accuracy.Ulp):
         unit = ulp(dtype, reference)
         towards_zero = rule.ulp if rule.ulp_lower is None else rule.ulp_lower
-        return _within(dtype, reference, towards_zero * unit, rule.ulp * unit)
+        # Only a CAST between floats may round towards zero, and its zeros must keep their sign.
+        allowed = _within(dtype, reference, towards_zero * unit, rule.ulp * unit)
+        return allowed._replace(signed=towards_zero > rule.ulp)
     error = _error_bound(rule, dtype, reference, bounds)
     if isinstance(rule, accuracy.ReduceProduct) and rule.leaves_range:
         return _leaving_range(rule.n, dtype, reference, error, _needed(bounds, rule))

@@ -17,7 +17,7 @@ from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Graph, Tensor
 from tosa_ref.inputs import Inputs
 from tosa_ref.ops import OperatorTable, operator_table
-from tosa_ref.ops.accuracy import EXACT, Rule
+from tosa_ref.ops.accuracy import EXACT, FpSpecial, Rule
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.traverser import SubgraphTraverser
 
@@ -283,7 +283,7 @@ def _expect(origin: _Origin, tensor: Tensor, value: Array, rule: Rule) -> Expect
     if isinstance(origin, _Computed):
         node, operands, results, output, free_zeros = origin
         expected = expect_operator(node, operands, results, rule)[output]._replace(tensor=tensor)
-        if free_zeros and node.fixes_special_values:
+        if free_zeros and np.any(expected.allowed.signed) and not isinstance(rule, FpSpecial):
             mirrored = _keeps_sign_of_zero(node, operands, results[0])
             return expected._replace(allowed=either_sign(expected.allowed, mirrored))
         return expected
