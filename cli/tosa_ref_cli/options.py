@@ -24,6 +24,7 @@ class Command(click.Command):
         options = {name: p for p in self.params if isinstance(p, click.Option) for name in p.opts}
         spread: list[str] = []
         repeated, takes_value = "", False
+        named = {name for name, p in options.items() if str(p.metavar).startswith("NAME=")}
         for arg in args:
             if takes_value:
                 takes_value = False
@@ -33,7 +34,7 @@ class Command(click.Command):
                 arg, option = name + equals + value, options.get(name)
                 repeated = name if option and option.multiple else ""
                 takes_value = bool(repeated) and not equals
-            elif repeated:
+            elif repeated and ("=" in arg or repeated not in named):  # or else it is a file
                 spread.append(repeated)
             spread.append(arg)
         return super().parse_args(ctx, spread)

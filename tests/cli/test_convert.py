@@ -82,6 +82,11 @@ X = np.arange(6, dtype=np.float32).reshape(3, 2)
 DOUBLED = {"y": [0, 2, 4, 6, 8, 10], "z": [4, 6, 8, 10]}
 
 
+def test_files_may_follow_a_shape_in_any_command(files):
+    assert "with x as [3,2]" in cli("inspect", "--shape", "x=3,2", files[0]).out
+    assert cli("optimize", "--shape", "x=3,2", *files).code == 0
+
+
 @pytest.mark.parametrize("shape", ["x=3,2", "x=[3, 2]", "x=3x2"])
 def test_shape_fixes_every_size(shape, files):
     assert cli("convert", "--shape", shape, *files).code == 0

@@ -6,7 +6,7 @@ import click
 
 from tosa_ref.formats.graph_file import load, save
 from tosa_ref.graph import Graph, Shape
-from tosa_ref_cli.options import PATH, assume_version_option
+from tosa_ref_cli.options import PATH, Command, assume_version_option
 from tosa_ref_cli.shapes import shape_option
 
 
@@ -16,8 +16,7 @@ def _has_sizes_to_infer(graph: Graph) -> bool:
     return bool(dynamic) and dynamic.isdisjoint(graph.main.inputs)
 
 
-# Unlike the options of other commands, --shape takes one value: IN and OUT may follow it.
-@click.command("convert", context_settings={"token_normalize_func": lambda s: s.replace("_", "-")})
+@click.command("convert", cls=Command)
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("destination", metavar="OUT", type=PATH)
 @shape_option("Fix the shape of an input, and every size that follows from it. Repeat for each.")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.dtypes import Array
-from tosa_ref.formats.files import Chunks, file_names, write_files
+from tosa_ref.formats.files import Chunks, write_files
 from tosa_ref.formats.graph_file import to_bytes
-from tosa_ref.formats.npy import npy_files
+from tosa_ref.formats.npy import npy_files, tensor_files
 from tosa_ref.graph import Graph
 from tosa_ref.inputs import Inputs
 
@@ -41,8 +41,8 @@ def folder_contents(
     """The files of a test, by name. desc.json, which makes the folder a test, is the last."""
     if not isinstance(inputs, Mapping):
         inputs = dict(zip(graph.main.inputs, inputs, strict=True))
-    ifm = file_names(inputs, ".npy")
-    ofm = file_names(graph.main.outputs, ".npy", taken=ifm.values())
+    ifm = tensor_files(inputs, graph.main.tensors)
+    ofm = tensor_files(graph.main.outputs, graph.main.tensors, taken=ifm.values())
     descriptor = {
         "tosa_file": GRAPH,
         "ifm_name": list(ifm),
