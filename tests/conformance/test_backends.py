@@ -29,6 +29,7 @@ def writes(data):
         (script("raise SystemExit(1)"), Status.UNPREDICTABLE, "exited with code 1"),
         (script("raise SystemExit(2)"), Status.REJECTED, "exited with code 2"),
         (script("raise SystemExit(3)"), Status.CRASHED, "exited with code 3"),
+        (script("1 / 0"), Status.CRASHED, "exited with code 1"),
         (script("pass"), Status.BAD_OUTPUT, "did not write y.npy"),
         (writes("b''"), Status.BAD_OUTPUT, "y.npy: the file is empty"),
         (writes("b'junk'"), Status.BAD_OUTPUT, "y.npy: not a .npy file"),
@@ -56,6 +57,10 @@ def test_a_signal_is_a_crash_and_a_pipe_is_no_result():
     assert run(script("import os; os.kill(os.getpid(), 9)")).reason == "killed by SIGKILL"
     fifo = script("import os, sys; os.mkfifo(sys.argv[1] + '/y.npy')", "{output_dir}")
     assert run(fifo).status is Status.BAD_OUTPUT
+
+
+def test_a_log_loses_its_colours():
+    assert run(script(r"print('\x1b[1;31merror:\x1b[0m no')")).log.strip() == "error: no"
 
 
 def test_a_long_log_keeps_its_ends():

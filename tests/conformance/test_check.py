@@ -104,6 +104,7 @@ def test_a_model_is_judged_operator_by_operator(tmp_path):
     write_test(tmp_path, graph, [np.float32(X) / 7])
     right = check(tmp_path)
     assert (right.state, len(right.steps)) == ("passed", 3)
+    assert "from fp64" in right.reason
     table = tosa_ref.operator_table(Biased)
     wrong = check(tmp_path, lambda graph, inputs: tosa_ref.run(graph, inputs, operators=table))
     assert (wrong.state, wrong.cause) == ("failed", "wrong values")
@@ -163,6 +164,7 @@ def test_updating_known_failures_keeps_what_the_run_does_not_contradict(tmp_path
     known.write_updated(file, results, [*states, "a/3", "c", "d #1"])
     assert file.read_text() == "# ours\na/2  # slow\na/3  # slow\nc\nd ?1  # why\n"
     assert KnownFailures.read(file).entries_for("d #1")
+    assert KnownFailures(["e?f"]).entries_for("e\nf")
 
 
 def test_the_picture_finds_the_axes_where_errors_gather():

@@ -47,6 +47,19 @@ def test_a_bug_in_any_one_operator_is_named_and_nothing_else_is(dtype):
             assert fails(report.reproducers[0], backend)
 
 
+@pytest.mark.parametrize(("damage", "cause"), [(np.ravel, "shape"), (np.float64, "type")])
+def test_an_output_with_no_bound_still_needs_its_shape_and_type(damage, cause):
+    def backend(graph, inputs):
+        results = planted.correct(graph, inputs)
+        unchanged = len(graph.main.operators) > len(results)
+        return {name: damage(value) if unchanged else value for name, value in results.items()}
+
+    b = tosa_ref.Builder()
+    model = b.build({"y": b.tosa.exp(b.tosa.exp(b.input("x", (2, 3), "fp32")))})
+    report = diff(model, [np.ones((2, 3), np.float32)], backend)
+    assert report.exit_code == 2 and report.faults[0].judgements[0].cause == cause
+
+
 def test_later_violators_follow_the_first():
     report = diff(*network("int8"), planted.wrong_clamp)
     assert faults(report) == [(Ruling.VIOLATES, f"clamp{layer}") for layer in range(3)]

@@ -63,6 +63,8 @@ class Outcome:
             IllegalGraphError.exit_code: Status.REJECTED,
         }
         status = statuses.get(ending.code, Status.CRASHED)
+        if status is Status.UNPREDICTABLE and "Traceback (most recent call last)" in ending.log:
+            status = Status.CRASHED  # Python exits with 1 too
         if ending.flooded or ending.timed_out_after:
             status = Status.BAD_OUTPUT if ending.flooded else Status.TIMED_OUT
         return cls(status, "" if status is Status.RAN else str(ending), ending.log)

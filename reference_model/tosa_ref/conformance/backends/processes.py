@@ -1,6 +1,7 @@
 """Running other people's code within limits of time and output, and leaving none of it behind."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ SEPARATOR = b"\0tosa-ref: end of call\0"  # between the logs of a process that s
 # Held while a process starts. A parent that is ending takes it, so that no child comes too late.
 starting = threading.Lock()
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # as compilers print it
 _DRAIN_SECONDS = 0.5  # a process that escaped may hold the pipe open for ever
 
 
@@ -126,7 +128,7 @@ class Process:
         gap = f"\n[... {omitted:,} bytes ...]\n".encode() if omitted else b""
         log = (self._head + gap + self._tail).decode(errors="replace")
         self._head, self._tail, self._printed = b"", b"", 0
-        return log
+        return _COLOUR.sub("", log)
 
 
 def run_process(arguments: Sequence[str], timeout: float, env: Mapping[str, str]) -> Ending:

@@ -151,6 +151,8 @@ class _Trial:
         result.steps = report.steps
         if report.conforms:
             result.share = max((f.share for f in report.findings if f.share <= 1), default=0.0)
+            if distances := "; ".join(map(str, report.distances[:3])):
+                result.reason = f"It {report.summary}. Distance from fp64, no verdict: {distances}"
             return
         reason = report.summary + "".join(str(report).partition("\n")[1:])  # less its heading
         fault = next(iter(report.faults), None)

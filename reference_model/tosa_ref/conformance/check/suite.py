@@ -51,7 +51,8 @@ def _folders(root: str) -> Iterator[str]:
 
 def wildcard(pattern: str) -> str:
     """A regular expression for a pattern in which only * and ? are special."""
-    return re.sub(r"(\\\*)+", ".*", re.escape(pattern)).replace(r"\?", ".")
+    expression = re.sub(r"(\\\*)+", ".*", re.escape(pattern)).replace(r"\?", ".")
+    return f"(?s:{expression})"
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ from tosa_ref.conformance.diff.narrowing import narrow
 from tosa_ref.conformance.diff.operators import ExposedRuns
 from tosa_ref.conformance.diff.probe import Probe, typed
 from tosa_ref.conformance.diff.report import Distance, Finding, Report, Ruling
-from tosa_ref.conformance.verify import Reference
+from tosa_ref.conformance.judgement import Expectation, judge
+from tosa_ref.conformance.verify import Reference, Verdict
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import UnpredictableError
+from tosa_ref.ops.accuracy import EXACT
 from tosa_ref.ops.numerics import fp64
 from tosa_ref.traverser import run
 
@@ -83,7 +85,7 @@ def _unexplained(
     differing = [n for n, v in results.items() if not _same(v, judged.get(n, model.outputs[n]))]
     if not (differing or exposed.only_in_context or report.ruled(Ruling.CLEARED)):
         return None
-    direct = None if model.unbounded.issuperset(results) else _judge_outputs(model, results)
+    direct = _malformed(model, results) or _judge_outputs(model, results)
     # Without the inexact operators, what the others give is bounded again.
     everything = [list(model.nodes)] if direct or exposed.only_in_context else []
     for positions in dict.fromkeys(map(tuple, (*everything, model.exact_chains))):
@@ -94,7 +96,20 @@ def _unexplained(
     return None if violators else direct
 
 
+def _malformed(model: Model, results: Values) -> Finding | None:
+    """An output whose values have no bound still has a type and a shape."""
+    expected = (
+        Expectation.of(t, EXACT, model.outputs[t.name], None) for t in model.program.outputs
+    )
+    judgements = (judge(results[e.tensor.name], e) for e in expected)
+    if wrong := [judgement for judgement in judgements if judgement.cause in ("type", "shape")]:
+        return Finding([], Ruling.VIOLATES, Verdict(wrong), case=Case(model.graph, model.inputs))
+    return None
+
+
 def _judge_outputs(model: Model, results: Values) -> Finding | None:
+    if model.unbounded.issuperset(results):
+        return None
     with suppress(UnpredictableError):  # as it can be in fp64 alone
         reference = Reference(model.graph, model.inputs, spec=model.spec, **model.options)
         bounded = {name: results[name] for name in reference.expectations}
