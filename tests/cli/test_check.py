@@ -55,6 +55,13 @@ def test_we_pass_and_the_suite_is_untouched(suite):
     assert contents(suite) == before and len(contents(Path("r"))) == 2
 
 
+def test_diff_reads_the_dump_that_run_makes_of_a_test():
+    desc = Path("suite/sub/int32/desc.json")
+    desc.write_text(desc.read_text().replace("y.npy", "result.npy"))
+    assert cli("--test-desc", desc, "--output-dir", "dump", "--save-all").code == 0
+    assert cli("diff", "--test-desc", desc, "--dump", "dump").code == 0
+
+
 def test_a_command_gets_the_graph_and_inputs():
     ours = shlex.join(COMMAND) + " --graph {graph} --inputs {inputs} --output-dir {output_dir}"
     assert check(ours, "-k", "int32", "illegal").out.startswith("2 passed")

@@ -59,7 +59,8 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
         backend, dump = "", Path(backend)
     if bool(backend) == bool(dump):
         raise click.UsageError("Give either --backend or --dump.")
-    job, folder, json_file = _job(options), options["reproducer"], options["json_file"]
+    job, ofm_files = _job(options)
+    folder, json_file = options["reproducer"], options["json_file"]
     setup = setup_from(options)
     settings = setup.traverser_options()
     graph = load(job.graph, assume_version=options["assume_version"])
@@ -73,7 +74,8 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
             parsed = parse_backend(backend, setup)
             report = diff(graph, inputs, parsed, spec=options["spec"], **limits, **settings)
     else:
-        report = diff_dump(graph, inputs, str(dump), spec=options["spec"], **settings)
+        settings_of_dump = {"spec": options["spec"], "other_names": ofm_files, **settings}
+        report = diff_dump(graph, inputs, str(dump), **settings_of_dump)
     click.echo("\n".join(map(printable, str(report).split("\n"))))
     if json_file:
         write_files({json_file: [json.dumps(report.to_json(), indent=1).encode(), b"\n"]})
@@ -82,15 +84,17 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
     return report.exit_code
 
 
-def _job(options: dict[str, Any]) -> Job:
+def _job(options: dict[str, Any]) -> tuple[Job, dict[str, str]]:
+    """The files to read, and those that a test names for its outputs."""
     path, graph = options["test_desc"], options["graph"]
     if bool(path) == bool(graph):
         raise click.UsageError("Give either --graph or --test-desc.")
     if graph:
-        return Job(graph, Path())
+        return Job(graph, Path()), {}
     path = path / "desc.json" if path.is_dir() else path
     descriptor = read_descriptor(path)
-    return Job(descriptor.graph, Path(), dict(descriptor.inputs), protected=[path])
+    job = Job(descriptor.graph, Path(), dict(descriptor.inputs), protected=[path])
+    return job, dict(descriptor.outputs)
 
 
 def _check_destinations(job: Job, folder: Path | None, json_file: Path | None) -> None:

@@ -4,6 +4,7 @@ The specification bounds operators, not models. So each operator is judged on th
 backend itself gave it, and errors never add up.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,16 @@ def diff(
 
 
 def diff_dump(
-    graph: Graph, inputs: Inputs, folder: PathLike, *, spec: str | None = None, **options: Any
+    graph: Graph,
+    inputs: Inputs,
+    folder: PathLike,
+    *,
+    spec: str | None = None,
+    other_names: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> Report:
-    """As `diff`, from a folder with a .npy file for each tensor, named after it."""
-    return judge_dump(Model(graph, inputs, spec, **options), Path(folder))
+    """As `diff`, from a folder with a .npy file for each tensor, named after it.
+
+    `other_names` gives, by tensor, a file to read if there is none of that name.
+    """
+    return judge_dump(Model(graph, inputs, spec, **options), Path(folder), other_names or {})

@@ -132,7 +132,8 @@ def distances(model: Model, runs: Mapping[str, Values]) -> list[Distance]:
             if value is not None and value.shape == reference.shape:
                 errors[label] = _largest_error(fp64(value), reference)
         magnitude = np.max(np.abs(reference), where=np.isfinite(reference), initial=0)
-        found.append(Distance(tensor.name, float(magnitude), errors))
+        if errors:
+            found.append(Distance(tensor.name, float(magnitude), errors))
     return found
 
 

@@ -1,5 +1,6 @@
 """Judging the tensors that a device dumped, where there is no backend to call."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from tosa_ref.conformance.diff.comparison import distances
@@ -17,8 +18,8 @@ _UNCONFIRMED = (
 )
 
 
-def judge_dump(model: Model, folder: Path) -> Report:
-    files, report = _files(model, folder), Report()
+def judge_dump(model: Model, folder: Path, other_names: Mapping[str, str]) -> Report:
+    files, report = _files(model, folder, other_names), Report()
     for unit in model.units(lambda tensor: tensor.name in files):
         values = {t.name: read_tensor(files[t.name], t) for t in (*unit.operands, *unit.results)}
         finding = judge_unit(model, unit, values)
@@ -40,12 +41,13 @@ def judge_dump(model: Model, folder: Path) -> Report:
     return report
 
 
-def _files(model: Model, folder: Path) -> dict[str, Path]:
+def _files(model: Model, folder: Path, other_names: Mapping[str, str]) -> dict[str, Path]:
     """The files that there are, under the names that `tosa-ref run --save-all` gives them."""
     if not folder.is_dir():
         raise FileError(f"cannot read {folder}: it is not a folder")
     names = file_names([*model.outputs, *intermediates(model.traverser)], ".npy")
-    found = {name: folder / file for name, file in names.items() if (folder / file).exists()}
+    paths = ((name, folder / file) for name, file in (*other_names.items(), *names.items()))
+    found = {name: path for name, path in paths if path.exists()}
     if not found:
         raise FileError(
             f"{folder} has no tensor of the graph; it should have {listing(names.values(), 3)}"
