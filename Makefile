@@ -6,7 +6,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 ARM_VENV ?= .venv-arm
 ARM_TOOLS := tosa-tools==2026.11.0
 
-.PHONY: demo vectors test lint schema bench conformance arm clean
+.PHONY: demo vectors test lint schema bench bench-operators conformance arm clean
 
 DEMO := test_vectors/conv2d/conv2d_int8xint8xint32_typical
 demo: $(VENV)/.installed  ## Run a test vector, and judge the result
@@ -33,6 +33,9 @@ schema: $(VENV)/.installed  ## Regenerate the code that comes from schemas and s
 
 bench: $(VENV)/.installed arm  ## Measure us beside Arm's model; ARGS="--models DIR" adds real ones
 	$(BIN)/python -m benchmarks.networks_vs_arm --arm $(ARM_VENV) $(ARGS)
+
+bench-operators: $(VENV)/.installed arm  ## The same for each operator and type row
+	$(BIN)/python -m benchmarks.operators_vs_arm --arm $(ARM_VENV) $(ARGS)
 
 conformance: $(VENV)/.installed arm  ## Arm's suite, judged by Arm's tools; ARGS="--quick" is brief
 	$(BIN)/python -m tools.conformance --arm $(ARM_VENV) $(ARGS)

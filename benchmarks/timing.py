@@ -14,15 +14,24 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+SLOW_SECONDS = 1.5
+
 
 def median_ms(action: Callable[[], object], least: int = 5, seconds: float = 0.3) -> float:
-    """After one run to warm up, the median of at least `least` runs and `seconds` of them."""
-    action()
-    times: list[float] = []
-    while len(times) < least or (sum(times) < seconds and len(times) < 200):
+    """After one run to warm up, the median of at least `least` runs and `seconds` of them.
+
+    Something that takes over SLOW_SECONDS runs only once.
+    """
+
+    def timed() -> float:
         start = time.perf_counter()
         action()
-        times.append(time.perf_counter() - start)
+        return time.perf_counter() - start
+
+    first = timed()
+    times = [first] if first > SLOW_SECONDS else []
+    while first <= SLOW_SECONDS and (len(times) < least or sum(times) < seconds):
+        times.append(timed())
     return statistics.median(times) * 1e3
 
 
