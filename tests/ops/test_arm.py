@@ -10,10 +10,10 @@ from tosa_ref import SubgraphTraverser
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.accuracy import EXACT
 
-# Arm's model has no variable operators, and its CUSTOM operators are compiled libraries.
+# Arm's model refuses a variable that nothing uses, and its CUSTOM operators are compiled libraries.
 VARIABLE_OPERATORS = ("VARIABLE", "VARIABLE_READ", "VARIABLE_WRITE")
 SHARED_ROWS = [row for row in ROWS if row.values[0] not in (*VARIABLE_OPERATORS, "CUSTOM")]
-VARIABLE_ROWS = [row for row in ROWS if row.values[0] in VARIABLE_OPERATORS]
+VARIABLE_ROWS = [row for row in ROWS if row.values[0] in VARIABLE_OPERATORS[1:]]
 
 INT_MIN = -(1 << 31)
 
@@ -84,10 +84,7 @@ def test_arm_wraps_the_largest_product(arm, tmp_path):
 
 
 @pytest.mark.parametrize(("op", "row"), VARIABLE_ROWS)
-def test_arm_accesses_variables_only_with_identity(arm, tmp_path, op, row):
+def test_arm_runs_variables_as_we_save_them(arm, tmp_path, op, row):
     record = RECORDS[op]
     graph, arrays = graph_of(record.declared(record.samples_of(row)[0]))
-    assert arm.run(graph, arrays, tmp_path)[0] == 2
-    if op != "VARIABLE":
-        graph.main.operators[-1].op = "IDENTITY"
-        assert_agreement(arm, graph, arrays, tmp_path, graph.main.outputs)
+    assert_agreement(arm, graph, arrays, tmp_path, graph.main.outputs)

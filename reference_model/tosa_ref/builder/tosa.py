@@ -48,7 +48,7 @@ class TosaOperators(PlainOperators):
     def variable(
         self, name: str, var_shape: Iterable[int], type: DTypeLike, initial_value: Any = None
     ) -> Value:
-        """Arm's model does not run this operator; it does run `Builder.variable`."""
+        """Declare a variable. `save` writes it, and its reads and writes, as Arm's tools do."""
         variable = self._builder.variable(name, var_shape, type, initial_value)
         self._builder.operator("VARIABLE", [], outputs=[variable])
         return variable

@@ -11,10 +11,12 @@ from tosa_ref.formats.decode import ATTRIBUTE_TABLES, BLOCK_SCALING, clamp_dtype
 from tosa_ref.formats.packing import pack
 from tosa_ref.formats.schema import Record
 from tosa_ref.formats.tosa_generated import SCHEMA
+from tosa_ref.formats.variables import access_table, through_identity
 from tosa_ref.graph import Block, Graph, Operator, Tensor
 
 
 def encode_graph(graph: Graph) -> Record:
+    graph = through_identity(graph)
     version = dict(zip(("_major", "_minor", "_patch", "_draft"), graph.version, strict=True))
     regions = [{"name": name, "blocks": [_block(block)]} for name, block in graph.blocks.items()]
     root = {"version": version, "regions": regions}
@@ -81,6 +83,7 @@ def _operator(operator: Operator, block: Block) -> Record:
         name: _attribute(name, value, operator, block)
         for name, value in operator.attributes.items()
     }
+    table = access_table(operator, block) or table
     record = {"op": operator.op, "attribute_type": table, "attribute": attributes}
     operands = {"inputs": operator.inputs, "outputs": operator.outputs}
     return (
