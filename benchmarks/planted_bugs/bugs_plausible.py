@@ -187,9 +187,13 @@ def reduce_sum_accumulates_in_bf16(node, right, x):
 
 @bug("AVG_POOL2D", is_integer)
 def avg_pool_rounds_ties_upwards(node, right, x, input_zp, output_zp):
-    rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in node.spans)
-    counts = np.multiply.outer(rows, columns)[..., None]
-    means = (2 * wide(node._sums(x, int(input_zp[0]))) + counts) // (2 * counts)
+    def sums(values):
+        padded = np.pad(values, [(0, 0), node.pad[:2], node.pad[2:], (0, 0)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, node.kernel, (1, 2))
+        return windows[:, :: node.stride[0], :: node.stride[1]].sum((-2, -1))
+
+    counts = sums(np.ones(x.shape, np.int64))
+    means = (2 * sums(wide(x) - input_zp) + counts) // (2 * counts)
     return np.clip(means + output_zp, node.out_t.min, node.out_t.max)
 
 

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import tosa_ref
-from tosa_ref.conformance.generate import plan
+from tests.command_line import cli
+from tosa_ref.conformance.generate import plan, write_suite
 from tosa_ref.conformance.generate.appendix_a import (
     MIN_DOT_PRODUCTS,
     bound_parameter,
@@ -30,36 +31,41 @@ from tosa_ref.target import LEVELS, Target
 
 STANDARD = plan()
 POSITIVE = [test for test in STANDARD if not test.rule]
-NEGATIVE = [test for test in STANDARD if test.rule]
+WITH_DRAFT = plan(spec="1.1")
+_NAMES = {test.name for test in STANDARD}
+DRAFT = [test for test in WITH_DRAFT if test.name not in _NAMES]
+NEGATIVE = [test for test in WITH_DRAFT if test.rule]
 IN_1_0 = {
     op: rows
     for op, node in OPERATORS.items()
     if (rows := [row for row in node.signature.types if row.need.since == "1.0"])
 }
 
-# Checks of ours that are no ERROR_IF of an operator in TOSA 1.0.
+# Checks of ours that are no ERROR_IF of an operator.
 NOT_GENERATED = {
     "attribute-missing": "a file gives a missing attribute its default",
     "limit-type": "a file cannot hold such limits",
     "constant-data": "a malformed file",
     "int4-range": "a malformed file",
     "variable-tensor": "a malformed file",
-    **dict.fromkeys(["unsigned-type", "block-start", "block-axis", "row-count-positive"], "1.1"),
 }
 
 # Where no graph can break the rule and leave these other checks with anything to agree with.
 FOLLOWS = {
-    "attribute-value": "unsupported-types",  # RESIZE's types depend on its mode
+    "attribute-value": "unsupported-types block-size",  # RESIZE's types depend on its mode
     "axis-range": "output-shape shape-mismatch",
     "body-outputs": "output-shape",
+    "input-count": "output-shape",
     "kernel-positive": "pad-kernel",
     "multiples-positive": "output-shape",
     "per-channel-rank": "channels-mismatch",
     "perms-length": "perms-range perms-repeated",
     "rank-mismatch": "broadcast shape-mismatch",
+    "row-count-positive": "output-shape",
     "scale-positive": "scale-denominator",
     "scale32-int48": "multiplier-type",
     "size-positive": "output-shape",
+    "slice-bounds": "output-shape",  # of SLICE_SHAPE
     "window-size": "output-shape",
 }
 
@@ -94,6 +100,33 @@ def test_every_row_choice_and_rank_is_covered(op):
         assert {graph.inputs[0].rank for graph in graphs} == set(range(data.min_rank, 7))
 
 
+def test_the_draft_adds_to_the_tests_of_1_0():
+    assert {test.name for test in WITH_DRAFT} > _NAMES
+    assert all(any(need.since == "1.1" for need in test.needs) for test in DRAFT)
+    assert {test.op for test in plan(spec="1.1", size="smoke")} == set(OPERATORS) - {"CUSTOM"}
+
+
+def test_every_row_of_the_draft_is_covered():
+    covered = {(test.op, test.row) for test in DRAFT if not test.rule}
+    for op, node in OPERATORS.items():
+        for own in node.signature, *node.other_signatures:
+            assert [r for r in own.types if r.need.since == "1.1" and (op, r) not in covered] == []
+
+
+def test_we_pass_the_tests_of_the_draft_with_only_what_they_need(tmp_path):
+    """One test of each scenario of each recipe."""
+    tests = list({(t.recipe, t.method): t for t in DRAFT if t.method != "large"}.values())
+    for test in tests:
+        if not test.rule:
+            profiles, extensions = requirements(test)
+            tosa_ref.SubgraphTraverser(
+                vector(test).graph, target=Target("1.1", profiles[-1:], extensions)
+            )
+    write_suite(tmp_path, tests, seed=1)
+    outcome = cli("check", tmp_path, "--backend", "self", "-j", 1)
+    assert outcome.code == 0, outcome.out
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_positive_tests_are_predictable_and_need_only_what_they_say(seed):
     for test in [test for test in POSITIVE if test.method != "limit"][seed::5]:
@@ -118,7 +151,10 @@ def test_every_error_if_has_a_negative_test():
                     if caller:
                         made[caller.f_locals["operator"].op].add(frame.f_locals["rule"])
 
-    graphs = [vector(test).graph for test in POSITIVE if test.method in ("typical", "edges")]
+    usual = (test for test in WITH_DRAFT if test.method in ("typical", "edges"))
+    graphs = [
+        vector(test).graph for test in {(t.op, t.recipe, t.method): t for t in usual}.values()
+    ]
     sys.setprofile(watch)
     try:
         for graph in graphs:
@@ -132,16 +168,17 @@ def test_every_error_if_has_a_negative_test():
     assert [p for p in patterns if not any(re.fullmatch(p, rule) for rule in broken)] == []
 
     # A type cannot be wrong in an operator with one operand, nor a count where there are lists.
+    # No file can hold a block-scaled input with half a block, so only results are made to have one.
     missing = {
         (op, rule)
         for op, rules in made.items()
         for rule in rules - {test.rule for test in of(op, NEGATIVE)} - set(NOT_GENERATED)
-        if rule not in ("operand-type", "output-count")
+        if rule not in ("operand-type", "output-count", "whole-blocks")
     }
     assert len(made) > 70
     # These share code with an operator that has a dilation, or a second input.
-    pools = {(op, "dilation-positive") for op in ("AVG_POOL2D", "MAX_POOL2D")}
-    assert missing == {*pools, ("RFFT2D", "shape-mismatch")}
+    pools = {(op, "dilation-positive") for op in OPERATORS if "POOL2D" in op}
+    assert sorted(missing ^ {*pools, ("RFFT2D", "shape-mismatch")}) == []
 
 
 def _rules_in(functions):
@@ -159,7 +196,7 @@ def _rules_in(functions):
 
 def test_a_negative_test_breaks_its_rule_and_no_other(monkeypatch):
     """With the rule's check taken away, no other check may reject the graph in its place."""
-    graphs = {test.name: tosa_ref.load(tosa_ref.to_bytes(vector(test).graph)) for test in NEGATIVE}
+    graphs = {t.name: tosa_ref.load(tosa_ref.to_bytes(vector(t).graph)) for t in NEGATIVE}
     for test in NEGATIVE:
         with pytest.raises(IllegalGraphError) as caught:
             tosa_ref.SubgraphTraverser(graphs[test.name])

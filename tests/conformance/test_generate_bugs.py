@@ -7,19 +7,16 @@ from benchmarks.planted_bugs.scoring import score
 from tosa_ref.conformance.generate import generate, plan, write_suite
 from tosa_ref.ops import OPERATORS
 
-# The suite has the data for these, but the judge allows either sign of zero in exact results.
-JUDGE_IS_BLIND_TO = ["abs_keeps_the_sign_of_zero"]
-
 
 def test_standard_catches_every_planted_bug(tmp_path):
-    bugs = [bug for bug in all_bugs() if bug.group != "kernels"]  # the suite lacks tests for some
+    bugs = all_bugs()
     assert len(bugs) >= 60
     # Part of the suite is enough, and quicker. One bug in CAST shows only after a shift.
     tests = plan(ops={"LOGICAL_LEFT_SHIFT", *(op for bug in bugs for op in bug.nodes)})
     slow = re.compile("fp8e5m2|_limit_|whole_range|_wide$|random_window|_local_bound_window")
     write_suite(tmp_path, [test for test in tests if not slow.search(test.name)])
     _, caught = score(tmp_path, bugs)
-    assert [name for name, tests in caught.items() if not tests] == JUDGE_IS_BLIND_TO
+    assert [name for name, tests in caught.items() if not tests] == []
 
 
 def test_a_correct_operator_is_not_caught(tmp_path):

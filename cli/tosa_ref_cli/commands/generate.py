@@ -42,11 +42,7 @@ def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **
       tosa-ref generate suite
       tosa-ref generate suite --profile PRO-INT --extension EXT-INT16 --op CONV2D RESCALE
     """
-    from tosa_ref.conformance.generate import plan, untested, write_suite
-
-    for kind, names in zip(("operators", "types"), untested(scope["spec"]), strict=True):
-        if names:
-            click.echo(f"warning: there are no tests of the {kind} {', '.join(names)}", err=True)
+    from tosa_ref.conformance.generate import plan, write_suite
 
     if only_list:
         click.echo("\n".join(test.path for test in plan(**scope)))

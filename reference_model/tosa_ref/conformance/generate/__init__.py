@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from tosa_ref.conformance.generate.planning import SIZES, PlannedTest, plan, untested
+from tosa_ref.conformance.generate.planning import SIZES, PlannedTest, plan
 from tosa_ref.conformance.generate.suite import write_suite
 from tosa_ref.formats.files import PathLike
 from tosa_ref.target import SPECS
 
-__all__ = ["SIZES", "PlannedTest", "generate", "plan", "untested", "write_suite"]
+__all__ = ["SIZES", "PlannedTest", "generate", "plan", "write_suite"]
 
 
 def generate(

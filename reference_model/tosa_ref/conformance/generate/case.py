@@ -73,6 +73,34 @@ class Case:
     def vector(self) -> Vector:
         return self.settled()._vector()
 
+    def repeating(self, position: int) -> "Case":
+        """With the first operand, the very tensor, in this position too."""
+        operands = list(self.operands)
+        operands[position] = operands[0]
+        return replace(self, operands=tuple(operands))
+
+    def keeping_input(self) -> Vector:
+        """With a later operator that reads the first operand again."""
+        vector, first = self.vector(), self.operands[0]
+        main = vector.graph.main
+        main.tensors["kept"] = Tensor("kept", first.shape, first.dtype)
+        main.operators.append(Operator("IDENTITY", (first.name,), ("kept",)))
+        main.outputs += ("kept",)
+        return vector
+
+    def then(self, second: "Case") -> Vector:
+        """Both in a row: this one's output takes the place of the other's first operand."""
+        (between,), second = self.settled().outputs, second.settled()
+        between = replace(between, name="between")
+        others = (replace(t, name=f"second_{t.name}") for t in second.operands[1:])
+        before = replace(self, outputs=(between,)).vector()
+        after = replace(second, operands=(between, *others)).vector()
+        main, rest = before.graph.main, after.graph.main
+        inputs = before.inputs | {name: after.inputs[name] for name in rest.inputs[1:]}
+        operators, tensors = main.operators + rest.operators, main.tensors | rest.tensors
+        block = Block(MAIN, operators, tensors, tuple(inputs), rest.outputs)
+        return Vector(Graph({MAIN: block}), inputs)
+
     def _vector(self) -> Vector:
         block, inputs = Block(MAIN), {}
         for position, tensor in enumerate(self.operands):
@@ -92,7 +120,8 @@ class Case:
     def _is_input(self, position: int) -> bool:
         if self.operands[position].dtype is SHAPE:
             return False
-        usual = position not in OPERATORS[self.op].signature.constant_positions
+        signature = OPERATORS[self.op].signature_for(len(self.operands))
+        usual = position not in signature.constant_positions
         return {"usual": usual, "first": not position, "none": False, "all": True}[self.feed]
 
 

@@ -11,15 +11,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tosa_ref.conformance.generate.values import edge_values, from_bits, typed
-from tosa_ref.dtypes import BOOL, Array, DType
+from tosa_ref.block_scaled import join, per_element, scale_shape, scaled_down
+from tosa_ref.conformance.generate.values import edge_values, every_value, from_bits, is_mx, typed
+from tosa_ref.dtypes import BOOL, FP8UE8M0, FP32, Array, DType
 from tosa_ref.graph import Shape
 
 V = TypeVar("V")
-
-# Those for which there is data. A row with any other type gets no tests.
-TYPES = {"bool", "int4", "int8", "int16", "int32", "int48"}
-TYPES |= {"fp8e4m3", "fp8e5m2", "fp16", "bf16", "fp32"}
 
 _LARGEST_SIZES = (1, 67, 17, 7, 5, 4, 4)  # by rank
 
@@ -50,7 +47,8 @@ class Draw:
         """int64 values from `low` to `high`, both included."""
         width = 4 if high - low < 1 << 24 else 8
         words = np.frombuffer(self._bytes(width * math.prod(shape)), f"<u{width}")
-        offsets: Array = (words % np.uint64(high - low + 1)).astype(np.int64)
+        count = high - low + 1
+        offsets: Array = (words if count == 1 << 64 else words % np.uint64(count)).astype(np.int64)
         return (offsets + low).reshape(shape)
 
     def chance(self, one_in: int, shape: Shape) -> Array:
@@ -71,9 +69,19 @@ class Draw:
         """Integers of the whole range. Floats are odd sixteenths below 2, whose sums are exact."""
         if dtype is BOOL:
             return self.chance(2, shape)
+        if dtype.element:
+            values, scales = scaled_down(self.in_blocks(shape, -3, 1), dtype.element)
+            return join(typed(values, dtype.element), typed(scales, FP8UE8M0))
+        if is_mx(dtype):
+            return self.mixed(dtype, shape)
         if dtype.is_float:
             return typed((2 * self.integers(-16, 15, shape) + 1) / 16, dtype)
         return typed(self.integers(dtype.min, dtype.max, shape), dtype)
+
+    def in_blocks(self, shape: Shape, least: int, most: int) -> Array:
+        """Floats below 2^n, where each block has its own n from `least` to `most`."""
+        exponents = per_element(self.integers(least, most, scale_shape(shape))).astype(np.int32)
+        return np.asarray(np.ldexp(self.floats(FP32, shape, -4, -1).astype(np.float64), exponents))
 
     def random(self, dtype: DType, shape: Shape) -> Array:
         """Integers of every magnitude. Floats from 1/32 to 32, with every bit of the fraction."""
@@ -102,7 +110,11 @@ class Draw:
         return np.where(self.chance(2, shape), far, self.random(dtype, shape))
 
     def mixed(self, dtype: DType, shape: Shape) -> Array:
-        """As `random`, with an edge value in one place of five."""
+        """As `random`, with an edge value in one place of five. An MX type has any bits."""
+        if dtype.element:
+            return join(self.mixed(dtype.element, shape), self.mixed(FP8UE8M0, scale_shape(shape)))
+        if is_mx(dtype):
+            return self.among(every_value(dtype), shape)
         edges = self.among(edge_values(dtype), shape)
         return np.where(self.chance(5, shape), edges, self.random(dtype, shape))
 

@@ -1,9 +1,11 @@
 """The files of one test."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tosa_ref.block_scaled import is_block_scaled, join, split
 from tosa_ref.conformance.compliance import VERSION, compliance_metadata
 from tosa_ref.conformance.folders import EXPECTED, folder_contents
 from tosa_ref.conformance.generate.case import Vector
@@ -11,11 +13,11 @@ from tosa_ref.conformance.generate.planning import PlannedTest
 from tosa_ref.conformance.generate.values import typed
 from tosa_ref.conformance.judgement import Expectation
 from tosa_ref.conformance.verify import Reference
-from tosa_ref.dtypes import Array
+from tosa_ref.dtypes import BLOCK_SIZE, Array
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import IllegalGraphError, TosaError
 from tosa_ref.formats.files import Chunks
-from tosa_ref.formats.npy import npy_chunks
+from tosa_ref.formats.npy import npy_files
 from tosa_ref.graph import Graph, Version
 from tosa_ref.ops.accuracy import EXACT, DotProduct
 from tosa_ref.target import EXTENSIONS, PROFILES, SPECS
@@ -66,16 +68,22 @@ def _positive(test: PlannedTest, vector: Vector) -> dict[str, Chunks]:
     expectations = {name: _for_data_set(reference[name], data_set) for name in results}
     limits = {}
     for name, (tensor, rule, allowed, bounds) in expectations.items():
-        if rule is not EXACT:
+        if rule is not EXACT and tensor.dtype.element and bounds is not None:  # those are scales
+            limits[f"precise_{name}"] = join(allowed.reference, bounds[..., ::BLOCK_SIZE])
+        elif rule is not EXACT:
             precise = allowed.reference
             limits[f"precise_{name}"] = (
                 precise if tensor.dtype.is_float else typed(precise, tensor.dtype)
             )
-        if bounds is not None:
+        if bounds is not None and not tensor.dtype.element:
             limits[f"bounds_{name}"] = bounds
-    fields = _details(test, graph, any(e.bounds is not None for e in expectations.values()))
+    fields = _details(test, graph, any(name.startswith("bounds_") for name in limits))
     fields["meta"] = {"compliance": compliance_metadata(expectations)}
-    files = {f"{EXPECTED}/{name}.npy": npy_chunks(_one_nan(v)) for name, v in limits.items()}
+    files = {
+        path.as_posix(): chunks
+        for name, values in limits.items()
+        for path, chunks in npy_files(Path(EXPECTED, f"{name}.npy"), _one_nan(values)).items()
+    }
     return files | folder_contents(graph, inputs, results, fields)
 
 
@@ -92,7 +100,9 @@ def _for_data_set(expected: Expectation, data_set: int | None) -> Expectation:
 
 def _one_nan(values: Array) -> Array:
     """Processors differ in the NaN that they give, and a test's bytes must not."""
-    if values.dtype.kind in "biu":
+    if is_block_scaled(values):
+        return join(*map(_one_nan, split(values)))
+    if values.dtype.kind in "biu" or values.dtype.names:
         return values
     return np.where(np.isnan(values), np.array(np.nan).astype(values.dtype), values)
 

@@ -7,14 +7,14 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from tosa_ref.conformance.generate.case import Case, Vector
-from tosa_ref.conformance.generate.draw import TYPES, Draw
+from tosa_ref.conformance.generate.draw import Draw
 from tosa_ref.conformance.generate.recipe import (
     BaseRecipe,
     Scenario,
     required_attributes,
     scenarios,
 )
-from tosa_ref.conformance.generate.recipes import recipe_for
+from tosa_ref.conformance.generate.recipes import recipes_for
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.node import GraphNode
@@ -36,6 +36,7 @@ class PlannedTest(NamedTuple):
     variant: Any
     needs: tuple[Need, ...]
     rule: str  # that it breaks, if it is a negative test
+    recipe: type[BaseRecipe]
 
     @property
     def path(self) -> str:
@@ -44,10 +45,8 @@ class PlannedTest(NamedTuple):
 
     def vector(self, seed: int) -> Vector:
         """The graph and its inputs, which depend only on the seed and the name."""
-        node = OPERATORS[self.op]
-        recipe = recipe_for(node)
-        assert recipe
-        method = getattr(recipe(node, self.row, self.choices, Draw(seed, self.name)), self.method)
+        recipe = self.recipe(OPERATORS[self.op], self.row, self.choices, Draw(seed, self.name))
+        method = getattr(recipe, self.method)
         made: Case | Vector = method() if self.variant is None else method(self.variant)
         return made.vector() if isinstance(made, Case) else made
 
@@ -73,18 +72,6 @@ def plan(
     if not tests:
         raise InputError("no test suits these options: name a profile")
     return sorted(tests.values(), key=lambda test: test.path)
-
-
-def untested(spec: str) -> tuple[list[str], list[str]]:
-    """The operators and the types of a version that have no tests yet."""
-    target = Target(spec)
-    rows = {
-        op: [r for r in node.signature.types if target.meets(r.need)]
-        for op, node in OPERATORS.items()
-    }
-    ops = [op for op in rows if rows[op] and op != "CUSTOM" and not recipe_for(OPERATORS[op])]
-    types = {str(dtype) for own in rows.values() for row in own for dtype in row.types}
-    return sorted(ops), sorted(types - TYPES)
 
 
 def _target(spec: str, profiles: Iterable[str], extensions: Iterable[str]) -> Target:
@@ -120,13 +107,23 @@ def _why_none(node: type[GraphNode], target: Target) -> str:
 
 
 def _operator_tests(node: type[GraphNode], target: Target, size: str) -> Iterator[PlannedTest]:
+    """The rows of each version are planned apart, so that it keeps the tests of the one before."""
+    for recipe in recipes_for(node):
+        every, chosen = recipe.rows(node), scenarios(recipe)
+        for spec in SPECS:
+            if own := [row for row in every if row.need.since == spec and target.meets(row.need)]:
+                rows = [_recipes(recipe, node, row, target) for row in own]
+                yield from _scenario_tests(rows, chosen, target, size)
+                # Further types only repeat what the same rules have shown.
+                chosen = {name: each for name, each in chosen.items() if not each.rule}
+
+
+def _scenario_tests(
+    rows: list[list[BaseRecipe]], chosen: dict[str, Scenario], target: Target, size: str
+) -> Iterator[PlannedTest]:
     """Each size has the tests of the one before."""
-    recipe = recipe_for(node)
-    if recipe is None:
-        return
-    rows = [_recipes(recipe, node, row, target) for row in recipe.rows(node)]
-    for method, scenario in scenarios(recipe).items():
-        if scenario.needs and not target.meets(Need.parse(scenario.needs)):
+    for method, scenario in chosen.items():
+        if not all(map(target.meets, scenario.further_needs())):
             continue
         if size == "smoke" and method not in ("typical", "longer_axis"):
             continue
@@ -157,7 +154,7 @@ def _options(recipes: list[BaseRecipe], method: str, scenario: Scenario) -> list
     """Every test that a scenario could have for one row."""
     tests = []
     for recipe in recipes:
-        needs = (*recipe.needs(), *([Need.parse(scenario.needs)] if scenario.needs else []))
+        needs = (*recipe.needs(), *scenario.further_needs())
         op, row, choices = recipe.node.op, recipe.row, recipe.choices
         chosen = [name if value is True else value for name, value in choices.items() if value]
         stem = "_".join(filter(None, [op, recipe.types_label(), *chosen])).lower()
@@ -165,7 +162,9 @@ def _options(recipes: list[BaseRecipe], method: str, scenario: Scenario) -> list
             rule = scenario.rule(recipe, variant) if callable(scenario.rule) else scenario.rule
             what = method if variant is None else f"{method}_{_label(variant)}"
             name = f"{stem}_illegal_{rule}_{what}" if rule else f"{stem}_{what}"
-            tests.append(PlannedTest(name, op, row, choices, method, variant, needs, rule))
+            tests.append(
+                PlannedTest(name, op, row, choices, method, variant, needs, rule, type(recipe))
+            )
     return tests
 
 

@@ -10,20 +10,20 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from tosa_ref.conformance.generate.case import Case, operand
-from tosa_ref.conformance.generate.draw import TYPES, Draw
+from tosa_ref.conformance.generate.case import Case, Vector, operand
+from tosa_ref.conformance.generate.draw import Draw
 from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, SHAPE, DType
 from tosa_ref.graph import Tensor
 from tosa_ref.ops.attributes import REQUIRED, Attribute
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.signature import Argument, Row, expand
-from tosa_ref.target import LEVELS, Need
+from tosa_ref.ops.signature import ANY_PROFILE, Argument, Row, Signature, expand
+from tosa_ref.target import LEVELS, SPECS, Need
 
 F = TypeVar("F", bound=Callable[..., Any])
 Variants = Iterable[Any] | Callable[[Any], Iterable[Any]]
 
 LEVEL = LEVELS["8K"]
-RECIPES: dict[type, Any] = {}  # by the class of operator that each covers
+RECIPES: dict[type, list[Any]] = {}  # by the class of operator that they cover
 
 
 class Scenario(NamedTuple):
@@ -33,6 +33,13 @@ class Scenario(NamedTuple):
     full_only: bool = False
     needs: str = ""
     rule: str | Callable[[Any, Any], str] = ""
+    since: str = SPECS[0]
+
+    def further_needs(self) -> list[Need]:
+        """What its tests ask of a target beyond their rows."""
+        if not self.needs and self.since == SPECS[0]:
+            return []
+        return [Need.parse(self.needs or ANY_PROFILE, self.since)]
 
     def variants(self, recipe: "BaseRecipe") -> list[Any]:
         """The method's arguments, one for each test. None stands for no argument."""
@@ -48,6 +55,7 @@ def scenario(
     per_row: int | None = None,
     full_only: bool = False,
     needs: str = "",
+    since: str = SPECS[0],
 ) -> Callable[[F], F]:
     """Mark a method that returns a Case or a Vector. The test is named after it.
 
@@ -57,8 +65,9 @@ def scenario(
         per_row: how many combinations of argument and attribute choices `standard` takes for each
             type row, or by default all. Even with 0, each argument is taken for some row.
         needs: what the test asks of a target beyond its row.
+        since: the version of TOSA that first allows what it does.
     """
-    return _marker(Scenario(each, when, per_row, full_only, needs))
+    return _marker(Scenario(each, when, per_row, full_only, needs, "", since))
 
 
 def illegal(
@@ -68,9 +77,10 @@ def illegal(
     *,
     per_row: int = 0,
     needs: str = "",
+    since: str = SPECS[0],
 ) -> Callable[[F], F]:
     """Mark a method whose graph breaks `rule`, which may be a function of recipe and argument."""
-    return _marker(Scenario(each, when, per_row, False, needs, rule))
+    return _marker(Scenario(each, when, per_row, False, needs, rule, since))
 
 
 def _marker(marked: Scenario) -> Callable[[F], F]:
@@ -82,10 +92,11 @@ def _marker(marked: Scenario) -> Callable[[F], F]:
 
 
 def covers(*nodes: type[GraphNode]) -> Callable[[F], F]:
-    """Mark a class as the recipe of these operators, and of their subclasses."""
+    """Mark a class as a recipe of these operators, and of their subclasses."""
 
     def mark(recipe: F) -> F:
-        RECIPES.update(dict.fromkeys(nodes, recipe))
+        for node in nodes:
+            RECIPES.setdefault(node, []).append(recipe)
         return recipe
 
     return mark
@@ -98,29 +109,46 @@ def scenarios(recipe: type["BaseRecipe"]) -> dict[str, Scenario]:
         for base in reversed(recipe.__mro__)
         for name, member in vars(base).items()
         if isinstance(getattr(member, "scenario", None), Scenario)
+        and (recipe.borrows is None or name in recipe.borrows or getattr(base, "borrows", None))
     }
 
 
 def required_attributes(node: type[GraphNode]) -> dict[str, Attribute[Any]]:
     """Without those that a later version adds to the operator."""
-    return {name: a for name, a in node.attributes.items() if not getattr(a, "optional", False)}
+    return {name: a for name, a in node.attributes.items() if not a.optional}
+
+
+def has_blocks(row: Row) -> bool:
+    return any(dtype.element for dtype in row.types)
 
 
 class BaseRecipe:
     """An instance makes one test, of one type row and one value of each attribute with choices."""
 
+    # If set, the only scenarios to take from those base classes that do not set it.
+    borrows: ClassVar[tuple[str, ...] | None] = None
+
     def __init__(
         self, node: type[GraphNode], row: Row, choices: dict[str, Any], draw: Draw
     ) -> None:
         self.node = node
-        self.signature = node.signature
+        self.signature = self.signature_of(node)
         self.row = row
         self.choices = choices
         self.draw = draw
 
     @classmethod
+    def signature_of(cls, node: type[GraphNode]) -> Signature:
+        return node.signature
+
+    @classmethod
     def rows(cls, node: type[GraphNode]) -> Sequence[Row]:
-        return [row for row in node.signature.types if TYPES.issuperset(map(str, row.types))]
+        return [row for row in cls.signature_of(node).types if cls.suits(row)]
+
+    @classmethod
+    def suits(cls, row: Row) -> bool:
+        """The recipes of an operator share out its rows."""
+        return True
 
     def types_label(self) -> str:
         """The row, as the names of tests give it."""
@@ -140,6 +168,14 @@ class Recipe(BaseRecipe):
     # Types to try in place of the supported ones. No version may have a row for them.
     foreign_types: ClassVar[tuple[DType, ...]] = (INT8, INT16, INT32, INT48, FP32)
     zero_point_ends: Sequence[str] = ()
+
+    @classmethod
+    def suits(cls, row: Row) -> bool:
+        return not has_blocks(row)
+
+    def takes(self, name: str) -> bool:
+        """Whether the operator has this attribute or operand."""
+        return name in self.node.attributes or any(a.name == name for a in self.signature.inputs)
 
     def dtype(self, argument: Argument) -> DType:
         if isinstance(argument.dtype, DType):
@@ -194,9 +230,12 @@ class Recipe(BaseRecipe):
         return self.draw.integer(1, 100) * self.draw.choice([-1, 1])
 
     def case(self, *values: Any, **attributes: Any) -> Case:
-        """The operator on these operands. Zero points that are left out are drawn."""
+        """The operator on these operands, and those given by name. Other zero points are drawn."""
         missing = self.signature.inputs[len(values) :]
-        values += tuple([self.zero_point(argument)] for argument in missing)
+        values += tuple(
+            attributes.pop(a.name) if a.name in attributes else [self.zero_point(a)]
+            for a in missing
+        )
         arguments = expand(self.signature.inputs, len(values), "input")
         operands = tuple(
             operand(a.name + f"_{position}" * a.variadic, value, self.dtype(a))
@@ -230,12 +269,17 @@ class Recipe(BaseRecipe):
         return replace(self.typical(), feed="first")
 
     @scenario(
-        when=lambda r: any(a.constant and a.dtype is not SHAPE for a in r.signature.inputs),
+        when=lambda r: any(a.constant and not a.sizes for a in r.signature.inputs),
         per_row=1,
         needs="EXT-DYNAMIC",
     )
     def dynamic(self) -> Case:
         return replace(self.typical(), feed="all")
+
+    @scenario(per_row=0)
+    def input_kept(self) -> Vector:
+        """A backend that works in place must not spoil a tensor that is still needed."""
+        return self.typical().keeping_input()
 
     @scenario(
         [("min", "max"), ("max", "min"), ("min", "min"), ("max", "max"), ("zero", "zero")],

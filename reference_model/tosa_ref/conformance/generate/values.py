@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tosa_ref.block_scaled import join
 from tosa_ref.conformance.allowance import may_flush
-from tosa_ref.dtypes import BOOL, Array, DType, convert
+from tosa_ref.dtypes import BLOCK_SIZE, BOOL, FP8UE8M0, Array, DType, convert
+from tosa_ref.graph import Shape
 
 # Where functions change their behaviour, and where integer types end.
 _LANDMARKS = (
@@ -21,6 +23,17 @@ _LANDMARKS = (
 def typed(values: Any, dtype: DType) -> Array:
     """Numbers as `dtype`: floats are rounded, and integers keep their low bits."""
     return convert(np.asarray(values), dtype.numpy)
+
+
+def is_mx(dtype: DType) -> bool:
+    """Whether the type is block-scaled, or one that only serves as a part of such a type."""
+    return bool(dtype.element) or dtype is FP8UE8M0 or (dtype.is_float and dtype.saturates)
+
+
+def whole(dtype: DType, shape: Shape) -> Shape:
+    """`shape`, with rows of whole blocks and whole bytes: tools differ in how they pad a row."""
+    unit = BLOCK_SIZE if dtype.element else 4 if dtype.is_float and dtype.bits < 8 else 1
+    return shape if unit == 1 else (*shape[:-1], unit * (shape[-1] % 3 + 1))
 
 
 def from_bits(bits: Array, dtype: DType) -> Array:
@@ -68,6 +81,8 @@ def edge_values(dtype: DType) -> Array:
 @cache
 def landmarks(dtype: DType) -> Array:
     """A longer list, for operators with one operand."""
+    if is_mx(dtype):
+        return every_value(dtype)
     if dtype is BOOL:
         return extreme_values(dtype)
     if not dtype.is_float:
@@ -80,13 +95,21 @@ def landmarks(dtype: DType) -> Array:
 @cache
 def every_value(dtype: DType) -> Array:
     """All of a narrow type, but for subnormals that may be flushed: those have their own tests."""
+    if dtype.element:  # each with scales from end to end
+        scales = typed(
+            [*np.ldexp(1.0, [-127, -126, -20, -1, 0, 3, 15, 112, 127]), np.nan], FP8UE8M0
+        )
+        values = np.resize(every_value(dtype.element), 256)
+        return join(np.tile(values, len(scales)), scales.repeat(len(values) // BLOCK_SIZE))
     if dtype is BOOL:
         return extreme_values(dtype)
     if not dtype.is_float:
         return typed(np.arange(dtype.min, dtype.max + 1), dtype)
     values = from_bits(np.arange(1 << dtype.bits), dtype)
+    if not may_flush(dtype):
+        return values
     magnitudes = np.abs(values.astype(np.float64))
-    return values[~(may_flush(dtype) & (magnitudes > 0) & (magnitudes < dtype.normal_min))]
+    return values[~((magnitudes > 0) & (magnitudes < dtype.normal_min))]
 
 
 def combinations(*lists: Array) -> list[Array]:

@@ -2,6 +2,7 @@
 
 from tosa_ref.conformance.generate.recipe import RECIPES, BaseRecipe
 from tosa_ref.conformance.generate.recipes import (  # noqa: F401 (importing them fills RECIPES)
+    blocks,
     data_layout,
     dot_products,
     elementwise,
@@ -9,16 +10,13 @@ from tosa_ref.conformance.generate.recipes import (  # noqa: F401 (importing the
     image,
     reduction,
     rescale,
+    separate_scales,
+    shapes,
     windows,
 )
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.target import SPECS
 
 
-def recipe_for(node: type[GraphNode]) -> type[BaseRecipe] | None:
-    """The operator's own recipe, or that of its nearest base class if it is one of TOSA 1.0.
-
-    Later operators share code with those, but not their operands, so each must be named.
-    """
-    bases = node.__mro__ if node.signature.types[0].need.since == SPECS[0] else [node]
-    return next((RECIPES[base] for base in bases if base in RECIPES), None)
+def recipes_for(node: type[GraphNode]) -> list[type[BaseRecipe]]:
+    """The operator's own recipes, or those of its nearest base class that has any."""
+    return next((RECIPES[base] for base in node.__mro__ if base in RECIPES), [])

@@ -1,4 +1,4 @@
-"""Data layout operators, GATHER and SCATTER."""
+"""Data layout operators, and those that gather and scatter."""
 
 import itertools
 import math
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.conformance.generate.case import Case
+from tosa_ref.conformance.generate.case import Case, Vector
 from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
 from tosa_ref.conformance.generate.values import edge_values, every_value, extreme_values
 from tosa_ref.dtypes import Array
@@ -42,6 +42,12 @@ class Movement(Recipe):
     @scenario(per_row=0)
     def large(self) -> Case:
         return self.on(self.data_of(1, 65537 + self.draw.integer(0, 99), 1))
+
+    @scenario(per_row=0)
+    def merged(self) -> Vector:
+        """Compilers make one operator of two alike."""
+        first = self.typical().settled()
+        return first.then(self.on(self.data_of(*first.outputs[0].shape)))
 
 
 class AlongAxis(Recipe):
@@ -82,6 +88,10 @@ class Concat(Reverse):
     @scenario([1, 5, 9, 33, LEVEL.max_tensor_list_size], per_row=1)
     def inputs(self, count: int) -> Case:
         return self._joined(self.data_of(2, 3), self.draw.integer(0, 1), count)
+
+    @scenario(per_row=1)
+    def repeated_input(self) -> Case:
+        return self._joined(self.data_of(2, 3), self.draw.integer(0, 1), 3).repeating(2)
 
     @illegal("rank-mismatch")
     def higher_rank(self) -> Case:
@@ -214,6 +224,11 @@ class Transpose(Movement):
     def equal_sizes_rank(self, rank: int) -> Case:
         return self.on(self.data_of(*[3] * rank))
 
+    def merged(self) -> Vector:
+        """The two orders do not commute."""
+        first = self.case(self.data_of(3, 3, 3), perms=(1, 0, 2))
+        return first.then(self.case(first["input1"], perms=(0, 2, 1)))
+
     def _cube(self, perms: Shape) -> Case:
         return self.on(self.data_of(2, 2, 2)).but(perms=perms)
 
@@ -244,7 +259,31 @@ class Gather(Movement):
 
     @illegal("batch-mismatch")
     def other_batch(self) -> Case:
-        return self.typical().resized(values=(4, 4, 5))
+        case = self.typical()
+        return case.resized(values=(4, *case["values"].shape[1:]))
+
+
+@covers(scatter_gather.RowGather)
+class RowGather(Gather):
+    def on(self, data: Array) -> Case:
+        return self._runs(data, min(data.shape[1], self.draw.integer(2, 3)))
+
+    def _runs(self, data: Array, row_count: int) -> Case:
+        batch, last = len(data), data.shape[1] - row_count
+        indices = self.draw.integers(0, last, (batch, 5))
+        indices[:, 1:3] = last, 0
+        return self.case(data, indices, [row_count])
+
+    def one_index(self) -> Case:
+        return self.case(self.data_of(2, 5, 3), [[3], [1]], [2])
+
+    @scenario([1, 7], per_row=1)
+    def row_count(self, count: int) -> Case:
+        return self._runs(self.data_of(2, 7, 3), count)
+
+    @illegal("row-count-positive", [0, -1])
+    def rows_of(self, count: int) -> Case:
+        return self.typical().but(row_count=[count])
 
 
 @covers(scatter_gather.Scatter)

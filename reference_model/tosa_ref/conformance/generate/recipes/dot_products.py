@@ -1,6 +1,8 @@
 """What dot products share, and those without a window: MATMUL and the Fourier transforms."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,18 @@ from tosa_ref.conformance.generate.values import extreme_values, typed
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import fft, matmul
+from tosa_ref.ops.signature import DRAFT, Argument, Row
+
+ENDS = ("min", "min"), ("min", "max"), ("max", "max")
+
+# Those of A and of B.
+_BATCHES = {
+    "none": ((), ()),
+    "one_a": ((1,), (3,)),
+    "one_b": ((3,), (1,)),
+    "lower_rank": ((2, 3), (3,)),
+    "rank_6": ((2, 1, 3, 2), (1, 2, 3, 1)),
+}
 
 
 class DotProduct(Recipe):
@@ -18,8 +32,11 @@ class DotProduct(Recipe):
         """A case of at least MIN_DOT_PRODUCTS results, with operands from `appendix_data`."""
         raise NotImplementedError
 
+    def factors(self) -> list[Argument]:
+        return [argument for argument in self.signature.inputs[:2] if not argument.constant]
+
     def appendix_data(self, s: int, ks: int, p: int, k: Array, shape: Shape) -> Array:
-        b = bound_parameter(self.in_t, self.out_t)
+        b = min(bound_parameter(self.dtype(a), self.out_t) for a in self.factors())
         return tosa_pro_fp_data(s, ks, p, np.broadcast_to(k, shape), b)
 
     @scenario(DATA_SETS, Recipe.is_float, per_row=6)
@@ -41,6 +58,12 @@ class DotProduct(Recipe):
         values[places] = specials[: len(places)]
         return values.reshape(shape)
 
+    def at_ends(self, *ends: str) -> Callable[[DType, Shape], Array]:
+        """A source whose tensors are, in turn, all of one end, with zero points at the other."""
+        self.zero_point_ends = ["max" if end == "min" else "min" for end in ends]
+        left = iter(ends)
+        return lambda dtype, shape: np.full(shape, getattr(dtype, next(left)), dtype.numpy)
+
     def heavy(self, dtype: DType, shape: Shape) -> Array:
         """Large values of one sign, whose sum needs every bit of the accumulator."""
         if dtype.is_float:
@@ -52,6 +75,9 @@ class DotProduct(Recipe):
 class MatMul(DotProduct):
     def _b_type(self) -> DType:
         return self.dtype(self.signature.inputs[1])
+
+    def b_shape(self, n: int, c: int, w: int) -> Shape:
+        return n, c, w
 
     def typical(self) -> Case:
         return self.nhcw((2, 3, 5, 4))
@@ -77,10 +103,27 @@ class MatMul(DotProduct):
         self.zero_point_ends = "max", "max"
         return self.case(self.heavy(self.in_t, (1, 2, c)), self.heavy(self._b_type(), (1, c, 3)))
 
+    @scenario(ENDS, lambda r: not r.is_float())
+    def every_product(self, ends: tuple[str, str]) -> Case:
+        """Even two such products overflow the type that holds one."""
+        source = self.at_ends(*ends)
+        return self.case(source(self.in_t, (1, 2, 67)), source(self._b_type(), (1, 67, 3)))
+
+    @scenario(when=lambda r: r.in_t is r._b_type(), per_row=0)
+    def same_operand(self) -> Case:
+        return self.nhcw((2, 4, 4, 4)).repeating(1)
+
     def appendix_case(self, s: int) -> Case:
         k = np.arange(37)
         a = self.appendix_data(s, 37, 0, k, (2, 23, 37))
         return self.case(a, self.appendix_data(s, 37, 1, k[:, None], (2, 37, 22)))
+
+    @scenario(_BATCHES, per_row=0, since=DRAFT)
+    def batches(self, name: str) -> Case:
+        a, b = _BATCHES[name]
+        return self.case(
+            self.draw.plain(self.in_t, (*a, 3, 5)), self.draw.plain(self._b_type(), (*b, 5, 4))
+        )
 
     @illegal("output-shape")
     def more_rows(self) -> Case:
@@ -88,11 +131,41 @@ class MatMul(DotProduct):
 
     @illegal("batch-mismatch")
     def fewer_batches(self) -> Case:
-        return self.nhcw((3, 3, 5, 4)).resized(B=(2, 5, 4))
+        return self.nhcw((3, 3, 5, 4)).resized(B=self.b_shape(2, 5, 4))
 
     @illegal("channels-mismatch")
     def more_channels(self) -> Case:
-        return self.typical().resized(B=(2, 6, 4))
+        return self.typical().resized(B=self.b_shape(2, 6, 4))
+
+
+@covers(matmul.MatMulT)
+class MatMulT(MatMul):
+    @classmethod
+    def suits(cls, row: Row) -> bool:
+        return row.types[0] is row.types[1] and super().suits(row)
+
+    def b_shape(self, n: int, c: int, w: int) -> Shape:
+        return n, w, c
+
+    def case(self, *values: Any, **attributes: Any) -> Case:
+        a, b = values
+        return super().case(a, b.mT, **attributes)
+
+
+@covers(matmul.MatMulT)
+class MixedMatMulT(Recipe):
+    """There are hundreds of these rows, so each has one test."""
+
+    borrows = ("typical",)
+
+    @classmethod
+    def suits(cls, row: Row) -> bool:
+        return not MatMulT.suits(row)
+
+    @scenario()
+    def typical(self) -> Case:
+        a_t, b_t = self.row.types[:2]
+        return self.case(self.draw.plain(a_t, (2, 3, 64)), self.draw.plain(b_t, (2, 5, 64)))
 
 
 @covers(fft.Fourier)

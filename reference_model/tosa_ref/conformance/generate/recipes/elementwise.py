@@ -19,12 +19,21 @@ from tosa_ref.conformance.generate.values import (
 )
 from tosa_ref.dtypes import BOOL, INT8, INT16, INT32, INT48, Array, DType
 from tosa_ref.graph import Shape
-from tosa_ref.ops import activation, cast, elementwise_binary, elementwise_unary, families
+from tosa_ref.ops import (
+    activation,
+    cast,
+    data_nodes,
+    elementwise_binary,
+    elementwise_unary,
+    families,
+)
+from tosa_ref.ops.signature import DRAFT
+from tosa_ref.target import Need
 
 Source = Callable[[DType, Shape], Array]
 
 
-@covers(families.Elementwise)
+@covers(families.Elementwise, data_nodes.Identity)
 class Elementwise(Recipe):
     def types(self) -> list[DType]:
         return [self.dtype(a) for a in self.signature.inputs if not a.constant]
@@ -99,6 +108,15 @@ class Elementwise(Recipe):
         case = self.on(landmarks(self.in_t), typed([value], self.in_t))
         return replace(case, feed="first")
 
+    @scenario(when=lambda r: r.arity() == 2, per_row=1)
+    def same_operand(self) -> Case:
+        """x - x is not always 0, nor x == x always true."""
+        values = landmarks(self.in_t)
+        mended = self.on(values, values)
+        a, b = mended["input1"], mended["input2"]
+        values = a[(a == b) | ((a != a) & (b != b))]
+        return self.on(values, values).repeating(1)
+
     def _numbers(self) -> Sequence[int]:
         return range(1, self.arity() + 1) if self.arity() > 1 else ()
 
@@ -126,8 +144,8 @@ def _one_mended(a: Array, b: Array, bad: Array, neutral: int) -> tuple[Array, Ar
     return (_mended(a, bad, neutral), b) if a.size > b.size else (a, _mended(b, bad, neutral))
 
 
-def _overflows(values: Array) -> Array:
-    return np.asarray((values < INT32.min) | (values > INT32.max))
+def _overflows(values: Array, dtype: DType = INT32) -> Array:
+    return np.asarray((values < dtype.min) | (values > dtype.max), bool)
 
 
 @covers(elementwise_binary.Add, elementwise_binary.Sub)
@@ -135,10 +153,10 @@ class Sum(Elementwise):
     def on(self, *data: Array) -> Case:
         a, b = data
         if not self.is_float():
-            exact = (np.add if self.node.op == "ADD" else np.subtract)(a, b, dtype=np.int64)
-            a, b = _one_mended(a, b, _overflows(exact), 0)
+            exact = (np.add if self.node.op == "ADD" else np.subtract)(a, b, dtype=object)
+            a, b = _one_mended(a, b, _overflows(exact, self.in_t), 0)
             if self.node.op == "SUB":  # even 0 - b can overflow
-                a = _mended(a, _overflows(np.subtract(a, b, dtype=np.int64)), -1)
+                a = _mended(a, _overflows(np.subtract(a, b, dtype=object), self.in_t), -1)
         return self.case(a, b)
 
 
@@ -193,6 +211,9 @@ class Pow(Elementwise):
 
 @covers(elementwise_binary.Shift)
 class Shift(Elementwise):
+    def needs(self) -> list[Need]:
+        return super().needs() + [Need.parse("PRO-INT")] * self.choices.get("round", False)
+
     def on(self, *data: Array) -> Case:
         return self.case(data[0], data[1] & (self.in_t.bits - 1))
 
@@ -216,7 +237,8 @@ class Shift(Elementwise):
 @covers(elementwise_unary.Abs, elementwise_unary.Negate)
 class Negation(Elementwise):
     def on(self, *data: Array) -> Case:
-        return self.case(np.maximum(data[0], -INT32.max) if self.in_t is INT32 else data[0])
+        wide = self.in_t.is_integer and self.in_t.bits >= 32
+        return self.case(np.maximum(data[0], -self.in_t.max) if wide else data[0])
 
 
 @covers(elementwise_binary.Table)
@@ -258,6 +280,13 @@ class Clamp(Elementwise):
     def limits(self, name: str) -> Case:
         return self.case(landmarks(self.in_t), **self._pair(*self._limits()[name]))
 
+    @scenario([(2, 4), (5, 9), (-6, -2)], per_row=1)
+    def merged(self, limits: tuple[int, int]) -> Vector:
+        """Compilers make one of two, whose ranges may not even overlap."""
+        values = landmarks(self.in_t)
+        first = self.case(values, **self._pair(0, 3))
+        return first.then(self.case(values, **self._pair(*limits)))
+
     @illegal("max-below-min", per_row=1)
     def swapped_limits(self) -> Case:
         return self.typical().but(**self._pair(2, 1))
@@ -276,6 +305,21 @@ class Cast(Elementwise):
         if self.is_float() and not self.out_t.is_float:
             values = np.where(np.isnan(values), typed(-2.5, self.in_t), values)
         return self.case(values)
+
+    @scenario(when=lambda r: r.in_t.is_integer, since=DRAFT)
+    def input_unsigned(self) -> Case:
+        return self.edges().but(input_unsigned=True)
+
+    @illegal("unsigned-type", lambda r: [r.in_t.kind] * (not r.in_t.is_integer), since=DRAFT)
+    def unsigned(self, _: str) -> Case:
+        return self.typical().but(input_unsigned=True)
+
+    @scenario(when=lambda r: not r.out_t.is_float)
+    def there_and_back(self) -> Vector:
+        """The two do not cancel. The first is exact, as a judge needs it to be."""
+        there = self.edges().settled()
+        back = there.retyped({"input": self.out_t, "output": self.in_t})
+        return there.then(back)
 
     def _rounds(self) -> bool:
         if self.out_t.is_float:

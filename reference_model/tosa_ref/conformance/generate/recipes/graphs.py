@@ -10,7 +10,7 @@ from tosa_ref.builder import Builder
 from tosa_ref.builder.value import Value
 from tosa_ref.conformance.generate.case import Vector
 from tosa_ref.conformance.generate.recipe import LEVEL, BaseRecipe, covers, illegal, scenario
-from tosa_ref.conformance.generate.values import landmarks
+from tosa_ref.conformance.generate.values import is_mx, landmarks, whole
 from tosa_ref.dtypes import BOOL, INT8, INT32, Array, DType
 from tosa_ref.graph import Block, Graph, Operator, Shape, Tensor
 from tosa_ref.ops import control_flow, data_nodes, variables
@@ -50,15 +50,20 @@ class Const(GraphRecipe):
 
     @scenario()
     def typical(self) -> Vector:
-        return self.holding(self.draw.plain(self.dtype, (3, 5)))  # an odd count, for packed types
+        shape = whole(self.dtype, (3, 5))  # an odd count, for int4
+        return self.holding(self.draw.plain(self.dtype, shape))
 
     @scenario()
     def edges(self) -> Vector:
         return self.holding(landmarks(self.dtype))
 
-    @scenario(range(LEVEL.max_rank + 1), per_row=2)
+    @scenario(lambda r: range(is_mx(r.dtype), LEVEL.max_rank + 1), per_row=2)
     def rank(self, rank: int) -> Vector:
-        return self.holding(self.draw.mixed(self.dtype, self.draw.shape(rank)))
+        return self.holding(self.draw.mixed(self.dtype, whole(self.dtype, self.draw.shape(rank))))
+
+    @illegal("whole-blocks", when=lambda r: r.dtype.element)
+    def half_blocks(self) -> Vector:
+        return self.holding(self.draw.plain(self.dtype, (3, 64))[:, :48])
 
 
 @covers(data_nodes.ConstShape)
@@ -285,7 +290,7 @@ class Variable(GraphRecipe):
 
     @scenario(when=lambda r: r.node is variables.Variable)
     def through_identity(self) -> Vector:
-        """The form in which Arm's tools write variables."""
+        """With no operator but IDENTITY, even before the graph is saved."""
         state = self.b.variable("state", (3, 5), self.dtype, self.draw.mixed(self.dtype, (3, 5)))
         self.b.assign(state, self.data("input"))
         return self.built(self.b.tosa.identity(state))

@@ -40,6 +40,12 @@ _SAMPLINGS = {
     "fine_steps": (Axis(4, 2048, 1023, -511, 900), Axis(5, 2047, 1500, 3, 2046)),
     "sixteenth": (Axis(35, 2, 31), Axis(50, 3, 47, 1)),
 }
+# The output has the input's size, but not its values.
+_SAME_SIZE = {
+    "shifted": Axis(5, 1, 1, -1, -1),
+    "zoomed": Axis(5, 2, 1, 2, -2),
+    "by_half": Axis(5, 2, 2, 1, 1),
+}
 _LIMITS = {
     "scale": Axis(3, LEVEL.max_scale, 1, -7, 9),
     "input": Axis(16383, 3, 40, 1),
@@ -92,6 +98,10 @@ class Resize(Recipe):
     def turned(self, name: str) -> Case:
         x, y = (axis.exact() for axis in _SAMPLINGS[name])
         return self.on(y, x)
+
+    @scenario(_SAME_SIZE, per_row=3)
+    def same_size(self, name: str) -> Case:
+        return self.on(_SAME_SIZE[name], _SAME_SIZE[name])
 
     @scenario([(name, axis) for name in _LIMITS for axis in "yx"], per_row=1)
     def limit(self, which: tuple[str, str]) -> Case:

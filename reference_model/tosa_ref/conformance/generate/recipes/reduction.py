@@ -1,4 +1,4 @@
-"""Reductions and ARGMAX. Data is made as lanes: each row of a matrix is reduced to one result."""
+"""Reductions, ARGMAX and ARGMIN. Data is made as lanes: each row of a matrix gives one result."""
 
 import math
 
@@ -71,11 +71,14 @@ class Selection(Reduction):
         seeks_least = self.node.op.endswith(("MIN", "ALL"))
         if self.in_t is BOOL:
             return np.asarray(decides ^ seeks_least)
-        values = self.draw.random(self.in_t, (count, length)).astype(np.float64)
+        values = self.draw.random(self.in_t, (count, length))
         if length < 32:
-            return typed(values, self.in_t)
+            return values
+        halves = (
+            values.astype(np.float64) / 2 if self.is_float() else (values - np.fmod(values, 2)) // 2
+        )
         best = 32 if self.is_float() else self.in_t.max
-        return typed(np.where(decides, -best if seeks_least else best, values / 2), self.in_t)
+        return typed(np.where(decides, -best if seeks_least else best, halves), self.in_t)
 
     @scenario(when=lambda r: r.in_t is not BOOL, per_row=1)
     def neighbours(self) -> Case:
@@ -119,7 +122,7 @@ class Sum(Arithmetic, DotProduct):
 
     def on(self, lanes: Array) -> Case:
         if not self.is_float():  # keep the lanes that overflow in no order
-            highs, lows = (limit(lanes, 0).sum(1, np.int64) for limit in (np.maximum, np.minimum))
+            highs, lows = (limit(lanes, 0).sum(1, object) for limit in (np.maximum, np.minimum))
             lanes = lanes[(highs <= self.in_t.max) & (lows >= self.in_t.min)]
         return super().on(lanes)
 

@@ -9,16 +9,17 @@ import numpy as np
 from tosa_ref.conformance.generate.appendix_a import MIN_DOT_PRODUCTS
 from tosa_ref.conformance.generate.case import Case
 from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
-from tosa_ref.conformance.generate.recipes.dot_products import DotProduct
+from tosa_ref.conformance.generate.recipes.dot_products import ENDS, DotProduct
 from tosa_ref.conformance.generate.values import (
     combinations,
     extreme_values,
     summable_values,
     typed,
 )
-from tosa_ref.dtypes import Array, DType
+from tosa_ref.dtypes import BLOCK_SIZE, FP32, INT4, INT8, Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import convolution, pooling
+from tosa_ref.ops.signature import DRAFT, Row
 
 Source = Callable[[DType, Shape], Array]
 
@@ -85,7 +86,7 @@ class Window(Recipe):
         kernel, stride, dilation, *_ = zip(*axes, strict=True)
         every = {"kernel": kernel, "stride": stride, "dilation": dilation}
         every |= {"pad": pad, "out_pad": pad}
-        return {name: value for name, value in every.items() if name in self.node.attributes}
+        return {name: value for name, value in every.items() if self.takes(name)}
 
     def input_shape(self, geometry: Geometry) -> Shape:
         return geometry.batch, *(axis.size for axis in self.fitted(geometry)), geometry.channels
@@ -98,12 +99,33 @@ class Window(Recipe):
             k = k * axis.kernel + position % axis.kernel
         return np.asarray(k * channels + channel % channels)
 
+    def usual_choices(self) -> dict[str, Any]:
+        return {name: self.node.attributes[name].default for name in self.choices}
+
     def typical(self) -> Case:
         return self.on(_GEOMETRIES["asymmetric"], self.draw.plain)
 
     @scenario(_GEOMETRIES, per_row=9)
     def window(self, name: str) -> Case:
         return self.on(_GEOMETRIES[name], self.draw.plain)
+
+    def _network_windows(self) -> list[tuple[int, str, int, str]]:
+        """Each has a kernel of its own in some backend, which may forget the other attributes."""
+        if self.in_t not in (INT8, FP32) or INT4 in self.row.types:
+            return []
+        pool = self.takes("kernel")
+        sizes = [(2, 1), (2, 2), (3, 1), (3, 2), *[(1, 1), (1, 2), (5, 1)] * (not pool)]
+        kinds = ["valid", "before", "after", "same", *["dilated"] * self.takes("dilation")]
+        return [(k, "stride", s, kind) for k, s in sizes for kind in kinds[: 2 if k == 1 else None]]
+
+    @scenario(_network_windows, lambda r: r.choices == r.usual_choices())
+    def square(self, which: tuple[int, str, int, str]) -> Case:
+        kernel, _, stride, kind = which
+        half = max(kernel // 2, 1)
+        pads = {"valid": (0, 0), "before": (half, 0), "after": (0, half)}.get(kind, (half, half))
+        dilation = 1 + (kind == "dilated")
+        axes = [Axis(kernel, stride, dilation, *pads, steps) for steps in (2, 3, 4)]
+        return self.on(Geometry(axes, 1, 2, 1 + (stride == 1)), self.draw.plain)
 
     @scenario(range(9), per_row=1)
     def random_window(self, _: int) -> Case:
@@ -113,13 +135,13 @@ class Window(Recipe):
         return self.on(Geometry(axes, sizes[0], sizes[1], sizes[2]), self.draw.plain)
 
     def _limits(self) -> list[tuple[str, str]]:
-        names = [name for name in _LIMITS if name != "dilation" or name in self.node.attributes]
+        names = [name for name in _LIMITS if name != "dilation" or self.takes(name)]
         return [(name, axis) for name in names for axis in self.axis_names()]
 
     @scenario(_limits, per_row=1)
     def limit(self, which: tuple[str, str]) -> Case:
         far = _LIMITS[which[0]]
-        if which[0] == "pad" and "kernel" in self.node.attributes:  # a pool's must be larger
+        if which[0] == "pad" and self.takes("kernel"):  # a pool's must be larger
             far = far._replace(kernel=_MOST)
         axes = [far if axis == which[1] else Axis(steps=1) for axis in "dyx"]
         return self.on(Geometry(axes, 1, 1, 1), self.draw.plain)
@@ -138,7 +160,7 @@ class Window(Recipe):
         return self.broken(which[0], Axis(2, steps=1), stride=which[1])
 
     def _slides(self) -> bool:
-        return "pad" in self.node.attributes
+        return self.takes("pad")
 
     @illegal("pad-negative", axis_names, _slides)
     def before(self, name: str) -> Case:
@@ -161,7 +183,7 @@ class Window(Recipe):
         return self.lengthened(1 + self.axis_names().index(name))
 
 
-@covers(convolution.Convolution)
+@covers(convolution.DepthwiseConv2d)
 class Convolution(Window, DotProduct):
     def _is_depthwise(self) -> bool:
         return issubclass(self.node, convolution.DepthwiseConv2d)
@@ -201,6 +223,16 @@ class Convolution(Window, DotProduct):
         axes = [Axis(steps=1), Axis(side, steps=2), Axis(side, steps=3)]
         return self.on(Geometry(axes, 1, channels), self.heavy)
 
+    @scenario(ENDS, lambda r: not r.is_float(), per_row=3)
+    def every_product(self, ends: tuple[str, str]) -> Case:
+        """Even two such products overflow the type that holds one."""
+        case, source = (
+            self.on(Geometry([Axis(3, steps=2)] * 3, 1, 8), self.draw.plain),
+            self.at_ends(*ends),
+        )
+        data = (source(t.dtype, t.shape) for t in case.operands[:2])
+        return self.case(*data, case["bias"], **case.attributes)
+
     def appendix_case(self, s: int) -> Case:
         axes = [
             Axis(2, steps=2),
@@ -219,7 +251,7 @@ class Convolution(Window, DotProduct):
             **self.window_attributes(self.fitted(geometry)),
         )
 
-    @illegal("dilation-positive", Window.axis_names, lambda r: "dilation" in r.node.attributes)
+    @illegal("dilation-positive", Window.axis_names, lambda r: r.takes("dilation"))
     def dilation(self, name: str) -> Case:
         return self.broken(name, Axis(1), dilation=0)
 
@@ -236,8 +268,15 @@ class Convolution(Window, DotProduct):
         return case.resized(bias=(case["bias"].size + 1,))
 
 
+@covers(convolution.Conv2d)
+class DenseConvolution(Convolution):
+    @classmethod
+    def suits(cls, row: Row) -> bool:
+        return row.need.since < DRAFT
+
+
 @covers(convolution.TransposeConv2d)
-class TransposeConvolution(Convolution):
+class TransposeConvolution(DenseConvolution):
     def input_shape(self, geometry: Geometry) -> Shape:
         return geometry.batch, *(axis.steps for axis in self.fitted(geometry)), geometry.channels
 
@@ -253,6 +292,27 @@ class TransposeConvolution(Convolution):
     @illegal("out-pad-range", Window.axis_names)
     def whole_kernel_after(self, name: str) -> Case:
         return self.broken(name, Axis(2), before=2, after=-2)
+
+
+@covers(convolution.Conv2d)
+class MixedConvolution(Convolution):
+    """1.1 has hundreds of these rows, so each has one test."""
+
+    borrows = ("typical",)
+
+    @classmethod
+    def suits(cls, row: Row) -> bool:
+        return not DenseConvolution.suits(row)
+
+    @scenario(per_row=1)
+    def typical(self) -> Case:
+        axes = [Axis(steps=2), Axis(2, 1, 1, 1, 0, 2), Axis(1, 2, steps=2)]
+        return self.on(Geometry(axes, 1, 2 * BLOCK_SIZE, 3), self.draw.plain)
+
+
+@covers(convolution.TransposeConv2d)
+class MixedTransposeConvolution(MixedConvolution, TransposeConvolution):
+    pass
 
 
 @covers(pooling.Pool)
@@ -298,7 +358,7 @@ class Pool(Window):
         return self.broken(name, Axis(2, 1, 1, 1, 1), before=0, after=2)
 
 
-@covers(pooling.AvgPool2d)
+@covers(pooling.AvgPool2d, pooling.AvgPool2dAdaptive)
 class AveragePool(Pool, DotProduct):
     def extremes(self) -> Array:
         return summable_values(self.in_t)
@@ -307,6 +367,11 @@ class AveragePool(Pool, DotProduct):
     def long_sum(self) -> Case:
         self.zero_point_ends = "max", "max"
         return self.on(Geometry([Axis(23, steps=2), Axis(29, steps=1)]), self.heavy)
+
+    @scenario(["min", "max"], lambda r: not r.is_float())
+    def global_sum(self, end: str) -> Case:
+        source = self.at_ends(end, "max" if end == "min" else "min")
+        return self.on(Geometry([Axis(23, steps=1), Axis(29, steps=1)]), source)
 
     @scenario(when=lambda r: not r.is_float())
     def ties(self) -> Case:
