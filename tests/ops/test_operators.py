@@ -53,7 +53,9 @@ def test_type_row_agrees_with_the_oracle(op, row):
     case = next(filter(record.predictable, samples))
     graph, arrays = graph_of(record.declared(case))
     traverser = SubgraphTraverser(tosa_ref.load(tosa_ref.to_bytes(graph)), **record.options)
-    assert [node.row for node in traverser.program.nodes.values() if node.op == op] == [row]
+    # Variable operators are saved as IDENTITY.
+    own = SubgraphTraverser(graph, **record.options) if op.startswith("VARIABLE") else traverser
+    assert [node.row for node in own.program.nodes.values() if node.op == op] == [row]
     for result, wanted in zip(traverser.run(arrays).values(), record.expected(case), strict=True):
         record.compare(result, wanted, case)
 

@@ -75,9 +75,9 @@ def test_a_variable_brings_its_declaration_and_value():
     state = b.tosa.variable("state", (2,), "fp32", [1, 2])
     graph = b.build({"y": b.tosa.variable_read(state)})
     traverser, read = SubgraphTraverser(graph), positions(graph, "VARIABLE_READ")
-    part = reloaded(extract(traverser, read))
+    part = extract(traverser, read)
     assert ops(part) == ["VARIABLE", "VARIABLE_READ"]
-    assert tosa_ref.run(part)["y"].tolist() == [1, 2]
+    assert tosa_ref.run(reloaded(part))["y"].tolist() == [1, 2]
     part = reloaded(extract(traverser, read, variables={"state": np.float32([5, 6])}))
     assert tosa_ref.run(part)["y"].tolist() == [5, 6]
 
