@@ -205,7 +205,7 @@ def max_pool_of_only_nans_is_minus_infinity(node, right, x):
 
 
 def touches_padding(node):
-    rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in node.spans)
+    rows, columns = (np.subtract(*span.inside()[::-1]) for span in node.spans)
     return np.multiply.outer(rows, columns)[..., None] < np.prod(node.kernel)
 
 
@@ -216,7 +216,7 @@ def max_pool_pads_with_zeros(node, right, x):
 
 def _recounted(node, means, spans, zero_point):
     def counts(spans):
-        rows, columns = ([max(len(s.inside(i)), 1) for i in s.outputs] for s in spans)
+        rows, columns = (np.subtract(*span.inside()[::-1]).clip(1) for span in spans)
         return np.multiply.outer(rows, columns)[..., None]
 
     ratio = counts(node.spans) / (counts(spans) if spans else np.prod(node.kernel))

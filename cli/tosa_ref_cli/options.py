@@ -25,7 +25,9 @@ class Command(click.Command):
         spread: list[str] = []
         repeated, takes_value = "", False
         named = {name for name, p in options.items() if str(p.metavar).startswith("NAME=")}
-        for arg in args:
+        for arg, following in zip(args, [*args[1:], "--"], strict=False):
+            if arg == "--inputs" and following.startswith("--"):
+                continue  # what `--inputs {inputs}` becomes for a graph that has none
             if takes_value:
                 takes_value = False
             elif arg.startswith("-"):

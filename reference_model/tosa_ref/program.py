@@ -51,22 +51,25 @@ class Program:
 
     def run(self, inputs: list[Array], observer: Observer | None = None) -> list[Array]:
         values, frames = self.constants.copy(), self.state.frames
-        values.update(zip(self.block.inputs, inputs, strict=True))
+        for position, name in enumerate(self.block.inputs):  # `zip` would cost as much as an ADD
+            values[name] = inputs[position]
         for name in self.captures:
             values[name] = frames[-1][name]
         self._write_variables(self.inputs, values)
         frames.append(values)
+        value_of = values.__getitem__
         for position, node, reads, writes, last_uses in self.steps:
             try:
                 if reads:
                     self._read_variables(reads, values)
-                operands = [values[name] for name in node.operator.inputs]
+                operands = [*map(value_of, node.operator.inputs)]
                 results = node.run(operands)
             except (TosaError, MemoryError) as error:
                 failure = error if isinstance(error, TosaError) else LimitError("ran out of memory")
                 locate(failure, self.block, position)
                 raise failure from failure.__cause__
-            values.update(zip(node.operator.outputs, results, strict=False))
+            for index, result in enumerate(results):
+                values[node.operator.outputs[index]] = result
             if writes and results:
                 self._write_variables(writes, values)
             if observer:
@@ -75,7 +78,7 @@ class Program:
                 del values[name]
         frames.pop()
         self._read_variables(self.outputs, values)
-        return [values[name] for name in self.block.outputs]
+        return [*map(value_of, self.block.outputs)]
 
     def _read_variables(self, tensors: list[Tensor], values: dict[str, Array]) -> None:
         for tensor in tensors:

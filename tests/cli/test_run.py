@@ -338,3 +338,10 @@ def test_out_of_memory():
     )
     assert code == 3 and "out of memory" in err and "Traceback" not in err
     assert not Path("y.npy").exists()
+
+
+def test_inputs_may_be_empty_as_a_command_template_leaves_it(tmp_path):
+    b = tosa_ref.Builder()
+    tosa_ref.save(b.build({"y": b.const([1, 2])}), tmp_path / "g.tosa")
+    assert cli("--graph", tmp_path / "g.tosa", "--inputs", "--output-dir", tmp_path).code == 0
+    assert np.load(tmp_path / "y.npy").tolist() == [1, 2]

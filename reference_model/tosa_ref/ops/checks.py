@@ -37,7 +37,7 @@ def require_none(failed: Array, rule: str, problem: str, detail: str, *operands:
 
 
 def require_within(values: Array, low: int, high: int, rule: str, problem: str) -> None:
-    if values.min() < low or values.max() > high:
+    if np.minimum.reduce(values, None) < low or np.maximum.reduce(values, None) > high:
         detail = f"{{}} is outside {low}..{high}"
         require_none((values < low) | (values > high), rule, problem, detail, values)
 

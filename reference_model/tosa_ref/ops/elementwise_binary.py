@@ -230,10 +230,15 @@ class Table(Elementwise):
 
 def _apply_lookup(table: Array, values: Array) -> Array:
     """Interpolate between the two entries that the top 9 bits choose, by the low 7."""
-    index = (values >> 7) + 256
-    slope = np.diff(table).take(index)
-    require_within(
-        slope, INT16.min, INT16.max, "table-slope", "meets too steep a step in its table"
-    )
-    result: Array = (table.take(index) << 7) + slope * (values & 0x7F)
-    return result
+    bases, slopes = table << 7, np.diff(table)
+    if slopes.min() < INT16.min or slopes.max() > INT16.max:
+        problem = "meets too steep a step in its table"
+        met = slopes.take((values >> 7) + 256)
+        require_within(met, INT16.min, INT16.max, "table-slope", problem)
+
+    def interpolate(chunk: Array) -> Array:
+        index = ((chunk >> 7) + 256).astype(np.intp)
+        result: Array = bases.take(index) + slopes.take(index) * (chunk & 0x7F)
+        return result
+
+    return numerics.map_chunks(interpolate, values, table.dtype)

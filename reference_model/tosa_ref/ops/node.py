@@ -99,8 +99,10 @@ class GraphNode:
     def run(self, inputs: list[Array]) -> list[Array]:
         if self.dynamic:
             self.check_values(inputs)
-        results = self.eval(*inputs)
-        return list(map(convert, map(np.asarray, results), self._storages))
+        results = list(self.eval(*inputs))
+        for index, result in enumerate(results):
+            results[index] = convert(np.asarray(result), self._storages[index])
+        return results
 
     def prepared(self, prepare: Callable[..., P], *operands: Array) -> P:
         """`prepare(*operands)`, for the inputs after the first. Kept, if they are small constants.

@@ -39,7 +39,7 @@ def unsigned(values: Array) -> Array:
 def apply_add(a: Array, b: Array, dtype: DType) -> Array:
     total: Array = widen(a) + widen(b)
     if dtype.is_integer:
-        wrapped = (a ^ total) & (b ^ total) < 0  # the sign differs from that of both terms
+        wrapped = (total < a) != (b < 0)
         require_none(wrapped, "overflow", f"overflows {dtype.name}", "{} + {}", a, b)
     return total
 
@@ -47,7 +47,7 @@ def apply_add(a: Array, b: Array, dtype: DType) -> Array:
 def apply_sub(a: Array, b: Array, dtype: DType) -> Array:
     difference: Array = widen(a) - widen(b)
     if dtype.is_integer:
-        wrapped = (a ^ b) & (a ^ difference) < 0
+        wrapped = (difference > a) != (b < 0)
         require_none(wrapped, "overflow", f"overflows {dtype.name}", "{} - {}", a, b)
     return difference
 
@@ -93,6 +93,8 @@ def chunks(length: int, width: int = 1) -> Iterator[slice]:
 
 def map_chunks(function: Callable[[Array], Array], values: Array, dtype: np.dtype[Any]) -> Array:
     """An elementwise function of several steps, in little memory and within the cache."""
+    if values.size <= CHUNK:
+        return convert(function(values.reshape(-1)), dtype).reshape(values.shape)
     flat, result = values.reshape(-1), np.empty(values.size, dtype)
     for chunk in chunks(flat.size):
         assign(result[chunk], function(flat[chunk]))

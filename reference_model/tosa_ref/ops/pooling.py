@@ -83,7 +83,7 @@ class AvgPool2d(Pool):
         ones = np.broadcast_to(np.ones(1, accumulator.work), (*self.kernel, input.shape[3], 1))
         shapes, bias = (input.shape, self.outputs[0].shape), np.zeros(1)
         sums = Correlation(Depthwise, accumulator, shapes, spans, ones, bias, zero_point)
-        rows, columns = ([len(span.inside(i)) for i in span.outputs] for span in self.spans)
+        rows, columns = (stops - starts for starts, stops in (span.inside() for span in self.spans))
         return sums, np.multiply.outer(rows, columns)[..., None]  # padding does not count
 
     @property

@@ -40,24 +40,29 @@ class Span(NamedTuple):
         start, stop = self.extent
         return max(0, -start, stop - self.size)
 
-    def inside(self, i: int) -> range:
-        """Which of the taps of the i-th output meet the input."""
-        position, step = self.first + i * self.stride, abs(self.dilation)
+    def inside(self) -> tuple[Array, Array]:
+        """For each output, where the taps that meet the input start and stop."""
+        positions, step = (
+            self.first + np.arange(len(self.outputs)) * self.stride,
+            abs(self.dilation),
+        )
         if self.dilation < 0:
-            position = self.size - 1 - position
-        start, stop = -(position // step), (self.size - 1 - position) // step + 1
-        return range(max(start, 0), min(stop, len(self.taps)))
+            positions = self.size - 1 - positions
+        starts, stops = -(positions // step), (self.size - 1 - positions) // step + 1
+        return np.maximum(starts, 0), np.minimum(stops, len(self.taps))
 
     def without_padding(self) -> Iterator["Span"]:
         """The same work in parts that read no padding. Outputs that read nothing else drop out."""
-        for taps, group in itertools.groupby(range(len(self.outputs)), self.inside):
-            run = list(group)
-            if taps:
+        done = 0
+        for (start, stop), run in itertools.groupby(np.transpose(self.inside()).tolist()):
+            count = len(list(run))
+            if start < stop:
                 yield self._replace(
-                    outputs=self.outputs[run[0] : run[-1] + 1],
-                    taps=self.taps[taps.start : taps.stop],
-                    first=self.first + run[0] * self.stride + taps.start * self.dilation,
+                    outputs=self.outputs[done : done + count],
+                    taps=self.taps[start:stop],
+                    first=self.first + done * self.stride + start * self.dilation,
                 )
+            done += count
 
 
 Region = tuple[Span, ...]  # one span for each spatial axis
