@@ -135,3 +135,15 @@ def test_arms_runner_accepts_our_tests(arm, tmp_path):
     folders = [tmp_path / "suite" / test.path for test in tests]
     outcomes = run(arm, Namespace(drop_in=False, jobs=1), folders[::2], tmp_path)
     assert outcomes == {"passed": len(folders[::2])}
+
+
+def test_arms_runner_accepts_our_block_scaled_tests(arm, tmp_path):
+    from tools.conformance import run
+
+    ops = ["CAST", "CAST_FROM_BLOCK_SCALED", "CAST_TO_BLOCK_SCALED", "RESIZE", "SLICE"]
+    every = plan(ops=ops, extensions=["mx-common", "mx-int8"], spec="1.1", size="smoke")
+    tests = [test for test in every if "mxint8" in test.name and not test.rule]
+    assert {test.op for test in tests} == set(ops)
+    write_suite(tmp_path / "suite", tests)
+    folders = [tmp_path / "suite" / test.path for test in tests]
+    assert run(arm, Namespace(drop_in=False, jobs=1), folders, tmp_path) == {"passed": len(tests)}

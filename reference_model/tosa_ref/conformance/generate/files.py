@@ -19,7 +19,7 @@ from tosa_ref.errors import IllegalGraphError, TosaError
 from tosa_ref.formats.files import Chunks
 from tosa_ref.formats.npy import npy_files
 from tosa_ref.graph import Graph, Version
-from tosa_ref.ops.accuracy import EXACT, DotProduct
+from tosa_ref.ops.accuracy import EXACT, DotProduct, ScaledUlp
 from tosa_ref.target import EXTENSIONS, PROFILES, SPECS
 from tosa_ref.traverser import SubgraphTraverser
 
@@ -68,14 +68,15 @@ def _positive(test: PlannedTest, vector: Vector) -> dict[str, Chunks]:
     expectations = {name: _for_data_set(reference[name], data_set) for name in results}
     limits = {}
     for name, (tensor, rule, allowed, bounds) in expectations.items():
-        if rule is not EXACT and tensor.dtype.element and bounds is not None:  # those are scales
+        # The bounds of block-scaled values are their scales, which files hold in another place.
+        if rule is not EXACT and tensor.dtype.element and bounds is not None:
             limits[f"precise_{name}"] = join(allowed.reference, bounds[..., ::BLOCK_SIZE])
         elif rule is not EXACT:
             precise = allowed.reference
             limits[f"precise_{name}"] = (
                 precise if tensor.dtype.is_float else typed(precise, tensor.dtype)
             )
-        if bounds is not None and not tensor.dtype.element:
+        if bounds is not None and not (tensor.dtype.element or isinstance(rule, ScaledUlp)):
             limits[f"bounds_{name}"] = bounds
     fields = _details(test, graph, any(name.startswith("bounds_") for name in limits))
     fields["meta"] = {"compliance": compliance_metadata(expectations)}
