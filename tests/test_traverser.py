@@ -370,3 +370,14 @@ def test_custom_operator_cannot_break_the_rules(function):
     with pytest.raises(InputError, match="CUSTOM #0"):
         run_custom(function, given)
     assert np.array_equal(given, X)
+
+
+def test_a_body_has_unknown_sizes_only_if_the_graph_does():
+    b = tosa_ref.Builder()
+    model = b.build(b.tosa.cond_if(True, [b.input("x", (1,), "fp32")], b.tosa.abs, b.tosa.exp))
+    body = model.blocks[model.main.operators[-1].attributes["else_graph"]]
+    body.tensors[body.inputs[0]].shape = (-1,)
+    with pytest.raises(tosa_ref.IllegalGraphError, match="body-inputs"):
+        tosa_ref.run(model, [np.float32([-2])])
+    model.main.tensors["x"].shape = (-1,)
+    assert [*tosa_ref.run(model, [np.float32([-2])]).values()] == [2]

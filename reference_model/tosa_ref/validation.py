@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -110,10 +111,7 @@ class Validator:
 
     def _inputs(self, block: Block, given: list[Tensor], known: dict[str, Tensor]) -> list[Tensor]:
         declared = declared_inputs(block)
-        matches = len(given) == len(declared) and all(
-            own.dtype is other.dtype and own.admits(other.shape)
-            for own, other in zip(declared, given, strict=True)
-        )
+        matches = len(given) == len(declared) and all(map(self._takes, declared, given))
         types = [tensor.type for tensor in given], block.name, [tensor.type for tensor in declared]
         error_if(not matches, "body-inputs", "passes {} to {!r}, which takes {}", *types)
         for own, other in zip(declared, given, strict=True):
@@ -124,6 +122,16 @@ class Validator:
                 error.message = f"the graph {error.message}"
                 self._level_failure = self._level_failure or error
         return [known[name] for name in block.inputs]
+
+    def _takes(self, own: Tensor, given: Tensor) -> bool:
+        """A size of -1 stands for one of the graph's inputs. If they have none, it is wrong."""
+        if UNKNOWN_SIZE in own.shape and not self._has_dynamic_inputs:
+            return False
+        return own.dtype is given.dtype and own.admits(given.shape)
+
+    @cached_property
+    def _has_dynamic_inputs(self) -> bool:
+        return any(tensor.is_dynamic for tensor in self.graph.inputs)
 
     def _add_operator(self, program: Program, position: int) -> None:
         block, known = program.block, program.tensors
