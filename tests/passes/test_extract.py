@@ -116,3 +116,14 @@ def test_arm_runs_a_part_of_a_dynamic_model_with_its_intermediates(shared, arm, 
     code, results = arm.run(part, list(inputs.values()), tmp_path)
     assert code == 0
     assert all(np.array_equal(results[name], expected[name]) for name in expected)
+
+
+def test_control_flow_from_a_dynamic_graph_stays_legal():
+    b = tosa_ref.Builder()
+    graph = b.build(b.tosa.cond_if(True, [b.input("x", (1,), "fp32")], b.tosa.abs, b.tosa.exp))
+    for block in graph.blocks.values():
+        for name in (*block.inputs, *block.outputs):
+            block.tensors[name].shape = (-1,)
+    traverser = tosa_ref.SubgraphTraverser(graph, shapes={"x": (2,)})
+    part = extract(traverser, [len(graph.main.operators) - 1])
+    assert [y.tolist() for y in tosa_ref.run(part, [np.float32([-2, 3])]).values()] == [[2, 3]]

@@ -97,7 +97,10 @@ class _Part:
         while waiting:
             if (name := waiting.pop()) not in self.blocks:
                 block = self.graph.blocks[name]
-                self.blocks[name] = replace(block, tensors=dict(block.tensors))
+                # The part's inputs are static, so a body may not have a -1 among its own.
+                dynamic = (t for t in map(block.tensors.get, block.inputs) if t and t.is_dynamic)
+                any_shape = {t.name: replace(t, shape=(), unranked=True) for t in dynamic}
+                self.blocks[name] = replace(block, tensors=block.tensors | any_shape)
                 waiting += [body for inner in block.operators for body in body_names(inner)]
 
     def _bring_variables(self) -> None:
