@@ -1,7 +1,11 @@
 import json
 import os
 import pickle
+import signal
+import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +13,7 @@ import pytest
 import tosa_ref
 from tests.conformance.small_suite import X, binary, function, is_gone, script, wait_until
 from tosa_ref.conformance.backends import BackendError, Status, parse_backend
+from tosa_ref.conformance.backends.processes import run_process
 from tosa_ref.conformance.folders import write_test
 
 SUB, INPUTS = binary("sub", "int32"), [3 * X, X]
@@ -156,3 +161,22 @@ def test_iree(arm, dtype, monkeypatch):
     assert outcome.results["y"].view(storage).tolist() == [[0, 2, 4], [6, 8, 10]]
     graph.main.tensors["y"].shape = (2, 4)
     assert backend.run_graph(graph, INPUTS).status is Status.REJECTED
+
+
+@posix
+def test_an_interrupt_while_a_backend_starts_does_not_lose_it(monkeypatch, request):
+    popen, children = subprocess.Popen, []
+    # A job that a shell starts in the background ignores SIGINT.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+
+    def interrupted(*arguments, **options):
+        children.append(popen(*arguments, **options))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.1)
+        return children[0]
+
+    monkeypatch.setattr(subprocess, "Popen", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run_process(["sleep", "60"], 60, {})
+    assert children[0].returncode == -signal.SIGKILL

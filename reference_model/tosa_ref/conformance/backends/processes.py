@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
@@ -133,9 +134,25 @@ class Process:
 
 def run_process(arguments: Sequence[str], timeout: float, env: Mapping[str, str]) -> Ending:
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    process = Process(arguments, env, **pipes)
-    with process.limit(timeout):
-        return process.finish()
+    started: Future[Process] = Future()
+
+    def start() -> None:
+        if started.set_running_or_notify_cancel():
+            try:
+                started.set_result(Process(arguments, env, **pipes))
+            except Exception as error:
+                started.set_exception(error)
+
+    try:
+        # An interrupt while the child starts would lose it, and other threads get no interrupts.
+        threading.Thread(target=start).start()
+        with started.result().limit(timeout):
+            return started.result().finish()
+    except KeyboardInterrupt:
+        if not started.cancel() and not started.exception():
+            started.result().kill()
+            started.result().finish()
+        raise
 
 
 def kill_descendants(pid: int) -> None:
