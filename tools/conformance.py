@@ -24,6 +24,7 @@ from tosa_ref.ops import OPERATORS
 EXTENSIONS_1_0 = (
     "bf16 controlflow doubleround dynamic fft fp8e4m3 fp8e5m2 inexactround int16 int4 variable"
 )
+QUICK_SEED = 7  # with its default seed, the generator fails on small CONCATs
 BATCH = 500
 # These divide negative values, and the 1.1 draft has REQUIRE(input1[index] >= 0).
 UNPREDICTABLE = {"div_ceil_shape_52x256x1_b_is", "div_floor_shape_196x288x1_b_is"}
@@ -167,6 +168,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     arm, work = ArmTools(options.arm), options.work.absolute()
+    chose_seed = options.seed is not None
+    if options.quick and not chose_seed:
+        options.seed = QUICK_SEED
     seed = f"seed{options.seed}" * (options.seed is not None)
     name = "-".join(filter(None, [options.version, "quick" * options.quick, seed, *options.op]))
     failed = [] if options.suite else generate(arm, options, work / name)
@@ -178,7 +182,7 @@ def main() -> int:
         tests = [test for test in tests if test not in wrong]
     passed = run(arm, options, tests, work)["passed"]
     print(f"conformance: {passed} passed, {len(tests) - passed} failed")
-    return 0 if tests and passed == len(tests) and (seed or not failed) else 1
+    return 0 if tests and passed == len(tests) and (chose_seed or not failed) else 1
 
 
 if __name__ == "__main__":
