@@ -37,7 +37,11 @@ class Allowance(NamedTuple):
     def allowed_error(self, result: Array) -> Array:
         """How far from the reference, on the side of `result`, a result may be."""
         limit = fp64(np.where(result < self.reference, self.low, self.high))
-        return np.where(limit == self.reference, 0.0, np.abs(limit - self.reference))
+        reached = limit == self.reference  # as two infinities may be
+        limit -= self.reference
+        limit[reached] = 0
+        error: Array = np.abs(limit, out=limit)
+        return error
 
 
 def may_flush(dtype: DType) -> bool:
@@ -107,7 +111,8 @@ def ulp(dtype: DType, reference: Array) -> Array:
 
 def dot_product_unit(dtype: DType, bounds: Array) -> Array:
     """What the errors of a dot product are measured in: one rounding of its largest sum."""
-    unit: Array = np.maximum(bounds * 2.0 ** (-1 - dtype.normal_frac), dtype.normal_min)
+    unit = np.asarray(bounds * 2.0 ** (-1 - dtype.normal_frac))
+    unit[unit < dtype.normal_min] = dtype.normal_min
     return unit
 
 
@@ -182,9 +187,11 @@ def _dot_product(
     largest = bounds * (1 + rule.abs_bound * 2.0 ** (-1 - dtype.normal_frac))
     is_nan = np.isnan(reference)
     unlimited = ~np.isfinite(convert(np.asarray(largest), dtype.numpy)) & ~is_nan
-    error = np.where(bounds == 0, 0.0, rule.abs_bound * dot_product_unit(dtype, bounds))
-    low = np.where(unlimited, -np.inf, reference - error)
-    high = np.where(unlimited, np.inf, reference + error)
+    error = dot_product_unit(dtype, bounds)
+    error *= rule.abs_bound
+    error[bounds == 0] = 0
+    low, high = np.asarray(reference - error), np.add(reference, error, out=error)
+    low[unlimited], high[unlimited] = -np.inf, np.inf
     return Allowance(reference, low, high, nan=is_nan | unlimited)
 
 

@@ -191,8 +191,9 @@ def _judge_elements(judgement: Judgement, values: Array, allowed: Allowance) -> 
     judgement.failures = int(np.count_nonzero(failed))
     if not judgement.failures and (allowed.low is allowed.high or values.dtype.kind != "f"):
         return
-    errors = np.abs(values.astype(np.float64) - allowed.reference)
-    errors = np.maximum(errors, failed * (values.dtype.kind == "i"))  # fp64 cannot part all int64s
+    errors = np.abs(np.subtract(values, allowed.reference, dtype=np.float64))
+    if values.dtype.kind == "i":
+        errors = np.maximum(errors, failed)  # fp64 cannot part all int64s
     limits = allowed.allowed_error(values)
     shares = np.asarray(errors / limits)
     if not judgement.failures:  # a share above 1 is then an allowed flush or overflow

@@ -101,7 +101,9 @@ def _absolute_sums(values: Array, width: int) -> tuple[Array, Array]:
     series = np.fft.fft(np.abs([np.cos(angles), np.sin(angles)])).real / steps
     spectrum = np.fft.fft2(np.where(finite, values, 0)).real
     sums = np.zeros((2, len(values), h, width))
-    for multiple in range(0, steps, 2):  # the period is half a turn, so odd terms vanish
+    # The period is half a turn, so odd terms vanish, and the later half of the terms mirrors these.
+    series[:, 1 : (steps + 1) // 2] *= 2
+    for multiple in range(0, steps // 2 + 1, 2):
         terms = spectrum[:, multiple * np.arange(h) % h][..., multiple * np.arange(width) % w]
         sums += series[:, multiple, None, None, None] * terms
     # No cosine here is exactly 0, but a sine can be, and 0 times an infinity is NaN.
