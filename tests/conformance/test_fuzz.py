@@ -7,6 +7,7 @@ import tosa_ref
 from tests.conformance import planted
 from tosa_ref.conformance.fuzz import GraphSource, fuzz
 from tosa_ref.conformance.verify import verify
+from tosa_ref.dtypes import INT48
 from tosa_ref.formats.graph_file import to_bytes
 from tosa_ref.ops import OPERATORS
 from tosa_ref.target import Target
@@ -41,6 +42,23 @@ def test_graphs_stay_within_their_target(target):
     source = GraphSource(target)
     for number in range(60):
         tosa_ref.run(*source.graph(5, number), target=target)
+
+
+def test_all_extensions_are_those_of_the_chosen_profile():
+    source = GraphSource(Target("1.0", ["PRO-INT"], ["all"]))
+    graphs = (source.graph(0, number)[0] for number in range(40))
+    types = {tensor.dtype for graph in graphs for tensor in graph.main.tensors.values()}
+    assert INT48 in types
+    assert not any(dtype.is_float for dtype in types)
+
+
+@pytest.mark.parametrize(
+    ("profile", "extensions", "message"),
+    [("none", [], "name a profile"), ("PRO-INT", ["EXT-BF16"], "EXT-BF16 extends PRO-FP")],
+)
+def test_a_target_that_no_backend_can_have_is_an_error(profile, extensions, message):
+    with pytest.raises(tosa_ref.InputError, match=message):
+        GraphSource(Target("1.0", [profile], extensions))
 
 
 def test_a_later_version_gives_the_same_graphs():

@@ -22,7 +22,7 @@ from tosa_ref.conformance.generate.appendix_a import (
 )
 from tosa_ref.conformance.generate.draw import Draw
 from tosa_ref.conformance.generate.files import files_of, requirements
-from tosa_ref.conformance.generate.recipe import required_attributes
+from tosa_ref.conformance.generate.scope import required_attributes
 from tosa_ref.dtypes import DTYPES
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import IllegalGraphError, InputError

@@ -7,8 +7,9 @@ from contextlib import suppress
 import numpy as np
 
 from tosa_ref.builder import Builder
-from tosa_ref.conformance.fuzz.recipes import Call, apply, reshaped, type_in_row
+from tosa_ref.conformance.fuzz.recipes import Call, apply, reshaped
 from tosa_ref.conformance.fuzz.sketch import Item, Sketch, UnsuitableError, any_value
+from tosa_ref.conformance.generate.scope import TypedOperator, usable
 from tosa_ref.dtypes import BOOL, FP32, INT8, INT32, SHAPE, Array, DType
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import TosaError
@@ -48,15 +49,13 @@ class GraphSource:
 
     def __init__(self, target: Target | None = None) -> None:
         # The recipes are those of TOSA 1.0, whatever more the target allows.
-        given = target or Target()
-        features = sorted(given.profiles), sorted(given.extensions) or ["none"]
-        self.target = Target(SPECS[0], *features, given.level.name)
+        self.target = usable(target or Target(), SPECS[0])
         # By the type of the first operand, the operators that take it and their rows.
         self._rows: dict[DType, dict[str, list[Row]]] = defaultdict(dict)
         for op, node in sorted(OPERATORS.items()):
             for row in node.signature.types if _takes_a_tensor(node) else ():
                 if self.target.meets(row.need):
-                    dtype = type_in_row(node, row, node.signature.inputs[0])
+                    dtype = TypedOperator(node, node.signature, row).input_t(0)
                     self._rows[dtype].setdefault(op, []).append(row)
         # The more operators take a type, the more graphs start from it.
         self._types = [t for t, ops in self._rows.items() for _ in ops]

@@ -11,6 +11,7 @@ import numpy as np
 
 from tosa_ref.builder.quantization import multiplier_and_shift
 from tosa_ref.conformance.fuzz.sketch import Item, Sketch
+from tosa_ref.conformance.generate.scope import TypedOperator, attribute_choices
 from tosa_ref.dtypes import INT8, INT16, INT32, SHAPE, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import OPERATORS
@@ -18,32 +19,22 @@ from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Argument, Row
 
 
-def type_in_row(node: type[GraphNode], row: Row, argument: Argument) -> DType:
-    dtype = argument.dtype
-    assert dtype is not None
-    return row.types[node.signature.columns.index(dtype)] if isinstance(dtype, str) else dtype
-
-
-class Call:
-    """One operator to add to a sketch, with its row of types."""
+class Call(TypedOperator):
+    """One operator to add to a sketch."""
 
     def __init__(self, sketch: Sketch, node: type[GraphNode], row: Row) -> None:
-        self.sketch, self.node, self.random = sketch, node, sketch.random
-        self.row, self.out_t = row, type_in_row(node, row, node.signature.outputs[0])
-
-    def dtype(self, position: int) -> DType:
-        return type_in_row(self.node, self.row, self.node.signature.inputs[position])
+        super().__init__(node, node.signature, row)
+        self.sketch, self.random = sketch, sketch.random
 
     def __call__(self, *operands: Item, **attributes: Any) -> Item:
         """Add the operator. Trailing zero points, flags, modes and an axis are drawn here."""
-        rest = range(len(operands), len(self.node.signature.inputs))
-        operands += tuple(self.zero_point(self.dtype(position)) for position in rest)
-        declared = {name: a for name, a in self.node.attributes.items() if not a.optional}
-        drawn = {name: self.random.choice(a.choices) for name, a in declared.items() if a.choices}
-        if "axis" in declared:
+        operands += tuple(map(self.zero_point, self.signature.inputs[len(operands) :]))
+        choices = attribute_choices(self.node)
+        drawn = {name: self.random.choice(values) for name, values in choices.items()}
+        if "axis" in self.node.attributes:
             drawn["axis"] = self.random.randrange(len(operands[0].shape))
-        if "acc_type" in declared:
-            drawn["acc_type"] = self.row.types[self.node.signature.columns.index("acc_t")]
+        if self.acc_t:
+            drawn["acc_type"] = self.acc_t
         return self.sketch.add(self.node.op, operands, self.out_t, **drawn | attributes)
 
     def constant(self, values: Any, dtype: DType) -> Item:
@@ -52,7 +43,8 @@ class Call:
             values, dtype, 0.02 * ("EXT-DYNAMIC" in self.sketch.target.features)
         )
 
-    def zero_point(self, dtype: DType) -> Item:
+    def zero_point(self, argument: Argument) -> Item:
+        dtype = self.dtype(argument)
         choices = (0, -128, 127, self.random.randint(-128, 127), self.random.randint(-8, 8))
         return self.constant([self.random.choice(choices) if dtype is INT8 else 0], dtype)
 
@@ -83,10 +75,8 @@ def apply(call: Call, x: Item) -> Item:
 
 
 def _from_signature(call: Call, x: Item) -> Item:
-    others = [
-        i for i, argument in enumerate(call.node.signature.inputs) if i and not argument.constant
-    ]
-    operands = [x, *(call.sketch.like(call.broadcast(x.shape), call.dtype(i)) for i in others)]
+    others = [call.dtype(a) for a in call.signature.inputs[1:] if not a.constant]
+    operands = [x, *(call.sketch.like(call.broadcast(x.shape), dtype) for dtype in others)]
     if len(operands) == 2 and x.dtype is operands[1].dtype:
         call.random.shuffle(operands)
     return call(*operands)
@@ -144,7 +134,7 @@ def _clamp(call: Call, x: Item) -> Item:
 
 @recipe("TABLE")
 def _table(call: Call, x: Item) -> Item:
-    dtype = call.dtype(1)
+    dtype = call.input_t(1)
     # The steps of an interpolated table must fit int16.
     size, most = (513, 1 << 14) if dtype is INT16 else (256, 128)
     return call(x, call.constant(call.sketch.rng.integers(-most, most, size), dtype))
@@ -152,7 +142,7 @@ def _table(call: Call, x: Item) -> Item:
 
 @recipe("RESCALE")
 def _rescale(call: Call, x: Item) -> Item:
-    sketch, out_t, mul_t = call.sketch, call.out_t, call.dtype(1)
+    sketch, out_t, mul_t = call.sketch, call.out_t, call.input_t(1)
     per_channel = bool(x.shape) and sketch.chance(0.4)
     largest = max(np.abs(x.data.astype(np.int64)).max(), 128 if x.dtype is INT8 else 1)
     scale = 2.0 ** min(out_t.bits - 1, 20) / largest
@@ -194,7 +184,7 @@ def _window(call: Call, sizes: Shape, pooling: bool) -> dict[str, list[int]]:
 
 def _convolve(call: Call, x: Item, weights: Shape, channels: int, **attributes: Any) -> Item:
     bias = call.sketch.fresh((call.random.choice((1, channels, channels)),), call.out_t, 0.1)
-    return call(x, call.sketch.fresh(weights, call.dtype(1), 0.15), bias, **attributes)
+    return call(x, call.sketch.fresh(weights, call.input_t(1), 0.15), bias, **attributes)
 
 
 @recipe("CONV2D", "CONV3D")
@@ -229,7 +219,7 @@ def _pool(call: Call, x: Item) -> Item:
 @recipe("MATMUL")
 def _matmul(call: Call, x: Item) -> Item:
     x = x if len(x.shape) == 3 else reshaped(call.sketch, x, 3)  # other ranks need 1.1
-    return call(x, call.sketch.like((x.shape[0], x.shape[2], call.sketch.size()), call.dtype(1)))
+    return call(x, call.sketch.like((x.shape[0], x.shape[2], call.sketch.size()), call.input_t(1)))
 
 
 @recipe("FFT2D", "RFFT2D")
@@ -237,7 +227,7 @@ def _fft(call: Call, x: Item) -> Item:
     sizes = x.shape[0], *(1 << (size.bit_length() - 1) for size in x.shape[1:])
     if sizes != x.shape:
         x = call.sketch.add("SLICE", [x, call.shape([0, 0, 0]), call.shape(sizes)])
-    return call(x, *(call.sketch.like(sizes, x.dtype) for _ in call.node.signature.inputs[1:]))
+    return call(x, *(call.sketch.like(sizes, x.dtype) for _ in call.signature.inputs[1:]))
 
 
 @recipe("RESIZE")
@@ -307,7 +297,7 @@ def _transpose(call: Call, x: Item) -> Item:
 @recipe("GATHER")
 def _gather(call: Call, x: Item) -> Item:
     indices = call.sketch.rng.integers(0, x.shape[1], (x.shape[0], call.sketch.size()))
-    return call(x, call.sketch.leaf(indices, call.dtype(1), 0.4))
+    return call(x, call.sketch.leaf(indices, call.input_t(1), 0.4))
 
 
 @recipe("SCATTER")
@@ -316,4 +306,4 @@ def _scatter(call: Call, x: Item) -> Item:
     width = call.random.randint(1, k)
     indices = [call.random.sample(range(k), width) for _ in range(n)]
     updates = call.sketch.like((n, width, c), x.dtype)
-    return call(x, call.sketch.leaf(indices, call.dtype(1), 0.4), updates)
+    return call(x, call.sketch.leaf(indices, call.input_t(1), 0.4), updates)

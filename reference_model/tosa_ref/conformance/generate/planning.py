@@ -11,15 +11,15 @@ from tosa_ref.conformance.generate.draw import Draw
 from tosa_ref.conformance.generate.recipe import (
     BaseRecipe,
     Scenario,
-    required_attributes,
     scenarios,
 )
 from tosa_ref.conformance.generate.recipes import recipes_for
+from tosa_ref.conformance.generate.scope import attribute_choices, usable
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Row
-from tosa_ref.target import EXTENSIONS, SPECS, Need, Target
+from tosa_ref.target import SPECS, Need, Target
 
 SIZES = ("smoke", "standard", "full")
 
@@ -62,26 +62,14 @@ def plan(
     """The tests of `ops`, or of every operator, that the profiles and extensions allow."""
     if size not in SIZES:
         raise InputError(f"the size {size!r} is not one of {', '.join(SIZES)}")
-    target, named = _target(spec, profiles, extensions), _operators(ops)
+    target, named = usable(Target(spec, profiles, extensions), spec), _operators(ops)
     tests: dict[str, PlannedTest] = {}
     for node in named or OPERATORS.values():
         found = list(_operator_tests(node, target, size))
         if named and not found:
             raise InputError(_why_none(node, target))
         tests.update((test.name, test) for test in found)
-    if not tests:
-        raise InputError("no test suits these options: name a profile")
     return sorted(tests.values(), key=lambda test: test.path)
-
-
-def _target(spec: str, profiles: Iterable[str], extensions: Iterable[str]) -> Target:
-    """Without the extensions of profiles that are not chosen."""
-    given = Target(spec, profiles, extensions)
-    usable = [name for name in given.extensions if given.profiles.intersection(EXTENSIONS[name])]
-    if given.extensions != set(EXTENSIONS) and (unusable := given.extensions.difference(usable)):
-        name = min(unusable)
-        raise InputError(f"{name} extends {' or '.join(EXTENSIONS[name])}, which is not chosen")
-    return Target(spec, given.profiles or ["none"], usable or ["none"])
 
 
 def _operators(ops: Iterable[str]) -> list[type[GraphNode]]:
@@ -142,7 +130,7 @@ def _recipes(
     recipe: type[BaseRecipe], node: type[GraphNode], row: Row, target: Target
 ) -> list[BaseRecipe]:
     """One for each legal combination of the attributes' choices."""
-    choices = {name: a.choices for name, a in required_attributes(node).items() if a.choices}
+    choices = attribute_choices(node)
     every = (
         recipe(node, row, dict(zip(choices, values, strict=True)), _NO_DRAW)
         for values in itertools.product(*choices.values())

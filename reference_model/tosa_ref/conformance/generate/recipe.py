@@ -12,9 +12,10 @@ import numpy as np
 
 from tosa_ref.conformance.generate.case import Case, Vector, operand
 from tosa_ref.conformance.generate.draw import Draw
+from tosa_ref.conformance.generate.scope import TypedOperator, required_attributes
 from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, SHAPE, DType
 from tosa_ref.graph import Tensor
-from tosa_ref.ops.attributes import REQUIRED, Attribute
+from tosa_ref.ops.attributes import REQUIRED
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import ANY_PROFILE, Argument, Row, Signature, expand
 from tosa_ref.target import LEVELS, SPECS, Need
@@ -113,16 +114,11 @@ def scenarios(recipe: type["BaseRecipe"]) -> dict[str, Scenario]:
     }
 
 
-def required_attributes(node: type[GraphNode]) -> dict[str, Attribute[Any]]:
-    """Without those that a later version adds to the operator."""
-    return {name: a for name, a in node.attributes.items() if not a.optional}
-
-
 def has_blocks(row: Row) -> bool:
     return any(dtype.element for dtype in row.types)
 
 
-class BaseRecipe:
+class BaseRecipe(TypedOperator):
     """An instance makes one test, of one type row and one value of each attribute with choices."""
 
     # If set, the only scenarios to take from those base classes that do not set it.
@@ -131,9 +127,7 @@ class BaseRecipe:
     def __init__(
         self, node: type[GraphNode], row: Row, choices: dict[str, Any], draw: Draw
     ) -> None:
-        self.node = node
-        self.signature = self.signature_of(node)
-        self.row = row
+        super().__init__(node, self.signature_of(node), row)
         self.choices = choices
         self.draw = draw
 
@@ -177,11 +171,6 @@ class Recipe(BaseRecipe):
         """Whether the operator has this attribute or operand."""
         return name in self.node.attributes or any(a.name == name for a in self.signature.inputs)
 
-    def dtype(self, argument: Argument) -> DType:
-        if isinstance(argument.dtype, DType):
-            return argument.dtype
-        return self.row.types[self.signature.columns.index(str(argument.dtype))]
-
     @property
     def data_argument(self) -> Argument:
         return next(a for a in self.signature.inputs if isinstance(a.dtype, str))
@@ -189,10 +178,6 @@ class Recipe(BaseRecipe):
     @property
     def in_t(self) -> DType:
         return self.dtype(self.data_argument)
-
-    @property
-    def out_t(self) -> DType:
-        return self.dtype(self.signature.outputs[0])
 
     def types_label(self) -> str:
         """By operand, as versions differ in their columns. What would only repeat is left out."""
@@ -204,12 +189,6 @@ class Recipe(BaseRecipe):
         if self.acc_t not in (None, self.out_t):
             label += f"_acc_{self.acc_t}"
         return label
-
-    @property
-    def acc_t(self) -> DType | None:
-        if "acc_type" not in self.node.attributes:
-            return None
-        return self.row.types[self.signature.columns.index("acc_t")]
 
     def is_float(self) -> bool:
         return self.in_t.is_float
@@ -297,9 +276,9 @@ class Recipe(BaseRecipe):
 
     def _has_row(self, column: object, dtype: DType) -> bool:
         """Whether some version has this row with `dtype` in `column`."""
-        columns, bound = self.signature.columns, {a.dtype for a in self._arguments().values()}
-        own = dict(zip(columns, self.row.types, strict=True)) | {str(column): dtype}
-        wanted = [(i, own[name]) for i, name in enumerate(columns) if name in bound]
+        bound = {argument.dtype for argument in self._arguments().values()}
+        own = self.columns | {str(column): dtype}
+        wanted = [(i, t) for i, (name, t) in enumerate(own.items()) if name in bound]
         return any(all(row.types[i] is t for i, t in wanted) for row in self.signature.types)
 
     def _foreign_types(self) -> list[DType]:

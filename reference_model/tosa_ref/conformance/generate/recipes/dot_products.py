@@ -73,9 +73,6 @@ class DotProduct(Recipe):
 
 @covers(matmul.MatMul)
 class MatMul(DotProduct):
-    def _b_type(self) -> DType:
-        return self.dtype(self.signature.inputs[1])
-
     def b_shape(self, n: int, c: int, w: int) -> Shape:
         return n, c, w
 
@@ -84,7 +81,7 @@ class MatMul(DotProduct):
 
     def edges(self) -> Case:
         return self.case(
-            self.extreme(self.in_t, (2, 6, 5)), self.extreme(self._b_type(), (2, 5, 7))
+            self.extreme(self.in_t, (2, 6, 5)), self.extreme(self.input_t(1), (2, 5, 7))
         )
 
     @scenario(
@@ -95,21 +92,21 @@ class MatMul(DotProduct):
     )
     def nhcw(self, sizes: Shape) -> Case:
         n, h, c, w = sizes
-        a, b = self.draw.plain(self.in_t, (n, h, c)), self.draw.plain(self._b_type(), (n, c, w))
+        a, b = self.draw.plain(self.in_t, (n, h, c)), self.draw.plain(self.input_t(1), (n, c, w))
         return self.case(a, b)
 
     @scenario([1031, 8195])
     def long_sum(self, c: int) -> Case:
         self.zero_point_ends = "max", "max"
-        return self.case(self.heavy(self.in_t, (1, 2, c)), self.heavy(self._b_type(), (1, c, 3)))
+        return self.case(self.heavy(self.in_t, (1, 2, c)), self.heavy(self.input_t(1), (1, c, 3)))
 
     @scenario(ENDS, lambda r: not r.is_float())
     def every_product(self, ends: tuple[str, str]) -> Case:
         """Even two such products overflow the type that holds one."""
         source = self.at_ends(*ends)
-        return self.case(source(self.in_t, (1, 2, 67)), source(self._b_type(), (1, 67, 3)))
+        return self.case(source(self.in_t, (1, 2, 67)), source(self.input_t(1), (1, 67, 3)))
 
-    @scenario(when=lambda r: r.in_t is r._b_type(), per_row=0)
+    @scenario(when=lambda r: r.in_t is r.input_t(1), per_row=0)
     def same_operand(self) -> Case:
         return self.nhcw((2, 4, 4, 4)).repeating(1)
 
@@ -122,7 +119,7 @@ class MatMul(DotProduct):
     def batches(self, name: str) -> Case:
         a, b = _BATCHES[name]
         return self.case(
-            self.draw.plain(self.in_t, (*a, 3, 5)), self.draw.plain(self._b_type(), (*b, 5, 4))
+            self.draw.plain(self.in_t, (*a, 3, 5)), self.draw.plain(self.input_t(1), (*b, 5, 4))
         )
 
     @illegal("output-shape")

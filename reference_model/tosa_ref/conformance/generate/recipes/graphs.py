@@ -26,7 +26,7 @@ class GraphRecipe(BaseRecipe):
         self.inputs: dict[str, Array] = {}
 
     @property
-    def dtype(self) -> DType:
+    def data_t(self) -> DType:
         return self.row.types[0]
 
     def input(self, name: str, values: Any, dtype: DType) -> Value:
@@ -34,7 +34,7 @@ class GraphRecipe(BaseRecipe):
         return self.b.input(name, self.inputs[name].shape, dtype)
 
     def data(self, name: str, shape: Shape = (3, 5)) -> Value:
-        return self.input(name, self.draw.mixed(self.dtype, shape), self.dtype)
+        return self.input(name, self.draw.mixed(self.data_t, shape), self.data_t)
 
     def built(self, *outputs: Value) -> Vector:
         names = (f"output{index or ''}" for index in range(len(outputs)))
@@ -44,26 +44,26 @@ class GraphRecipe(BaseRecipe):
 @covers(data_nodes.Const)
 class Const(GraphRecipe):
     def holding(self, values: Array) -> Vector:
-        output = Tensor("output", values.shape, self.dtype, values)
+        output = Tensor("output", values.shape, self.data_t, values)
         block = Block("main", [Operator("CONST", (), ("output",))], {"output": output})
         return Vector(Graph({"main": replace(block, outputs=("output",))}), {})
 
     @scenario()
     def typical(self) -> Vector:
-        shape = whole(self.dtype, (3, 5))  # an odd count, for int4
-        return self.holding(self.draw.plain(self.dtype, shape))
+        shape = whole(self.data_t, (3, 5))  # an odd count, for int4
+        return self.holding(self.draw.plain(self.data_t, shape))
 
     @scenario()
     def edges(self) -> Vector:
-        return self.holding(landmarks(self.dtype))
+        return self.holding(landmarks(self.data_t))
 
-    @scenario(lambda r: range(is_mx(r.dtype), LEVEL.max_rank + 1), per_row=2)
+    @scenario(lambda r: range(is_mx(r.data_t), LEVEL.max_rank + 1), per_row=2)
     def rank(self, rank: int) -> Vector:
-        return self.holding(self.draw.mixed(self.dtype, whole(self.dtype, self.draw.shape(rank))))
+        return self.holding(self.draw.mixed(self.data_t, whole(self.data_t, self.draw.shape(rank))))
 
-    @illegal("whole-blocks", when=lambda r: r.dtype.element)
+    @illegal("whole-blocks", when=lambda r: r.data_t.element)
     def half_blocks(self) -> Vector:
-        return self.holding(self.draw.plain(self.dtype, (3, 64))[:, :48])
+        return self.holding(self.draw.plain(self.data_t, (3, 64))[:, :48])
 
 
 @covers(data_nodes.ConstShape)
@@ -119,14 +119,14 @@ class ControlFlow(GraphRecipe):
     @illegal("body-inputs", _bodies)
     def extra_input(self, attribute: str) -> Vector:
         vector, body = self.changed(attribute)
-        body.tensors["extra"] = Tensor("extra", (3, 5), self.dtype)
+        body.tensors["extra"] = Tensor("extra", (3, 5), self.data_t)
         body.inputs += ("extra",)
         return vector
 
     @illegal("body-outputs", lambda r: [name for name in r._bodies() if name != "cond_graph"])
     def other_output(self, attribute: str) -> Vector:
         vector, body = self.changed(attribute)
-        _return_zeros(body, (3, 4), self.dtype)
+        _return_zeros(body, (3, 4), self.data_t)
         return vector
 
     @illegal("output-shape")
@@ -138,7 +138,7 @@ class ControlFlow(GraphRecipe):
     @illegal("output-type")
     def output_type(self) -> Vector:
         vector = self.sample()
-        vector.graph.outputs[-1].dtype = INT8 if self.dtype is INT32 else INT32
+        vector.graph.outputs[-1].dtype = INT8 if self.data_t is INT32 else INT32
         return vector
 
 
@@ -179,7 +179,7 @@ class CondIf(ControlFlow):
     @scenario([True, False], per_row=1)
     def no_inputs(self, taken: bool) -> Vector:
         def body() -> Value:
-            return self.b.const(self.draw.mixed(self.dtype, (3, 5)), self.dtype)
+            return self.b.const(self.draw.mixed(self.data_t, (3, 5)), self.data_t)
 
         condition = self.input("condition", taken, BOOL)
         return self.built(*self.b.tosa.cond_if(condition, [], body, body))
@@ -241,7 +241,7 @@ class WhileLoop(ControlFlow):
         data = [self.input("total", 7, INT32), self.data("x"), self.data("y")]
         return self.built(*self._loop(count, data, step))
 
-    @scenario([0, 9], lambda r: r.dtype is INT32)
+    @scenario([0, 9], lambda r: r.data_t is INT32)
     def counted_to(self, count: int) -> Vector:
         tosa, one = self.b.tosa, self.b.const(1, INT32)
         results = tosa.while_loop(
@@ -275,7 +275,7 @@ class WhileLoop(ControlFlow):
 @covers(variables.Variable)
 class Variable(GraphRecipe):
     def declared(self, name: str, shape: Shape) -> Value:
-        return self.b.tosa.variable(name, shape, self.dtype, self.draw.mixed(self.dtype, shape))
+        return self.b.tosa.variable(name, shape, self.data_t, self.draw.mixed(self.data_t, shape))
 
     def accessed(self, shape: Shape) -> Vector:
         return self.built(self.b.tosa.variable_read(self.declared("state", shape)))
@@ -291,7 +291,7 @@ class Variable(GraphRecipe):
     @scenario(when=lambda r: r.node is variables.Variable)
     def through_identity(self) -> Vector:
         """With no operator but IDENTITY, even before the graph is saved."""
-        state = self.b.variable("state", (3, 5), self.dtype, self.draw.mixed(self.dtype, (3, 5)))
+        state = self.b.variable("state", (3, 5), self.data_t, self.draw.mixed(self.data_t, (3, 5)))
         self.b.assign(state, self.data("input"))
         return self.built(self.b.tosa.identity(state))
 

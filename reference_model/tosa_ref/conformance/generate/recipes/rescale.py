@@ -21,7 +21,7 @@ _SHIFTS = (2, 15, 30, 31, 32, 33, 40, 47, 62)
 class Rescale(Recipe):
     @property
     def mul_t(self) -> DType:
-        return self.dtype(self.signature.inputs[1])
+        return self.input_t(1)
 
     def _is_signed(self) -> bool:
         return not (self.choices["input_unsigned"] or self.choices["output_unsigned"])

@@ -180,7 +180,7 @@ class Dim(ShapeRecipe):
 
     @scenario(_axes, per_row=1)
     def rank(self, where: tuple[int, str, int]) -> Vector:
-        data = self.data("input", whole(self.dtype, self.draw.shape(where[0])))
+        data = self.data("input", whole(self.data_t, self.draw.shape(where[0])))
         return self.shown(self.b.tosa.dim(data, axis=where[2]))
 
     @illegal("axis-range", [-1, 3])

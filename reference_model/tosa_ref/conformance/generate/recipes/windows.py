@@ -198,7 +198,7 @@ class Convolution(Window, DotProduct):
 
     def on(self, geometry: Geometry, source: Source) -> Case:
         input, weight, bias = self.shapes(geometry)
-        weights = source(self.dtype(self.signature.inputs[1]), weight)
+        weights = source(self.input_t(1), weight)
         biases = self.draw.plain(self.out_t, bias)
         return self.case(
             source(self.in_t, input),
