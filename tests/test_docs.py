@@ -1,4 +1,4 @@
-"""The examples in the docs run, and their links lead somewhere."""
+"""The Python examples in the docs run, and their links lead somewhere."""
 
 import re
 import subprocess
@@ -14,8 +14,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def blocks(page, language):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return [text for label, text in fenced if label == language]
+
+
 def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return blocks(page, "python")
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
