@@ -1,87 +1,80 @@
-"""How each stage's CPU time grows from 1,000 operators to 10,000: python benchmarks/scaling.py"""
+"""How each command's CPU time and peak memory grow with its input: python -m benchmarks.scaling
 
-import contextlib
-import gc
-import io
+Each runs once on a small input, a large one and ten times that. The time includes the processes
+that it starts; the memory is that of the largest. Growth is the ratio of the last two figures after
+taking the first from each, so 10 is linear. It is left out where start-up drowns the work.
+
+This process imports nothing large, because a child's peak memory starts from that of its parent.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
+ON_A_GRAPH = {
+    "run": "--test-desc {0}/desc.json --output-dir {0}/out",
+    "inspect": "inspect {0}/test.tosa",
+    "convert to JSON": "convert {0}/test.tosa {0}/test.json",
+    "convert from JSON": "convert {0}/test.json {0}/back.tosa",
+    "verify": "verify --test-desc {0}/desc.json --output-dir {0}/out",
+    "optimize": "optimize {0}/test.tosa {0}/optimized.tosa",
+    "profile": "profile --graph {0}/test.tosa",
+    "diff": "diff --test-desc {0}/desc.json --backend self",
+    "check": "check {0} --backend self",
+}
+ON_A_SUITE = {"check": "check {0} --backend self --junit {0}/r.xml --html {0}/r.html"}
 
-import tosa_ref
-from tosa_ref.passes import optimize
-from tosa_ref_cli.commands import inspect
-from tosa_ref_cli.main import execute
-
-SIZES = 1_000, 10_000
-SHAPE = 1, 4, 6, 8
-REPEAT = 5
-
-
-def residual(size):
-    """NCHW blocks of a convolution and a skip connection: ten operators each, with constants."""
-    b = tosa_ref.Builder()
-    x = b.input("x", SHAPE, "fp32")
-    for _ in range(size // 10):
-        y = b.tosa.transpose(x, perms=(0, 2, 3, 1))
-        y = b.tosa.conv2d(y, np.ones((4, 1, 1, 4), np.float32), np.zeros(4, np.float32))
-        x = b.tosa.tanh(b.tosa.add(b.tosa.transpose(y, perms=(0, 3, 1, 2)), x))
-        x = b.tosa.abs(x)
-    return b.build({"y": x})
-
-
-def wide(size):
-    """A third of the tensors are live at once, and all come from one."""
-    b = tosa_ref.Builder()
-    x = b.tosa.transpose(b.input("x", SHAPE, "fp32"), perms=(0, 2, 3, 1))
-    branches = [b.tosa.tanh(x) for _ in range(size // 3)]
-    for branch in branches:
-        x = b.tosa.add(x, b.tosa.reduce_max(branch, axis=1))
-    return b.build({"y": b.tosa.transpose(x, perms=(0, 3, 1, 2))})
+# By kind of input: what its size counts, the sizes, and the commands.
+INPUTS = {
+    "deep": ("operators in a chain", (13, 4_000, 40_000), ON_A_GRAPH),
+    "wide": ("operators side by side", (14, 4_000, 40_000), ON_A_GRAPH),
+    "large": ("elements in a tensor", (1_000, 400_000, 4_000_000), ON_A_GRAPH),
+    "suite": ("tests", (2, 200, 2_000), ON_A_SUITE),
+}
+MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024  # in the units of ru_maxrss
 
 
-def least_seconds(function):
-    times = []
-    for _ in range(REPEAT):
-        gc.collect()
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
+class Cost(NamedTuple):
+    seconds: float
+    mb: float
 
 
-def show(file):
-    with contextlib.redirect_stdout(io.StringIO()):
-        if execute(inspect.command, [str(file)], "inspect"):
-            raise SystemExit("inspect failed")
+def cost(module: str, *arguments: object) -> Cost:
+    words = [sys.executable, "-m", module, *map(str, arguments)]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{shlex.join(words)} exited with {os.waitstatus_to_exitcode(status)}")
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / MB)
 
 
-def measure(build, size, file):
-    graph = build(size)
-    traverser = tosa_ref.SubgraphTraverser(graph)
-    inputs = traverser.random_inputs(0)
-    stages = {
-        "build": lambda: build(size),
-        "optimise": lambda: optimize(graph),
-        "save": lambda: tosa_ref.save(graph, file),
-        "load": lambda: tosa_ref.load(file),
-        "validate": lambda: tosa_ref.SubgraphTraverser(graph),
-        "run": lambda: traverser.run(inputs),
-        "inspect": lambda: show(file),
-    }
-    return {name: least_seconds(stage) for name, stage in stages.items()}
+def measure(kind: str, size: int, commands: dict[str, str]) -> dict[str, Cost]:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary, kind)
+        costs = {"build it in Python": cost("benchmarks.scaling_inputs", kind, size, folder)}
+        for name, line in commands.items():
+            costs[name] = cost("tosa_ref_cli", *(word.format(folder) for word in line.split()))
+    return costs
 
 
-def main():
-    gc.set_threshold(100_000)  # as the command line has it
-    with tempfile.TemporaryDirectory() as folder:
-        for build in residual, wide:
-            small, large = (measure(build, size, Path(folder, "graph.tosa")) for size in SIZES)
-            print(f"{build.__name__:<10}{SIZES[0]:>12,}{SIZES[1]:>12,}   ratio")
-            for stage, seconds in small.items():
-                times = f"{seconds * 1000:>9.1f} ms{large[stage] * 1000:>9.1f} ms"
-                print(f"  {stage:<8}{times}{large[stage] / seconds:>8.1f}")
+def cells(figures: tuple[float, ...], digits: int, noise: float) -> str:
+    small, large, tenfold = figures
+    growth = f"{(tenfold - small) / (large - small):.0f}" if large - small > noise else "-"
+    return " / ".join(f"{figure:.{digits}f}" for figure in figures) + f" | {growth}"
+
+
+def main() -> None:
+    print("| Command | CPU seconds | Growth | Peak MB | Growth |\n|---|---|---|---|---|")
+    for kind, (unit, sizes, commands) in INPUTS.items():
+        print(f"| **{' / '.join(f'{size:,}' for size in sizes)} {unit}** | | | | |", flush=True)
+        measured = [measure(kind, size, commands) for size in sizes]
+        for name in measured[0]:
+            seconds, mb = zip(*(costs[name] for costs in measured), strict=True)
+            print(f"| {name} | {cells(seconds, 2, noise=0.1)} | {cells(mb, 0, noise=3)} |")
 
 
 if __name__ == "__main__":
