@@ -54,6 +54,12 @@ class Case:
         """With operands of other shapes, filled from their values."""
         return self.but(**{name: np.resize(self[name], shape) for name, shape in shapes.items()})
 
+    def longer(self, name: str, axis: int = -1, by: int = 1) -> "Case":
+        return self.resized(**{name: grown(self[name].shape, axis, by)})
+
+    def with_extra_axis(self, name: str) -> "Case":
+        return self.resized(**{name: (*self[name].shape, 1)})
+
     def retyped(self, types: dict[str, DType]) -> "Case":
         """With operands or outputs of other types. Values become zeros."""
 
@@ -108,9 +114,7 @@ class Case:
                 block.tensors[tensor.name] = tensor.with_shape(tensor.shape)
                 inputs[tensor.name] = np.asarray(tensor.value)
             else:
-                block.tensors[tensor.name] = tensor
-                op = "CONST_SHAPE" if tensor.dtype is SHAPE else "CONST"
-                block.operators.append(Operator(op, (), (tensor.name,)))
+                block.operators.append(constant(block, tensor))
         block.tensors.update((output.name, output) for output in self.outputs)
         block.inputs, block.outputs = tuple(inputs), tuple(t.name for t in self.outputs)
         names = tuple(tensor.name for tensor in self.operands)
@@ -125,6 +129,19 @@ class Case:
         return {"usual": usual, "first": not position, "none": False, "all": True}[self.feed]
 
 
+def grown(shape: Shape, axis: int, by: int) -> Shape:
+    sizes = list(shape)
+    sizes[axis] += by
+    return tuple(sizes)
+
+
 def operand(name: str, values: Any, dtype: DType) -> Tensor:
     array = typed(values, dtype)
     return Tensor(name, array.shape, dtype, array)
+
+
+def constant(block: Block, tensor: Tensor) -> Operator:
+    """Declare `tensor` in `block`, and return the operator that gives it."""
+    op = "CONST_SHAPE" if tensor.dtype is SHAPE else "CONST"
+    block.tensors[tensor.name] = tensor
+    return Operator(op, (), (tensor.name,))

@@ -6,7 +6,7 @@ Only correctly rounded arithmetic is done on them.
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from tosa_ref.dtypes import BOOL, FP8UE8M0, FP32, Array, DType
 from tosa_ref.graph import Shape
 
 V = TypeVar("V")
+Source = Callable[[DType, Shape], Array]  # such as a Draw's `plain` or `mixed`
 
 _LARGEST_SIZES = (1, 67, 17, 7, 5, 4, 4)  # by rank
 
@@ -64,6 +65,10 @@ class Draw:
             options = range(2, _LARGEST_SIZES[min(rank, 6)] + 1)
             sizes.append(self.choice([size for size in options if [size] != sizes[-1:]]))
         return tuple(sizes)
+
+    def large_size(self) -> int:
+        """One whose indices pass 16 bits."""
+        return self.integer(65537, 65636)
 
     def plain(self, dtype: DType, shape: Shape) -> Array:
         """Integers of the whole range. Floats are odd sixteenths below 2, whose sums are exact."""

@@ -10,10 +10,9 @@ from tosa_ref.conformance.generate.case import Case, Vector
 from tosa_ref.conformance.generate.draw import Draw
 from tosa_ref.conformance.generate.recipe import (
     BaseRecipe,
-    Scenario,
-    scenarios,
 )
 from tosa_ref.conformance.generate.recipes import recipes_for
+from tosa_ref.conformance.generate.scenario import Scenario, arguments, label
 from tosa_ref.conformance.generate.scope import attribute_choices, usable
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS
@@ -23,6 +22,7 @@ from tosa_ref.target import SPECS, Need, Target
 
 SIZES = ("smoke", "standard", "full")
 
+_SMOKE = "typical", "longer_axis"  # the scenarios of the smallest size
 _FULL_FACTOR = 4  # how many times as many combinations `full` takes for each row
 _NO_DRAW = Draw(0, "")
 
@@ -46,8 +46,7 @@ class PlannedTest(NamedTuple):
     def vector(self, seed: int) -> Vector:
         """The graph and its inputs, which depend only on the seed and the name."""
         recipe = self.recipe(OPERATORS[self.op], self.row, self.choices, Draw(seed, self.name))
-        method = getattr(recipe, self.method)
-        made: Case | Vector = method() if self.variant is None else method(self.variant)
+        made: Case | Vector = getattr(recipe, self.method)(*arguments(self.variant))
         return made.vector() if isinstance(made, Case) else made
 
 
@@ -97,7 +96,7 @@ def _why_none(node: type[GraphNode], target: Target) -> str:
 def _operator_tests(node: type[GraphNode], target: Target, size: str) -> Iterator[PlannedTest]:
     """The rows of each version are planned apart, so that it keeps the tests of the one before."""
     for recipe in recipes_for(node):
-        every, chosen = recipe.rows(node), scenarios(recipe)
+        every, chosen = recipe.rows(node), recipe.scenarios()
         for spec in SPECS:
             if own := [row for row in every if row.need.since == spec and target.meets(row.need)]:
                 rows = [_recipes(recipe, node, row, target) for row in own]
@@ -113,10 +112,10 @@ def _scenario_tests(
     for method, scenario in chosen.items():
         if not all(map(target.meets, scenario.further_needs())):
             continue
-        if size == "smoke" and method not in ("typical", "longer_axis"):
+        if size == "smoke" and method not in _SMOKE:
             continue
         options = [found for row in rows if (found := _options(row, method, scenario))]
-        if method in ("typical", "longer_axis"):
+        if method in _SMOKE:
             yield from _smoke_tests(options)
         if size != "smoke" and not scenario.full_only:
             yield from _spread(options, scenario.per_row)
@@ -147,21 +146,13 @@ def _options(recipes: list[BaseRecipe], method: str, scenario: Scenario) -> list
         chosen = [name if value is True else value for name, value in choices.items() if value]
         stem = "_".join(filter(None, [op, recipe.types_label(), *chosen])).lower()
         for variant in scenario.variants(recipe):
-            rule = scenario.rule(recipe, variant) if callable(scenario.rule) else scenario.rule
-            what = method if variant is None else f"{method}_{_label(variant)}"
+            rule = scenario.broken_rule(recipe, variant)
+            what = method if variant is None else f"{method}_{label(variant)}"
             name = f"{stem}_illegal_{rule}_{what}" if rule else f"{stem}_{what}"
             tests.append(
                 PlannedTest(name, op, row, choices, method, variant, needs, rule, type(recipe))
             )
     return tests
-
-
-def _label(variant: Any) -> str:
-    if not isinstance(variant, tuple):
-        return str(variant).lower()
-    return ("x" if all(isinstance(item, int) for item in variant) else "_").join(
-        map(_label, variant)
-    )
 
 
 def _smoke_tests(rows: list[list[PlannedTest]]) -> Iterable[PlannedTest]:
@@ -177,21 +168,24 @@ def _spread(rows: list[list[PlannedTest]], per_row: int | None) -> Iterator[Plan
         return
     used: Counter[object] = Counter()
     for row in rows:
-        here: Counter[object] = Counter()
-        left = {test.name: (_label(test.variant), tuple(test.choices.values())) for test in row}
-        tests = {test.name: test for test in row}
-
-        def wear(name: str, left: Any = left, here: Any = here) -> tuple[int, ...]:
-            variant, choices = pair = left[name]
-            return here[variant], here[choices], used[pair], used[variant], used[choices]
-
-        for _ in range(min(per_row, len(row))):
-            name = min(left, key=wear)
-            pair = left.pop(name)
-            here.update(pair)
-            used.update([pair, *pair])
-            yield tests[name]
+        yield from _least_used(row, per_row, used)
     for test in itertools.chain(*rows):
-        if not used[label := _label(test.variant)]:
-            used[label] += 1
+        if not used[variant := label(test.variant)]:
+            used[variant] += 1
             yield test
+
+
+def _least_used(row: list[PlannedTest], count: int, used: Counter[object]) -> Iterator[PlannedTest]:
+    """`used` counts the variants, the choices and the pairs of them that all rows have taken."""
+    left = {(label(test.variant), tuple(test.choices.values())): test for test in row}
+    here: Counter[object] = Counter()
+
+    def wear(pair: tuple[str, tuple[Any, ...]]) -> tuple[int, ...]:
+        variant, choices = pair
+        return here[variant], here[choices], used[pair], used[variant], used[choices]
+
+    for _ in range(min(count, len(left))):
+        pair = min(left, key=wear)
+        here.update(pair)
+        used.update([pair, *pair])
+        yield left.pop(pair)

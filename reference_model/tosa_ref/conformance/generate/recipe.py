@@ -4,92 +4,25 @@ The signature gives the type rows, ranks and attribute choices. A recipe adds wh
 cannot say, as methods marked `@scenario` or `@illegal`. Those here suit every operator.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from tosa_ref.conformance.generate.case import Case, Vector, operand
+from tosa_ref.conformance.generate.case import Case, Vector, grown, operand
 from tosa_ref.conformance.generate.draw import Draw
+from tosa_ref.conformance.generate.scenario import F, Scenario, illegal, scenario
 from tosa_ref.conformance.generate.scope import TypedOperator, required_attributes
 from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, SHAPE, DType
 from tosa_ref.graph import Tensor
 from tosa_ref.ops.attributes import REQUIRED
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.signature import ANY_PROFILE, Argument, Row, Signature, expand
-from tosa_ref.target import LEVELS, SPECS, Need
-
-F = TypeVar("F", bound=Callable[..., Any])
-Variants = Iterable[Any] | Callable[[Any], Iterable[Any]]
+from tosa_ref.ops.signature import Argument, Row, Signature, expand
+from tosa_ref.target import LEVELS, Need
 
 LEVEL = LEVELS["8K"]
 RECIPES: dict[type, list[Any]] = {}  # by the class of operator that they cover
-
-
-class Scenario(NamedTuple):
-    each: Variants | None
-    when: Callable[[Any], object] | None
-    per_row: int | None = None
-    full_only: bool = False
-    needs: str = ""
-    rule: str | Callable[[Any, Any], str] = ""
-    since: str = SPECS[0]
-
-    def further_needs(self) -> list[Need]:
-        """What its tests ask of a target beyond their rows."""
-        if not self.needs and self.since == SPECS[0]:
-            return []
-        return [Need.parse(self.needs or ANY_PROFILE, self.since)]
-
-    def variants(self, recipe: "BaseRecipe") -> list[Any]:
-        """The method's arguments, one for each test. None stands for no argument."""
-        if self.when and not self.when(recipe):
-            return []
-        return list(self.each(recipe) if callable(self.each) else self.each or [None])
-
-
-def scenario(
-    each: Variants | None = None,
-    when: Callable[[Any], object] | None = None,
-    *,
-    per_row: int | None = None,
-    full_only: bool = False,
-    needs: str = "",
-    since: str = SPECS[0],
-) -> Callable[[F], F]:
-    """Mark a method that returns a Case or a Vector. The test is named after it.
-
-    Args:
-        each: the method's argument in each test, or a function of the recipe that lists them.
-        when: a function of the recipe that says whether the scenario applies.
-        per_row: how many combinations of argument and attribute choices `standard` takes for each
-            type row, or by default all. Even with 0, each argument is taken for some row.
-        needs: what the test asks of a target beyond its row.
-        since: the version of TOSA that first allows what it does.
-    """
-    return _marker(Scenario(each, when, per_row, full_only, needs, "", since))
-
-
-def illegal(
-    rule: str | Callable[[Any, Any], str],
-    each: Variants | None = None,
-    when: Callable[[Any], object] | None = None,
-    *,
-    per_row: int = 0,
-    needs: str = "",
-    since: str = SPECS[0],
-) -> Callable[[F], F]:
-    """Mark a method whose graph breaks `rule`, which may be a function of recipe and argument."""
-    return _marker(Scenario(each, when, per_row, False, needs, rule, since))
-
-
-def _marker(marked: Scenario) -> Callable[[F], F]:
-    def mark(method: F) -> F:
-        vars(method)["scenario"] = marked
-        return method
-
-    return mark
 
 
 def covers(*nodes: type[GraphNode]) -> Callable[[F], F]:
@@ -101,17 +34,6 @@ def covers(*nodes: type[GraphNode]) -> Callable[[F], F]:
         return recipe
 
     return mark
-
-
-def scenarios(recipe: type["BaseRecipe"]) -> dict[str, Scenario]:
-    """By method. One that overrides a scenario is that scenario, unless it is marked anew."""
-    return {
-        name: member.scenario
-        for base in reversed(recipe.__mro__)
-        for name, member in vars(base).items()
-        if isinstance(getattr(member, "scenario", None), Scenario)
-        and (recipe.borrows is None or name in recipe.borrows or getattr(base, "borrows", None))
-    }
 
 
 def has_blocks(row: Row) -> bool:
@@ -130,6 +52,17 @@ class BaseRecipe(TypedOperator):
         super().__init__(node, self.signature_of(node), row)
         self.choices = choices
         self.draw = draw
+
+    @classmethod
+    def scenarios(cls) -> dict[str, Scenario]:
+        """By method. One that overrides a scenario is that scenario, unless it is marked anew."""
+        return {
+            name: member.scenario
+            for base in reversed(cls.__mro__)
+            for name, member in vars(base).items()
+            if hasattr(member, "scenario")
+            and (cls.borrows is None or name in cls.borrows or getattr(base, "borrows", None))
+        }
 
     @classmethod
     def signature_of(cls, node: type[GraphNode]) -> Signature:
@@ -161,6 +94,7 @@ class Recipe(BaseRecipe):
 
     # Types to try in place of the supported ones. No version may have a row for them.
     foreign_types: ClassVar[tuple[DType, ...]] = (INT8, INT16, INT32, INT48, FP32)
+    last_axis_step: ClassVar[int] = 1  # between the sizes that the last axis can have
     zero_point_ends: Sequence[str] = ()
 
     @classmethod
@@ -265,7 +199,7 @@ class Recipe(BaseRecipe):
         lambda r: INT8 in map(r.dtype, r.zero_point_arguments()),
         per_row=3,
     )
-    def zero_points(self, ends: Sequence[str]) -> Case:
+    def zero_points(self, *ends: str) -> Case:
         self.zero_point_ends = ends
         return self.edges()
 
@@ -324,13 +258,11 @@ class Recipe(BaseRecipe):
 
     @illegal("rank", _operands_of_fixed_rank)
     def rank_of(self, name: str) -> Case:
-        case = self.typical()
-        return case.resized(**{name: (*case[name].shape, 1)})
+        return self.typical().with_extra_axis(name)
 
     @illegal("operand-length", lambda r: [a.name for a in r.signature.inputs if a.length])
     def length_of(self, name: str) -> Case:
-        case = self.typical()
-        return case.resized(**{name: (case[name].size + 1,)})
+        return self.typical().longer(name)
 
     @illegal("input-count")
     def missing_input(self) -> Case:
@@ -347,10 +279,10 @@ class Recipe(BaseRecipe):
         return self.lengthened(0 if which == "first" else -1)
 
     def lengthened(self, axis: int) -> Case:
+        """With outputs that are declared too long."""
         case = self.typical().settled()
-        shape = list(case.outputs[0].shape)
-        shape[axis] += 1
-        return case.giving(tuple(shape))
+        step = self.last_axis_step if axis == -1 else 1
+        return case.giving(grown(case.outputs[0].shape, axis, step))
 
     @illegal("output-shape", when=lambda r: r.signature.outputs[0].max_rank > LEVEL.max_rank)
     def extra_axis(self) -> Case:
@@ -361,10 +293,12 @@ class Recipe(BaseRecipe):
     def unknown(self, name: str) -> Case:
         return self.typical().but(**{name: "UNKNOWN"})
 
-    @illegal(
-        lambda _, name: f"{name.lower().replace('_', '-')}-nonzero",
-        lambda r: [a.name for a in r.zero_point_arguments() if r.dtype(a) is not INT8],
-        per_row=2,
-    )
+    def fixed_zero_points(self) -> list[str]:
+        return [a.name for a in self.zero_point_arguments() if self.dtype(a) is not INT8]
+
+    def nonzero_rule(self, name: str) -> str:
+        return f"{name.lower().replace('_', '-')}-nonzero"
+
+    @illegal(nonzero_rule, fixed_zero_points, per_row=2)
     def nonzero(self, name: str) -> Case:
         return self.typical().but(**{name: np.array([self.draw.choice([-1, 1])])})

@@ -10,6 +10,7 @@ from tosa_ref.block_scaled import join
 from tosa_ref.conformance.allowance import may_flush
 from tosa_ref.dtypes import BLOCK_SIZE, BOOL, FP8UE8M0, Array, DType, convert
 from tosa_ref.graph import Shape
+from tosa_ref.ops.numerics import unsigned
 
 # Where functions change their behaviour, and where integer types end.
 _LANDMARKS = (
@@ -44,7 +45,7 @@ def stepped(values: Array, steps: Array | int, dtype: DType) -> Array:
     """The values `steps` further on in the type. One stays as it is if that leaves the range."""
     if not dtype.is_float:
         return typed(np.clip(values.astype(np.int64) + steps, dtype.min, dtype.max), dtype)
-    moved = from_bits(values.view(f"u{values.itemsize}").astype(np.int64) + steps, dtype)
+    moved = from_bits(unsigned(values).astype(np.int64) + steps, dtype)
     magnitudes = np.abs(moved.astype(np.float64))
     normal = (magnitudes >= dtype.normal_min) & (magnitudes <= dtype.normal_max)
     return np.where(normal, moved, values)
@@ -121,7 +122,7 @@ def combinations(*lists: Array) -> list[Array]:
 def _with_specials(magnitudes: list[float], dtype: DType) -> Array:
     sizes = np.array([*magnitudes, np.inf, np.nan], np.float64)
     values = typed(sizes, dtype)
-    bits = values.view(f"u{values.itemsize}").astype(np.int64)
+    bits = unsigned(values).astype(np.int64)
     return from_bits(np.concatenate([bits, bits | 1 << (dtype.bits - 1)]), dtype)
 
 

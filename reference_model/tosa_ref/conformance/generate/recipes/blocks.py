@@ -6,9 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from tosa_ref.conformance.generate.case import Case
-from tosa_ref.conformance.generate.recipe import Recipe, covers, has_blocks, illegal, scenario
+from tosa_ref.conformance.generate.recipe import covers, has_blocks
 from tosa_ref.conformance.generate.recipes import data_layout as plain
 from tosa_ref.conformance.generate.recipes.image import Axis
+from tosa_ref.conformance.generate.recipes.image import Resize as PlainResize
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import every_value, stepped, summable_values, typed
 from tosa_ref.dtypes import BLOCK_SIZE, Array, DType
 from tosa_ref.graph import Shape
@@ -19,13 +21,11 @@ from tosa_ref.ops.signature import Row
 @covers(data_nodes.Identity)
 class Blocks(plain.Movement):
     borrows: ClassVar[tuple[str, ...] | None] = ("constant", "longer_axis")
+    last_axis_step = BLOCK_SIZE
 
     @classmethod
     def suits(cls, row: Row) -> bool:
         return has_blocks(row)
-
-    def on(self, data: Array) -> Case:
-        return self.case(data)
 
     @scenario(per_row=1)
     def typical(self) -> Case:
@@ -41,12 +41,6 @@ class Blocks(plain.Movement):
     @scenario(lambda r: [rank for rank in r.ranks() if rank], lambda r: r.ranks()[1:], per_row=1)
     def rank(self, rank: int) -> Case:
         return self.on(self.data_of(*self.shape_of_rank(rank)))
-
-    def lengthened(self, axis: int) -> Case:
-        case = self.typical().settled()
-        shape = list(case.outputs[0].shape)
-        shape[axis] += BLOCK_SIZE if axis == -1 else 1
-        return case.giving(tuple(shape))
 
 
 @covers(data_layout.Reverse)
@@ -118,24 +112,21 @@ class Transpose(Blocks):
 
 @covers(scatter_gather.Gather)
 class Gather(Blocks, plain.Gather):
-    def on(self, data: Array) -> Case:
-        return plain.Gather.on(self, data)
+    pass
 
 
 @covers(scatter_gather.RowGather)
 class RowGather(Blocks, plain.RowGather):
-    def on(self, data: Array) -> Case:
-        return plain.RowGather.on(self, data)
+    pass
 
 
 @covers(scatter_gather.Scatter)
 class Scatter(Blocks, plain.Scatter):
-    def on(self, data: Array) -> Case:
-        return plain.Scatter.on(self, data)
+    pass
 
 
 @covers(image.Resize)
-class Resize(Recipe):
+class Resize(PlainResize):
     borrows = ("typical",)
 
     @classmethod
@@ -148,8 +139,7 @@ class Resize(Recipe):
     @scenario()
     def typical(self) -> Case:
         y, x = Axis(3, 5, 2, -2, 4).exact(), Axis(5, 3, 4, 1, 1).exact()
-        data = self.draw.plain(self.in_t, (2, y.size, x.size, 2 * BLOCK_SIZE))
-        return self.case(data, [y.n, y.d, x.n, x.d], [y.offset, x.offset], [y.border, x.border])
+        return self.on(y, x, self.draw.plain(self.in_t, (2, y.size, x.size, 2 * BLOCK_SIZE)))
 
     @illegal("unsupported-types")
     def other_mode(self) -> Case:

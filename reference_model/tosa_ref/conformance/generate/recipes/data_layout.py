@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tosa_ref.conformance.generate.case import Case, Vector
-from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import edge_values, every_value, extreme_values
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
@@ -19,7 +19,7 @@ class Movement(Recipe):
     """Subclasses draw their parameters for data of any shape."""
 
     def on(self, data: Array) -> Case:
-        raise NotImplementedError
+        return self.case(data)
 
     def data_of(self, *shape: int) -> Array:
         return self.draw.mixed(self.in_t, shape)
@@ -41,7 +41,7 @@ class Movement(Recipe):
 
     @scenario(per_row=0)
     def large(self) -> Case:
-        return self.on(self.data_of(1, 65537 + self.draw.integer(0, 99), 1))
+        return self.on(self.data_of(1, self.draw.large_size(), 1))
 
     @scenario(per_row=0)
     def merged(self) -> Vector:
@@ -67,8 +67,8 @@ class Reverse(Movement, AlongAxis):
         return self.case(data, axis=int(np.argmax(data.shape)))
 
     @scenario(AlongAxis.axes, per_row=5)
-    def rank(self, where: Any) -> Case:
-        return self.case(self.data_of(*self.draw.shape(where[0])), axis=where[2])
+    def rank(self, rank: int, _: str, axis: int) -> Case:  # type: ignore[override]
+        return self.case(self.data_of(*self.draw.shape(rank)), axis=axis)
 
 
 @covers(data_layout.Concat)
@@ -81,9 +81,8 @@ class Concat(Reverse):
         sizes = self.draw.integers(1, 3, (count - 1,)).tolist()
         return self.case(first, *(self.data_of(*before, n, *after) for n in sizes), axis=axis)
 
-    def rank(self, where: Any) -> Case:
-        first = self.data_of(*self.draw.shape(where[0]))
-        return self._joined(first, where[2], self.draw.integer(2, 4))
+    def rank(self, rank: int, _: str, axis: int) -> Case:  # type: ignore[override]
+        return self._joined(self.data_of(*self.draw.shape(rank)), axis, self.draw.integer(2, 4))
 
     @scenario([1, 5, 9, 33, LEVEL.max_tensor_list_size], per_row=1)
     def inputs(self, count: int) -> Case:
@@ -95,14 +94,11 @@ class Concat(Reverse):
 
     @illegal("rank-mismatch")
     def higher_rank(self) -> Case:
-        case = self.typical()
-        return case.resized(input1_1=(*case["input1_1"].shape, 1))
+        return self.typical().with_extra_axis("input1_1")
 
     @illegal("shape-mismatch", [0, 2])
     def other_size_of_axis(self, axis: int) -> Case:
-        case = self.typical()
-        shape = tuple(n - (i == axis) for i, n in enumerate(case["input1_1"].shape))
-        return case.resized(input1_1=shape)
+        return self.typical().longer("input1_1", axis, by=-1)
 
     @illegal("operand-type")
     def mixed_types(self) -> Case:
@@ -259,8 +255,7 @@ class Gather(Movement):
 
     @illegal("batch-mismatch")
     def other_batch(self) -> Case:
-        case = self.typical()
-        return case.resized(values=(4, *case["values"].shape[1:]))
+        return self.typical().longer("values", 0)
 
 
 @covers(scatter_gather.RowGather)

@@ -1,6 +1,5 @@
 """What dot products share, and those without a window: MATMUL and the Fourier transforms."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +7,9 @@ import numpy as np
 
 from tosa_ref.conformance.generate.appendix_a import DATA_SETS, bound_parameter, tosa_pro_fp_data
 from tosa_ref.conformance.generate.case import Case
-from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.draw import Source
+from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import extreme_values, typed
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Shape
@@ -58,7 +59,7 @@ class DotProduct(Recipe):
         values[places] = specials[: len(places)]
         return values.reshape(shape)
 
-    def at_ends(self, *ends: str) -> Callable[[DType, Shape], Array]:
+    def at_ends(self, *ends: str) -> Source:
         """A source whose tensors are, in turn, all of one end, with zero points at the other."""
         self.zero_point_ends = ["max" if end == "min" else "min" for end in ends]
         left = iter(ends)
@@ -101,7 +102,7 @@ class MatMul(DotProduct):
         return self.case(self.heavy(self.in_t, (1, 2, c)), self.heavy(self.input_t(1), (1, c, 3)))
 
     @scenario(ENDS, lambda r: not r.is_float())
-    def every_product(self, ends: tuple[str, str]) -> Case:
+    def every_product(self, *ends: str) -> Case:
         """Even two such products overflow the type that holds one."""
         source = self.at_ends(*ends)
         return self.case(source(self.in_t, (1, 2, 67)), source(self.input_t(1), (1, 67, 3)))
@@ -174,8 +175,8 @@ class Fourier(DotProduct):
         """A NaN, which must not spread to the other batches, and batches of zeros."""
         case = self.shape((4, 4, 2))
         case["input_real"][0, 1, 1] = np.nan
-        for name in case.operands:
-            case[name.name][1:3] = np.reshape([0.0, -0.0], (2, 1, 1))
+        for tensor in case.operands:
+            case[tensor.name][1:3] = np.reshape([0.0, -0.0], (2, 1, 1))
         return case
 
     @scenario([(1, 1, 1), (2, 1, 8), (2, 8, 1), (3, 2, 2), (1, 16, 4), (1, 2, 64), (1, 32, 32)])

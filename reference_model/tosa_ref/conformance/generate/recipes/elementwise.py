@@ -1,6 +1,6 @@
 """Elementwise operators, activation functions, comparisons and CAST."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from tosa_ref.builder import Builder
 from tosa_ref.conformance.generate.case import Case, Vector
-from tosa_ref.conformance.generate.recipe import Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.draw import Source
+from tosa_ref.conformance.generate.recipe import Recipe, covers
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import (
     combinations,
     edge_values,
@@ -29,8 +31,6 @@ from tosa_ref.ops import (
 )
 from tosa_ref.ops.signature import DRAFT
 from tosa_ref.target import Need
-
-Source = Callable[[DType, Shape], Array]
 
 
 @covers(families.Elementwise, data_nodes.Identity)
@@ -66,7 +66,7 @@ class Elementwise(Recipe):
 
     @scenario(per_row=0)
     def large(self) -> Case:
-        return self.drawn(self.draw.mixed, (65537 + self.draw.integer(0, 99),))
+        return self.drawn(self.draw.mixed, (self.draw.large_size(),))
 
     @scenario(when=Recipe.is_float, per_row=1)
     def subnormals(self) -> Case:

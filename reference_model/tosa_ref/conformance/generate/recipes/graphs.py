@@ -1,18 +1,18 @@
 """Operators whose tests need a graph around them: constants, control flow and variables."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tosa_ref.builder import Builder
 from tosa_ref.builder.value import Value
-from tosa_ref.conformance.generate.case import Vector
-from tosa_ref.conformance.generate.recipe import LEVEL, BaseRecipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.case import Case, Vector, constant, operand
+from tosa_ref.conformance.generate.recipe import LEVEL, BaseRecipe, covers
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import is_mx, landmarks, whole
 from tosa_ref.dtypes import BOOL, INT8, INT32, Array, DType
-from tosa_ref.graph import Block, Graph, Operator, Shape, Tensor
+from tosa_ref.graph import Block, Operator, Shape, Tensor
 from tosa_ref.ops import control_flow, data_nodes, variables
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Row, rows
@@ -40,13 +40,21 @@ class GraphRecipe(BaseRecipe):
         names = (f"output{index or ''}" for index in range(len(outputs)))
         return Vector(self.b.build(dict(zip(names, outputs, strict=True))), self.inputs)
 
+    def sample(self) -> Vector:
+        """The legal graph that illegal ones are changes to."""
+        raise NotImplementedError
+
+    def opened(self) -> tuple[Vector, Operator]:
+        """The sample, and in it the operator under test."""
+        vector = self.sample()
+        return vector, next(o for o in vector.graph.main.operators if o.op == self.node.op)
+
 
 @covers(data_nodes.Const)
 class Const(GraphRecipe):
     def holding(self, values: Array) -> Vector:
         output = Tensor("output", values.shape, self.data_t, values)
-        block = Block("main", [Operator("CONST", (), ("output",))], {"output": output})
-        return Vector(Graph({"main": replace(block, outputs=("output",))}), {})
+        return Case(self.node.op, (), {}, (output,)).vector()
 
     @scenario()
     def typical(self) -> Vector:
@@ -80,7 +88,10 @@ class ConstShape(GraphRecipe):
 
 
 class ControlFlow(GraphRecipe):
-    """Bodies only move data and count, so that every result is exact in any profile."""
+    """Bodies only move data and count, so that every result is exact in any profile.
+
+    In the sample, the operator's last input and last output have the shape [3,5].
+    """
 
     @classmethod
     def rows(cls, node: type[GraphNode]) -> Sequence[Row]:
@@ -104,16 +115,11 @@ class ControlFlow(GraphRecipe):
     def too_deep(self) -> Vector:
         return self.nested(LEVEL.max_nesting + 1)
 
-    def sample(self) -> Vector:
-        """A graph whose operator has tensors of shape [3,5] as its last input and last output."""
-        raise NotImplementedError
-
     def _bodies(self) -> tuple[str, ...]:
         return self.node.block_attributes
 
     def changed(self, attribute: str) -> tuple[Vector, Block]:
-        vector = self.sample()
-        operator = next(o for o in vector.graph.main.operators if o.op == self.node.op)
+        vector, operator = self.opened()
         return vector, vector.graph.blocks[operator.attributes[attribute]]
 
     @illegal("body-inputs", _bodies)
@@ -144,8 +150,7 @@ class ControlFlow(GraphRecipe):
 
 def _return_zeros(block: Block, shape: Shape, dtype: DType) -> None:
     """Put a constant in place of the block's last output."""
-    block.tensors["zeros"] = Tensor("zeros", shape, dtype, np.zeros(shape, dtype.numpy))
-    block.operators.append(Operator("CONST", (), ("zeros",)))
+    block.operators.append(constant(block, operand("zeros", np.zeros(shape), dtype)))
     block.outputs = (*block.outputs[:-1], "zeros")
 
 
@@ -299,11 +304,8 @@ class Variable(GraphRecipe):
 @covers(variables.VariableAccess)
 class VariableAccess(Variable):
     def accessed(self, shape: Shape) -> Vector:
-        tosa, state, other = (
-            self.b.tosa,
-            self.declared("state", shape),
-            self.declared("other", shape),
-        )
+        tosa = self.b.tosa
+        state, other = self.declared("state", shape), self.declared("other", shape)
         before = tosa.variable_read(state)
         tosa.variable_write(state, self.data("input", shape))
         return self.built(before, tosa.variable_read(state), tosa.variable_read(other))

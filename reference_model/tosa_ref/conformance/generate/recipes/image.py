@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from tosa_ref.conformance.generate.case import Case
-from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import extreme_values
 from tosa_ref.dtypes import Array
 from tosa_ref.ops import image
@@ -104,13 +105,13 @@ class Resize(Recipe):
         return self.on(_SAME_SIZE[name], _SAME_SIZE[name])
 
     @scenario([(name, axis) for name in _LIMITS for axis in "yx"], per_row=1)
-    def limit(self, which: tuple[str, str]) -> Case:
-        y, x = (_LIMITS[which[0]].exact() if axis == which[1] else Axis(1) for axis in "yx")
+    def limit(self, what: str, name: str) -> Case:
+        y, x = (_LIMITS[what].exact() if axis == name else Axis(1) for axis in "yx")
         return self.on(y, x)
 
-    @illegal(lambda _, which: _ILLEGAL[which[1]][0], [(a, n) for n in _ILLEGAL for a in "yx"])
-    def axis(self, which: tuple[str, str]) -> Case:
-        y, x = (_ILLEGAL[which[1]][1] if axis == which[0] else Axis(2) for axis in "yx")
+    @illegal(lambda r, _, fault: _ILLEGAL[fault][0], [(a, f) for f in _ILLEGAL for a in "yx"])
+    def axis(self, name: str, fault: str) -> Case:
+        y, x = (_ILLEGAL[fault][1] if axis == name else Axis(2) for axis in "yx")
         case = self.on(y, x)
         batch, _, _, channels = case["input"].shape
         return case.giving((batch, *(a.span // max(a.d, 1) + 1 for a in (y, x)), channels))

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from tosa_ref.conformance.generate.case import Case
-from tosa_ref.conformance.generate.recipe import Recipe, covers, scenario
+from tosa_ref.conformance.generate.recipe import Recipe, covers
 from tosa_ref.conformance.generate.recipes.data_layout import AlongAxis
 from tosa_ref.conformance.generate.recipes.dot_products import DotProduct
+from tosa_ref.conformance.generate.scenario import scenario
 from tosa_ref.conformance.generate.values import (
     combinations,
     extreme_values,
@@ -45,8 +46,8 @@ class Reduction(AlongAxis):
         return self.on(np.stack(combinations(*[self.extremes()] * 3), axis=1))
 
     @scenario(AlongAxis.axes, per_row=6)
-    def rank(self, where: tuple[int, str, int]) -> Case:
-        return self.along(self.draw.shape(where[0]), where[2])
+    def rank(self, rank: int, _: str, axis: int) -> Case:
+        return self.along(self.draw.shape(rank), axis)
 
     @scenario(per_row=2)
     def length_1(self) -> Case:
@@ -58,7 +59,7 @@ class Reduction(AlongAxis):
 
     @scenario(when=lambda r: not r.is_float() or r.in_t.bits == 32, per_row=0)
     def large(self) -> Case:
-        return self.along((2, 65537 + self.draw.integer(0, 99)), 1)
+        return self.along((2, self.draw.large_size()), 1)
 
 
 @covers(reduction.Reduction)

@@ -1,14 +1,13 @@
 """RESCALE."""
 
-import math
-
 import numpy as np
 
 from tosa_ref.builder import Builder
 from tosa_ref.conformance.generate.case import Case, Vector
-from tosa_ref.conformance.generate.recipe import Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.recipe import Recipe, covers
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import landmarks, typed
-from tosa_ref.dtypes import INT8, INT16, INT32, INT48, Array, DType
+from tosa_ref.dtypes import INT16, INT32, INT48, Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import rescale
 from tosa_ref.target import Need
@@ -126,12 +125,11 @@ class Rescale(Recipe):
     def every_shift(self) -> Case:
         return self.on((23, 61), self._fitting_scales((61,))[0], self.draw.permutation(61) + 2)
 
-    @scenario(
-        when=lambda r: (
-            r.choices["output_unsigned"] and r.choices["rounding_mode"] == "SINGLE_ROUND"
-        ),
-        per_row=1,
-    )
+    def _gives_exact_unsigned(self) -> bool:
+        exact = self.choices["rounding_mode"] == "SINGLE_ROUND"
+        return bool(exact and self.choices["output_unsigned"])
+
+    @scenario(when=_gives_exact_unsigned, per_row=1)
     def then_signed(self) -> Vector:
         """Types have no sign, so the next operator may read an unsigned result as signed."""
         b, case = Builder(), self.edges()
@@ -141,12 +139,7 @@ class Rescale(Recipe):
         (second,) = b.operator("RESCALE", [first, [1 << 30], [30], 0, 0], dtype=INT32)
         return Vector(b.build({"output": second}), {"input": case["input"]})
 
-    @illegal(
-        lambda _, name: f"{name.replace('_', '-')}-nonzero",
-        lambda r: [a.name for a in r.zero_point_arguments() if r.dtype(a) is not INT8],
-        _is_signed,
-        per_row=1,
-    )
+    @illegal(Recipe.nonzero_rule, Recipe.fixed_zero_points, _is_signed, per_row=1)
     def nonzero(self, name: str) -> Case:
         return self.typical().but(**{name: [self.draw.choice([1, INT16.min])]})
 
@@ -189,5 +182,4 @@ class Rescale(Recipe):
 
     @illegal("channels-mismatch", ["multiplier", "shift"])
     def longer(self, name: str) -> Case:
-        case = self.typical()
-        return case.resized(**{name: (math.prod(case[name].shape) + 1,)})
+        return self.typical().longer(name)

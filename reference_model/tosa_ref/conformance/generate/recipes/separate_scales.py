@@ -7,8 +7,10 @@ import numpy as np
 
 from tosa_ref.block_scaled import is_block_scaled, split
 from tosa_ref.conformance.generate.case import Case
-from tosa_ref.conformance.generate.recipe import Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.draw import Source
+from tosa_ref.conformance.generate.recipe import Recipe, covers
 from tosa_ref.conformance.generate.recipes import blocks, data_layout, windows
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.dtypes import BLOCK_SCALED, BLOCK_SIZE, DType
 from tosa_ref.ops import separate_scales
 from tosa_ref.ops.node import GraphNode
@@ -61,9 +63,7 @@ class Scaled(Recipe):
 
     @illegal("scale-shape", _scales)
     def more_scales(self, name: str) -> Case:
-        case = self.typical()
-        *others, last = case[name].shape
-        return case.resized(**{name: (*others, last + 1)})
+        return self.typical().longer(name)
 
     @illegal("whole-blocks", when=_scales)
     def half_blocks(self) -> Case:
@@ -137,7 +137,7 @@ class Conv2d(Scaled, windows.Convolution):
         *("remainder", "larger_than_input", "more_biases"),
     )
 
-    def on(self, geometry: windows.Geometry, source: windows.Source) -> Case:
+    def on(self, geometry: windows.Geometry, source: Source) -> Case:
         def in_blocks(dtype: DType, shape: tuple[int, ...]) -> Any:
             return source(self.in_t, shape)
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from tosa_ref.builder.value import Value
-from tosa_ref.conformance.generate.case import Vector
-from tosa_ref.conformance.generate.recipe import LEVEL, covers, illegal, scenario
+from tosa_ref.conformance.generate.case import Vector, constant, operand
+from tosa_ref.conformance.generate.recipe import LEVEL, covers
 from tosa_ref.conformance.generate.recipes.graphs import GraphRecipe
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import whole
 from tosa_ref.dtypes import BOOL, INT32, SHAPE
-from tosa_ref.graph import Operator, Tensor
 from tosa_ref.ops import shapes
 
 _STARTS = 128  # larger and negative values are brought into this range first
@@ -49,19 +49,11 @@ class ShapeRecipe(GraphRecipe):
     def sizes(self, length: int) -> list[int]:
         return list(self.draw.integers(1, 11, (length,)).tolist())
 
-    def sample(self) -> Vector:
-        raise NotImplementedError
-
-    def opened(self) -> tuple[Vector, Operator]:
-        vector = self.sample()
-        return vector, next(o for o in vector.graph.main.operators if o.op == self.node.op)
-
     def given(self, position: int, values: Sequence[int], tensor: bool = False) -> Vector:
         """The sample, with another constant as one operand. It may be a further one."""
-        (vector, operator), dtype = self.opened(), INT32 if tensor else SHAPE
-        main, array = vector.graph.main, np.array(values, dtype.numpy)
-        main.tensors["other"] = Tensor("other", array.shape, dtype, array)
-        main.operators.insert(0, Operator("CONST" if tensor else "CONST_SHAPE", (), ("other",)))
+        vector, operator = self.opened()
+        main, other = vector.graph.main, operand("other", values, INT32 if tensor else SHAPE)
+        main.operators.insert(0, constant(main, other))
         operator.inputs = (*operator.inputs[:position], "other", *operator.inputs[position + 1 :])
         return vector
 
@@ -172,16 +164,16 @@ class AssertEqual(ShapeRecipe):
 @covers(shapes.Dim)
 class Dim(ShapeRecipe):
     def sample(self) -> Vector:
-        return self.rank((3, "axis", 1))
+        return self.rank(3, "axis", 1)
 
     def _axes(self) -> list[tuple[int, str, int]]:
         pairs = itertools.combinations(range(LEVEL.max_rank + 1), 2)
         return [(rank, "axis", axis) for axis, rank in pairs]
 
     @scenario(_axes, per_row=1)
-    def rank(self, where: tuple[int, str, int]) -> Vector:
-        data = self.data("input", whole(self.data_t, self.draw.shape(where[0])))
-        return self.shown(self.b.tosa.dim(data, axis=where[2]))
+    def rank(self, rank: int, _: str, axis: int) -> Vector:
+        data = self.data("input", whole(self.data_t, self.draw.shape(rank)))
+        return self.shown(self.b.tosa.dim(data, axis=axis))
 
     @illegal("axis-range", [-1, 3])
     def axis(self, axis: int) -> Vector:

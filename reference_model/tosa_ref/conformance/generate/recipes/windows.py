@@ -1,15 +1,17 @@
 """Convolutions and pools."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tosa_ref.conformance.generate.appendix_a import MIN_DOT_PRODUCTS
 from tosa_ref.conformance.generate.case import Case
-from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers, illegal, scenario
+from tosa_ref.conformance.generate.draw import Source
+from tosa_ref.conformance.generate.recipe import LEVEL, Recipe, covers
 from tosa_ref.conformance.generate.recipes.dot_products import ENDS, DotProduct
+from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.conformance.generate.values import (
     combinations,
     extreme_values,
@@ -20,8 +22,6 @@ from tosa_ref.dtypes import BLOCK_SIZE, FP32, INT4, INT8, Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import convolution, pooling
 from tosa_ref.ops.signature import DRAFT, Row
-
-Source = Callable[[DType, Shape], Array]
 
 
 class Axis(NamedTuple):
@@ -119,8 +119,7 @@ class Window(Recipe):
         return [(k, "stride", s, kind) for k, s in sizes for kind in kinds[: 2 if k == 1 else None]]
 
     @scenario(_network_windows, lambda r: r.choices == r.usual_choices())
-    def square(self, which: tuple[int, str, int, str]) -> Case:
-        kernel, _, stride, kind = which
+    def square(self, kernel: int, _: str, stride: int, kind: str) -> Case:
         half = max(kernel // 2, 1)
         pads = {"valid": (0, 0), "before": (half, 0), "after": (0, half)}.get(kind, (half, half))
         dilation = 1 + (kind == "dilated")
@@ -131,19 +130,19 @@ class Window(Recipe):
     def random_window(self, _: int) -> Case:
         ranges = (1, 4), (1, 4), (1, 3), (0, 3), (0, 3), (1, 4)
         axes = [Axis(*(self.draw.integer(*limits) for limits in ranges)) for _ in range(3)]
-        sizes = [self.draw.integer(1, most) for most in (3, 9, 5)]
-        return self.on(Geometry(axes, sizes[0], sizes[1], sizes[2]), self.draw.plain)
+        batch, channels, filters = (self.draw.integer(1, most) for most in (3, 9, 5))
+        return self.on(Geometry(axes, batch, channels, filters), self.draw.plain)
 
     def _limits(self) -> list[tuple[str, str]]:
         names = [name for name in _LIMITS if name != "dilation" or self.takes(name)]
         return [(name, axis) for name in names for axis in self.axis_names()]
 
     @scenario(_limits, per_row=1)
-    def limit(self, which: tuple[str, str]) -> Case:
-        far = _LIMITS[which[0]]
-        if which[0] == "pad" and self.takes("kernel"):  # a pool's must be larger
+    def limit(self, what: str, name: str) -> Case:
+        far = _LIMITS[what]
+        if what == "pad" and self.takes("kernel"):  # a pool's must be larger
             far = far._replace(kernel=_MOST)
-        axes = [far if axis == which[1] else Axis(steps=1) for axis in "dyx"]
+        axes = [far if axis == name else Axis(steps=1) for axis in "dyx"]
         return self.on(Geometry(axes, 1, 1, 1), self.draw.plain)
 
     def axis_names(self) -> str:
@@ -156,8 +155,8 @@ class Window(Recipe):
         return self.on(Geometry(axes), self.draw.plain).but(**self.window_attributes(changed))
 
     @illegal("stride-positive", lambda r: [(a, n) for a in r.axis_names() for n in (0, -1)])
-    def stride(self, which: tuple[str, int]) -> Case:
-        return self.broken(which[0], Axis(2, steps=1), stride=which[1])
+    def stride(self, name: str, stride: int) -> Case:
+        return self.broken(name, Axis(2, steps=1), stride=stride)
 
     def _slides(self) -> bool:
         return self.takes("pad")
@@ -224,21 +223,16 @@ class Convolution(Window, DotProduct):
         return self.on(Geometry(axes, 1, channels), self.heavy)
 
     @scenario(ENDS, lambda r: not r.is_float(), per_row=3)
-    def every_product(self, ends: tuple[str, str]) -> Case:
+    def every_product(self, *ends: str) -> Case:
         """Even two such products overflow the type that holds one."""
-        case, source = (
-            self.on(Geometry([Axis(3, steps=2)] * 3, 1, 8), self.draw.plain),
-            self.at_ends(*ends),
-        )
+        case = self.on(Geometry([Axis(3, steps=2)] * 3, 1, 8), self.draw.plain)
+        source = self.at_ends(*ends)
         data = (source(t.dtype, t.shape) for t in case.operands[:2])
         return self.case(*data, case["bias"], **case.attributes)
 
     def appendix_case(self, s: int) -> Case:
-        axes = [
-            Axis(2, steps=2),
-            Axis(3, steps=12),
-            Axis(3 if self._is_depthwise() else 2, steps=11),
-        ]
+        width = 3 if self._is_depthwise() else 2
+        axes = [Axis(2, steps=2), Axis(3, steps=12), Axis(width, steps=11)]
         geometry = Geometry(axes, 1, 4, 8 // (self.dimensions() - 1))
         input, weight, bias = self.shapes(geometry)
         channels = 1 if self._is_depthwise() else geometry.channels
@@ -257,15 +251,11 @@ class Convolution(Window, DotProduct):
 
     @illegal("channels-mismatch")
     def fewer_channels(self) -> Case:
-        case = self.typical()
-        shape = list(case["weight"].shape)
-        shape[2 if self._is_depthwise() else -1] -= 1
-        return case.resized(weight=tuple(shape))
+        return self.typical().longer("weight", 2 if self._is_depthwise() else -1, by=-1)
 
     @illegal("bias-length")
     def more_biases(self) -> Case:
-        case = self.typical()
-        return case.resized(bias=(case["bias"].size + 1,))
+        return self.typical().longer("bias")
 
 
 @covers(convolution.Conv2d)
