@@ -39,11 +39,12 @@ def _case(run: Run, result: Result) -> Element:
     names = {"classname": visible(result.operator), "name": visible(result.name)}
     case = Element("testcase", names, time=f"{result.seconds:.3f}")
     if tag := _TAGS.get(result.state):
-        known = "known failure: " * (result.state is State.KNOWN)
-        message = visible(known + result.reason.partition("\n")[0])
-        repeat = f"\nrepeat: {run.command_to_repeat(result)}" * (result.name in run.folders)
-        details = SubElement(case, tag, type=result.cause, message=message)
-        details.text = _lines(result.reason + repeat)
+        message, text = result.reason.partition("\n")[0], result.reason
+        if result.state is State.KNOWN:
+            message = f"known failure: {message}"
+        if result.name in run.folders:
+            text += f"\nrepeat: {run.command_to_repeat(result)}"
+        SubElement(case, tag, type=result.cause, message=visible(message)).text = _lines(text)
     if result.log:
         SubElement(case, "system-out").text = _lines(result.log)
     return case

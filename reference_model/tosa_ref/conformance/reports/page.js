@@ -29,15 +29,6 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
-function groupBy(items, key) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(key(item))) groups.set(key(item), []);
-    groups.get(key(item)).push(item);
-  }
-  return groups;
-}
-
 function chooser(choice, attributes, text) {
   const onclick = (event) => {
     const again = event.currentTarget.ariaPressed === "true";
@@ -75,9 +66,9 @@ function drawSummary() {
 function drawMatrix() {
   const used = new Set(report.tests.map((test) => test.type));
   const types = [...new Set([...report.types, ...used])].filter((type) => used.has(type));
-  const rows = groupBy(report.tests, (test) => test.operator);
+  const rows = Map.groupBy(report.tests, (test) => test.operator);
   const row = (operator) => {
-    const cells = groupBy(rows.get(operator), (test) => test.type);
+    const cells = Map.groupBy(rows.get(operator), (test) => test.type);
     return make("tr", {},
       make("th", { scope: "row" }, chooser({ operator }, {}, operator)),
       types.map((type) => make("td", {}, cells.has(type) && cell(operator, type, cells.get(type)))));
@@ -90,7 +81,7 @@ function drawMatrix() {
 }
 
 function cell(operator, type, tests) {
-  const states = groupBy(tests, (test) => test.state);
+  const states = Map.groupBy(tests, (test) => test.state);
   const present = STATES.filter((state) => states.has(state));
   const counts = present.map((state) => counted(states.get(state).length, state));
   const title = `${operator} ${type}: ${counts.join(", ")}`;
@@ -110,7 +101,7 @@ function drawList(limit = PAGE_SIZE) {
     .sort((a, b) => rank(a) - rank(b));
   const subject = Object.values(chosen).join(" · ") || (narrowed ? "Tests" : "What went wrong");
   byId("heading").replaceChildren(subject, make("span", { class: "hint" }, ` ${tests.length}`));
-  const groups = groupBy(tests.slice(0, limit), (t) => `${t.operator}: ${t.cause ?? t.state}`);
+  const groups = Map.groupBy(tests.slice(0, limit), (t) => `${t.operator}: ${t.cause ?? t.state}`);
   const more = { class: "link", onclick: () => drawList(limit + 5 * PAGE_SIZE) };
   byId("list").replaceChildren(make("div", {},
     !tests.length && make("p", { class: "hint" }, narrowed ? "No test matches." : "Nothing."),
