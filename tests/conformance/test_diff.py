@@ -106,6 +106,22 @@ def test_a_fault_that_needs_its_neighbour_gets_it_in_the_reproducer():
     assert fails(report.reproducers[0], backend)
 
 
+def test_many_faults_that_need_their_neighbours_do_not_each_keep_the_model():
+    backend = with_bug("CLAMP", nudge, planted.after("RESCALE", fused=False))
+    findings = diff(*network("int8"), backend).findings
+    assert [bool(f.case) for f in findings if f.needs_context] == [True, False, False]
+
+
+def test_control_flow_that_fails_only_after_its_neighbour_is_named():
+    b = tosa_ref.Builder()
+    x = b.input("x", (1,), "int32")
+    graph = b.build([b.cond(x > 1, lambda v: v * 3, lambda v: v + 1, x)])
+    backend = with_bug("COND_IF", nudge, planted.after("GREATER", fused=False))
+    report = diff(graph, [[2]], backend)
+    assert (report.faults[0].sites[0].op, report.exit_code) == ("COND_IF", 2)
+    assert fails(report.reproducers[0], backend)
+
+
 def test_a_float_difference_of_the_unchanged_graph_is_only_information():
     backend = with_bug("EXP", lambda v: v * 2, planted.after("CONV2D"))
     report = diff(*network("fp32"), backend)

@@ -29,7 +29,7 @@ from tosa_ref_cli.options import (
 @click.option("--graph", type=PATH, help="The model.")
 @click.option("--inputs", multiple=True, metavar="[NAME=]FILE...", help="By name, or in order.")
 @click.option("--test-desc", type=PATH, help="A test's desc.json, in place of those two.")
-@backend_option()
+@backend_option(default="")
 @click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
@@ -44,7 +44,7 @@ from tosa_ref_cli.options import (
 )
 @assume_version_option
 @custom_ops_option
-def command(backend: str | None, dump: Path | None, **options: Any) -> int:
+def command(backend: str, dump: Path | None, spec: str | None, **options: Any) -> int:
     """Find the first operator of a model that a backend gets wrong.
 
     Each operator is judged by the specification's rule for it, on the operands that the backend
@@ -68,14 +68,13 @@ def command(backend: str | None, dump: Path | None, **options: Any) -> int:
     job.add_inputs(traverser.inputs, options["inputs"])
     inputs = job.read_inputs(traverser)
     _check_destinations(job, folder, json_file)
-    if backend:
+    if dump:
+        report = diff_dump(graph, inputs, dump, spec=spec, other_names=ofm_files, **settings)
+    else:
         limits = {"timeout": options["timeout"], "max_bytes": options["max_exposed_bytes"]}
         with stopping_once():
             parsed = parse_backend(backend, setup)
-            report = diff(graph, inputs, parsed, spec=options["spec"], **limits, **settings)
-    else:
-        settings_of_dump = {"spec": options["spec"], "other_names": ofm_files, **settings}
-        report = diff_dump(graph, inputs, str(dump), **settings_of_dump)
+            report = diff(graph, inputs, parsed, spec=spec, **limits, **settings)
     click.echo("\n".join(map(printable, str(report).split("\n"))))
     if json_file:
         write_files({json_file: [json.dumps(report.to_json(), indent=1).encode(), b"\n"]})

@@ -11,16 +11,15 @@ from typing import Any
 from tosa_ref.conformance.backends import TIMEOUT, BackendLike, parse_backend
 from tosa_ref.conformance.diff.comparison import compare
 from tosa_ref.conformance.diff.dump import judge_dump
+from tosa_ref.conformance.diff.finding import Finding, Ruling, Site
 from tosa_ref.conformance.diff.model import Case, Model
-from tosa_ref.conformance.diff.probe import Probe
-from tosa_ref.conformance.diff.report import Finding, Report, Ruling, Site
+from tosa_ref.conformance.diff.probe import MAX_BYTES, Probe
+from tosa_ref.conformance.diff.report import Report
 from tosa_ref.formats.files import PathLike
 from tosa_ref.graph import Graph
 from tosa_ref.inputs import Inputs
 
 __all__ = ["MAX_BYTES", "Case", "Finding", "Report", "Ruling", "Site", "diff", "diff_dump"]
-
-MAX_BYTES = 512 << 20
 
 
 def diff(
@@ -41,9 +40,9 @@ def diff(
         max_bytes: of intermediates to expose in one run.
         options: those of SubgraphTraverser.
     """
-    probe = Probe(parse_backend(backend), timeout)
+    probe = Probe(parse_backend(backend), timeout, max_bytes)
     model = Model(graph, inputs, spec, **options)
-    report = compare(model, probe, max_bytes)
+    report = compare(model, probe)
     report.notes += probe.notes()
     if model.graph is not graph:
         report.notes.append("The graph leaves sizes open; the backend was given these inputs'.")

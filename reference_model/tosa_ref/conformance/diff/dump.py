@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from tosa_ref.conformance.diff.comparison import distances
-from tosa_ref.conformance.diff.judging import judge_unit, operands_of
+from tosa_ref.conformance.diff.distances import distances
+from tosa_ref.conformance.diff.finding import Ruling
+from tosa_ref.conformance.diff.judging import alone, judge_unit
 from tosa_ref.conformance.diff.model import Model
-from tosa_ref.conformance.diff.report import Report, Ruling
+from tosa_ref.conformance.diff.report import Report
+from tosa_ref.conformance.diff.units import units_of
 from tosa_ref.errors import FileError, listing
 from tosa_ref.formats.files import file_names
 from tosa_ref.formats.npy import read_npy, read_tensor
@@ -20,16 +22,17 @@ _UNCONFIRMED = (
 
 def judge_dump(model: Model, folder: Path, other_names: Mapping[str, str]) -> Report:
     files, report = _files(model, folder, other_names), Report()
-    for unit in model.units(lambda tensor: tensor.name in files):
-        values = {t.name: read_tensor(files[t.name], t) for t in (*unit.operands, *unit.results)}
+    reproduced = set[Ruling]()  # operands can be large, so only the first of each keeps them
+    for unit in units_of(model, lambda tensor: tensor.name in files):
+        values = {name: read_tensor(files[name], tensor) for name, tensor in unit.tensors.items()}
         finding = judge_unit(model, unit, values)
         if finding.ruling is Ruling.VIOLATES:
             floats = any(t.dtype.is_float for p in unit.positions for t in model.operands(p))
             if floats and all(j.cause in ("", "values") for j in finding.judgements):
                 finding.ruling, finding.note = Ruling.UNCONFIRMED, _UNCONFIRMED
-            if not report.ruled(finding.ruling):
-                outputs = [tensor.name for tensor in unit.results]
-                finding.case = model.part(unit.positions, operands_of(unit, values), outputs)
+            if finding.ruling not in reproduced:
+                finding.case = alone(model, [unit], values)
+                reproduced.add(finding.ruling)
         report.findings.append(finding)
     if missing := [name for name in intermediates(model.traverser) if name not in files]:
         report.notes.append(

@@ -1,8 +1,9 @@
 """Judging a unit on the values that a backend gave it and got from it."""
 
-from tosa_ref.conformance.diff.model import Model, Unit, Values
+from tosa_ref.conformance.diff.finding import Finding, Ruling, Site
+from tosa_ref.conformance.diff.model import Case, Model, Values
 from tosa_ref.conformance.diff.probe import typed
-from tosa_ref.conformance.diff.report import Finding, Ruling, Site
+from tosa_ref.conformance.diff.units import Unit
 from tosa_ref.conformance.expectations import Unbounded
 from tosa_ref.conformance.verify import Reference, Verdict, judge_operator
 from tosa_ref.dtypes import Array
@@ -15,7 +16,7 @@ def judge_unit(model: Model, unit: Unit, values: Values) -> Finding:
     """A violation here is only a suspicion if the unit has operands in `model.rounded`."""
     finding = Finding([Site.of(model, p) for p in unit.positions], Ruling.NOT_JUDGED)
     try:
-        operands = operands_of(unit, values)
+        operands = _operands(unit, values)
         finding.verdict, finding.note = _verdict(model, unit, operands, values)
     except (InputError, UnpredictableError, IllegalGraphError, LimitError) as error:
         finding.note = f"no result is defined for the backend's operands: {error.message}"
@@ -27,7 +28,14 @@ def judge_unit(model: Model, unit: Unit, values: Values) -> Finding:
     return finding
 
 
-def operands_of(unit: Unit, values: Values) -> dict[str, Array]:
+def alone(model: Model, units: list[Unit], values: Values) -> Case:
+    """Units as a graph of their own, on the operands that the backend showed."""
+    operands = {n: v for unit in units for n, v in _operands(unit, values).items()}
+    outputs = [tensor.name for unit in units for tensor in unit.results]
+    return model.part([p for unit in units for p in unit.positions], operands, outputs)
+
+
+def _operands(unit: Unit, values: Values) -> dict[str, Array]:
     return {tensor.name: _operand(values[tensor.name], tensor) for tensor in unit.operands}
 
 
@@ -50,9 +58,13 @@ def _verdict(model: Model, unit: Unit, operands: Values, values: Values) -> tupl
     if not results:
         outputs = (t for position in unit.positions for t in model.nodes[position].outputs)
         lost = any(tensor.variable is None for tensor in outputs)
-        return Verdict([]), "none of its results could be seen" * lost
-    case = model.part(unit.positions, operands, list(results))
-    reference = Reference(*case, spec=model.spec, **model.options)
-    bounded = {name: results[name] for name in reference.expectations}
+        return Verdict([]), "none of its results could be seen" if lost else ""
+    reference = Reference(*alone(model, [unit], values), spec=model.spec, **model.options)
     reasons = (e.reason for e in reference.outputs.values() if isinstance(e, Unbounded))
-    return reference.judge(bounded) if bounded else Verdict([]), next(reasons, "")
+    return judge_bounded(reference, results), next(reasons, "")
+
+
+def judge_bounded(reference: Reference, results: Values) -> Verdict:
+    """The verdict on just the results that the specification bounds."""
+    bounded = {name: results[name] for name in reference.expectations}
+    return reference.judge(bounded) if bounded else Verdict([])

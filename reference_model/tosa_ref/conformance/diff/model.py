@@ -1,6 +1,6 @@
 """A graph with its inputs, and the parts into which it can be cut."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,14 +24,6 @@ class Case(NamedTuple):
     inputs: Values
 
 
-class Unit(NamedTuple):
-    """Operators that are judged together: one, unless a tensor between them cannot be seen."""
-
-    positions: list[int]
-    operands: list[Tensor]  # those that other operators compute
-    results: list[Tensor]  # those that can be seen
-
-
 class Model:
     """The options are those of SubgraphTraverser. Operators are known by their positions."""
 
@@ -45,6 +37,7 @@ class Model:
         self.block = graph.main  # where reports say that the operators are
         self._origins: dict[int, int] = {}
         self.graph = _with_sizes(graph, self.traverser)
+        self.case = Case(self.graph, self.inputs)
         self.nodes = {
             position: node
             for position, node in self.program.nodes.items()
@@ -133,39 +126,6 @@ class Model:
     def origin(self, position: int) -> int:
         """Where an operator is in `block`."""
         return self._origins.get(position, position)
-
-    def units(self, visible: Callable[[Tensor], bool]) -> list[Unit]:
-        """Every operator, in running order. Variables are never visible."""
-
-        def seen(tensor: Tensor) -> bool:
-            return tensor.variable is None and (tensor.name not in self.computed or visible(tensor))
-
-        groups: dict[int, list[int]] = {}
-        owners: dict[object, int] = {}
-        for position, node in self.nodes.items():
-            hidden = (t for t in (*self.operands(position), *node.outputs) if not seen(t))
-            ties = [t.name if t.variable is None else (t.variable,) for t in hidden]
-            group = groups[position] = [position]
-            for tie in (*ties, *self._inner_variables(node.operator)):
-                other = groups[owners.setdefault(tie, position)]
-                if other is not group:
-                    small, group = sorted((group, other), key=len)
-                    group += small
-                    groups.update(dict.fromkeys(small, group))
-        ordered: dict[int, list[int]] = {}
-        for position, group in groups.items():
-            ordered.setdefault(id(group), []).append(position)
-        return [self._unit(positions, seen) for positions in ordered.values()]
-
-    def _unit(self, positions: list[int], seen: Callable[[Tensor], bool]) -> Unit:
-        results = {t.name: t for p in positions for t in self.nodes[p].outputs}
-        used = {t.name: t for p in positions for t in self.operands(p) if t.name not in results}
-        operands = [t for t in used.values() if t.name in self.computed and seen(t)]
-        return Unit(positions, operands, list(filter(seen, results.values())))
-
-    def _inner_variables(self, operator: Operator) -> list[tuple[str]]:
-        tensors = (t for b in bodies_under(self.graph, [operator]) for t in b.tensors.values())
-        return [(tensor.variable,) for tensor in tensors if tensor.variable is not None]
 
 
 def bodies_under(graph: Graph, operators: Iterable[Operator]) -> Iterator[Block]:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from tosa_ref.conformance.diff.finding import Finding, Ruling, Site
+from tosa_ref.conformance.diff.judging import judge_bounded
 from tosa_ref.conformance.diff.model import Case, Model
 from tosa_ref.conformance.diff.probe import Probe
-from tosa_ref.conformance.diff.report import Finding, Ruling, Site
 from tosa_ref.conformance.verify import Reference
 from tosa_ref.errors import TosaError
 
@@ -22,10 +23,8 @@ def fault_of(probe: Probe, case: Case, **options: Any) -> Finding | None:
     outcome = probe.run_adapting(case)
     if not outcome.ran:
         return Finding([], Ruling.NOT_RUN, outcome=outcome, case=case)
-    bounded = {name: outcome.results[name] for name in reference.expectations}
-    if bounded and not (verdict := reference.judge(bounded)):
-        return Finding([], Ruling.VIOLATES, verdict, case=case)
-    return None
+    verdict = judge_bounded(reference, outcome.results)
+    return None if verdict else Finding([], Ruling.VIOLATES, verdict, case=case)
 
 
 def narrow(model: Model, probe: Probe, positions: Sequence[int], ruling: Ruling) -> Finding | None:

@@ -2,39 +2,38 @@
 
 from collections.abc import Iterator
 
-from tosa_ref.conformance.diff.judging import judge_unit, operands_of
-from tosa_ref.conformance.diff.model import Case, Model, Unit, Values
+from tosa_ref.conformance.backends import Outcome
+from tosa_ref.conformance.diff.finding import Finding, Ruling, Site
+from tosa_ref.conformance.diff.judging import alone, judge_unit
+from tosa_ref.conformance.diff.model import Case, Model, Values
 from tosa_ref.conformance.diff.probe import Probe, typed
-from tosa_ref.conformance.diff.report import Finding, Ruling, Site
+from tosa_ref.conformance.diff.units import Unit, units_of
 from tosa_ref.dtypes import Array
-from tosa_ref.graph import Tensor
 from tosa_ref.passes.extract import expose
 
 Judged = tuple[Unit, Finding]
 
 
 class ExposedRuns:
-    def __init__(self, model: Model, probe: Probe, max_bytes: int) -> None:
-        self.model, self.probe, self.max_bytes = model, probe, max_bytes
-        self.case = Case(model.graph, model.inputs)
+    def __init__(self, model: Model, probe: Probe) -> None:
+        self.model, self.probe = model, probe
         self.outputs: dict[str, Array] = {}  # the graph's own, from the latest run
-        self.violators: list[int] = []  # that fail alone too
-        self.only_in_context: list[int] = []  # violators that conform alone
-        self._learnt = False
-        self._reproduced: set[tuple[str, Ruling]] = set()
+        self.violators: set[int] = set()  # that fail alone too
+        self.needs_context = False  # whether another does not
+        self._reproduced: set[tuple[str, Ruling, bool]] = set()
 
     def judge(self) -> list[Judged]:
         judged: list[Judged] = []
-        waiting = self._batches(set())
+        waiting, learnt = self._batches(set()), False
         while waiting:
             batch = waiting.pop(0)
-            tensors = _tensors(batch)
-            outcome = self.probe.run(self.case, tensors)
+            tensors = {name: t for unit in batch for name, t in unit.tensors.items()}
+            outcome = self.probe.run(self.model.case, tensors)
             mistyped = (n for n, t in tensors.items() if typed(outcome.results[n], t) is None)
-            if not self._learnt and (not outcome.ran or any(mistyped)):
-                own = self.model.outputs
-                self.probe.learn_types(self.case, [t for n, t in tensors.items() if n not in own])
-                self._learnt = True
+            if not learnt and (not outcome.ran or any(mistyped)):
+                inner = [t for n, t in tensors.items() if n not in self.model.outputs]
+                self.probe.learn_types(self.model.case, inner)
+                learnt = True
                 waiting = self._batches({p for unit, _ in judged for p in unit.positions})
             elif outcome.ran:
                 self.outputs = {name: outcome.results[name] for name in self.model.outputs}
@@ -52,11 +51,11 @@ class ExposedRuns:
         hidden, own = self.probe.hidden, self.model.outputs
         batches: list[list[Unit]] = []
         sizes, total = dict[str, int](), 0
-        for unit in self.model.units(lambda t: t.dtype not in hidden or t.name in own):
+        for unit in units_of(self.model, lambda t: t.dtype not in hidden or t.name in own):
             if not done.issuperset(unit.positions):
-                needed = {name: tensor.nbytes for name, tensor in _tensors([unit]).items()}
+                needed = {name: tensor.nbytes for name, tensor in unit.tensors.items()}
                 total += sum(size for name, size in needed.items() if name not in sizes)
-                if not batches or total > self.max_bytes:
+                if not batches or total > self.probe.max_bytes:
                     batches.append([])
                     sizes, total = {}, sum(needed.values())
                 sizes |= needed
@@ -76,52 +75,42 @@ class ExposedRuns:
     def _run_apart(self, group: list[Judged], values: Values) -> None:
         """Confirm suspects: none feeds another, so each gets just the operands that it showed."""
         units = [unit for unit, _ in group]
-        outcome = self.probe.run(self._alone(units, values))
+        outcome = self.probe.run(alone(self.model, units, values))
         if not outcome.ran and len(group) > 1:
             self._run_apart(group[: len(group) // 2], values)
             self._run_apart(group[len(group) // 2 :], values)
             return
         apart = {**values, **outcome.results}
         for unit, finding in group:
-            excusable = any(tensor.name in self.model.rounded for tensor in unit.operands)
-            if not outcome.ran:
-                finding.ruling = Ruling.UNCONFIRMED if excusable else Ruling.VIOLATES
-                finding.note = f"It cannot be run alone: {outcome.explained}."
-                self.violators += unit.positions
-                continue
-            alone = judge_unit(self.model, unit, apart)
-            if alone.ruling is Ruling.VIOLATES:
-                finding.verdict, finding.note = alone.verdict, "It fails alone too."
-                self.violators += unit.positions
-            elif excusable:
-                finding.verdict, finding.note = alone.verdict, alone.note
-                finding.ruling = Ruling.NOT_JUDGED if alone.note else Ruling.CLEARED
-            else:
-                finding.note = "It conforms alone, so the fault needs the operators around it."
-                finding.case, finding.needs_context = self._exposed(unit), True
-                self.only_in_context += unit.positions
+            self._confirm(unit, finding, outcome, apart)
+
+    def _confirm(self, unit: Unit, finding: Finding, outcome: Outcome, values: Values) -> None:
+        """Rule on a suspect, now that the backend has tried it alone."""
+        excusable = any(tensor.name in self.model.rounded for tensor in unit.operands)
+        if not outcome.ran:
+            finding.ruling = Ruling.UNCONFIRMED if excusable else Ruling.VIOLATES
+            finding.note = f"It cannot be run alone: {outcome.explained}."
+            self.violators.update(unit.positions)
+        elif (again := judge_unit(self.model, unit, values)).ruling is Ruling.VIOLATES:
+            finding.verdict, finding.note = again.verdict, "It fails alone too."
+            self.violators.update(unit.positions)
+        elif excusable:
+            finding.verdict, finding.note = again.verdict, again.note
+            finding.ruling = Ruling.NOT_JUDGED if again.note else Ruling.CLEARED
+        else:
+            finding.note = "It conforms alone, so the fault needs the operators around it."
+            finding.needs_context = self.needs_context = True
 
     def _attach_case(self, unit: Unit, finding: Finding, values: Values) -> None:
-        """Operands can be large, so only the first fault of each kind of operator keeps them."""
-        has_bodies = any(self.model.nodes[p].block_attributes for p in unit.positions)
-        kind = finding.sites[0].op, finding.ruling
+        """A case can be large, so only the first fault of each kind of operator keeps one."""
+        kind = finding.sites[0].op, finding.ruling, finding.needs_context
         is_fault = finding.ruling in (Ruling.VIOLATES, Ruling.UNCONFIRMED)
-        wanted = has_bodies or (is_fault and kind not in self._reproduced)
-        if wanted and finding.verdict is not None and unit.results:
-            finding.case = finding.case or self._alone([unit], values)
+        wanted = unit.has_bodies or (is_fault and kind not in self._reproduced)
         self._reproduced.add(kind)
-
-    def _alone(self, units: list[Unit], values: Values) -> Case:
-        operands = {n: v for unit in units for n, v in operands_of(unit, values).items()}
-        outputs = [tensor.name for unit in units for tensor in unit.results]
-        return self.model.part([p for unit in units for p in unit.positions], operands, outputs)
-
-    def _exposed(self, unit: Unit) -> Case:
-        return Case(expose(self.case.graph, _tensors([unit])), self.case.inputs)
-
-
-def _tensors(units: list[Unit]) -> dict[str, Tensor]:
-    return {tensor.name: tensor for unit in units for tensor in (*unit.operands, *unit.results)}
+        if wanted and finding.needs_context:
+            finding.case = Case(expose(self.model.graph, unit.tensors), self.model.inputs)
+        elif wanted and finding.verdict is not None and unit.results:
+            finding.case = alone(self.model, [unit], values)
 
 
 def _unconnected(suspects: list[Judged]) -> Iterator[list[Judged]]:

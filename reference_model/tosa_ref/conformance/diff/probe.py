@@ -15,6 +15,8 @@ from tosa_ref.passes.editing import Names
 from tosa_ref.passes.extract import expose
 from tosa_ref.target import SPECS
 
+MAX_BYTES = 512 << 20
+
 
 @dataclass
 class Probe:
@@ -22,6 +24,7 @@ class Probe:
 
     backend: Backend
     timeout: float
+    max_bytes: int = MAX_BYTES  # of intermediates to expose in one run
     widened: set[DType] = field(default_factory=set)  # it outputs these only after a CAST
     hidden: set[DType] = field(default_factory=set)  # and these not at all
 

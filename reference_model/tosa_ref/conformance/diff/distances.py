@@ -1,0 +1,45 @@
+"""How far float outputs are from the fp64 result. The specification sets no limit on this."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tosa_ref.conformance.diff.finding import json_value
+from tosa_ref.conformance.diff.model import Model, Values
+from tosa_ref.conformance.diff.probe import typed
+from tosa_ref.dtypes import Array
+from tosa_ref.ops.numerics import fp64
+
+
+class Distance(NamedTuple):
+    output: str
+    magnitude: float  # of the largest finite element in fp64
+    errors: dict[str, float]  # the largest in each run
+
+    def __str__(self) -> str:
+        errors = ", ".join(f"{name} {error:.3g}" for name, error in self.errors.items())
+        return f"{self.output!r}, whose values reach {self.magnitude:.3g}: {errors}"
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"errors": {n: json_value(e) for n, e in self.errors.items()}}
+
+
+def distances(model: Model, runs: Mapping[str, Values]) -> list[Distance]:
+    found = []
+    for tensor in (t for t in model.program.outputs if model.outputs[t.name].dtype == np.float64):
+        reference, errors = model.outputs[tensor.name], {}
+        for label, values in runs.items():
+            value = typed(values[tensor.name], tensor) if tensor.name in values else None
+            if value is not None and value.shape == reference.shape:
+                errors[label] = _largest_error(fp64(value), reference)
+        magnitude = np.max(np.abs(reference), where=np.isfinite(reference), initial=0)
+        if errors:
+            found.append(Distance(tensor.name, float(magnitude), errors))
+    return found
+
+
+def _largest_error(values: Array, reference: Array) -> float:
+    with np.errstate(all="ignore"):
+        agree = (values == reference) | (np.isnan(values) & np.isnan(reference))
+        return float(np.max(np.abs(values - reference), where=~agree, initial=0))

@@ -1,0 +1,59 @@
+"""The operators that must be judged together, as a tensor between them cannot be seen."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple
+
+from tosa_ref.conformance.diff.model import Model, bodies_under
+from tosa_ref.graph import Tensor
+
+
+class Unit(NamedTuple):
+    """Usually one operator."""
+
+    positions: list[int]
+    operands: list[Tensor]  # those that other operators compute
+    results: list[Tensor]  # those that can be seen
+    has_bodies: bool
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {tensor.name: tensor for tensor in (*self.operands, *self.results)}
+
+
+def units_of(model: Model, visible: Callable[[Tensor], bool]) -> Iterator[Unit]:
+    """Every operator, in running order. Variables are never visible."""
+
+    def seen(tensor: Tensor) -> bool:
+        return tensor.variable is None and (tensor.name not in model.computed or visible(tensor))
+
+    ties: dict[int, list[Hashable]] = {}  # a variable is a tuple, as a tensor may have its name
+    for position, node in model.nodes.items():
+        inner = (t for b in bodies_under(model.graph, [node.operator]) for t in b.tensors.values())
+        hidden = [t for t in (*model.operands(position), *node.outputs) if not seen(t)]
+        hidden += [t for t in inner if t.variable is not None]
+        ties[position] = [t.name if t.variable is None else (t.variable,) for t in hidden]
+    for positions in _connected(ties):
+        results = {t.name: t for p in positions for t in model.nodes[p].outputs}
+        used = {t.name: t for p in positions for t in model.operands(p) if t.name not in results}
+        operands = [t for t in used.values() if t.name in model.computed and seen(t)]
+        has_bodies = any(model.nodes[p].block_attributes for p in positions)
+        yield Unit(positions, operands, list(filter(seen, results.values())), has_bodies)
+
+
+def _connected(ties: dict[int, list[Hashable]]) -> list[list[int]]:
+    """The positions in order, with those that share a tie in one group."""
+    holders = defaultdict(list)
+    for position, own in ties.items():
+        for tie in own:
+            holders[tie].append(position)
+    first: dict[int, int] = {}  # of the group that each is in
+    groups = defaultdict(list)
+    for position in ties:
+        waiting = [position]
+        while waiting:
+            if (member := waiting.pop()) not in first:
+                first[member] = position
+                waiting += [other for tie in ties[member] for other in holders.pop(tie, ())]
+        groups[first[position]].append(position)
+    return list(groups.values())
