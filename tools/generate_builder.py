@@ -16,7 +16,7 @@ HEADER = '''\
 from collections.abc import Sequence
 from typing import Literal
 
-from tosa_ref.builder.core import GraphBuilder
+from tosa_ref.builder.control_flow import ControlFlow
 from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import DTypeLike
 
@@ -24,7 +24,7 @@ from tosa_ref.dtypes import DTypeLike
 class PlainOperators:
     """Operands may be Values, arrays, lists or numbers. `name` names the result."""
 
-    def __init__(self, builder: GraphBuilder) -> None:
+    def __init__(self, builder: ControlFlow) -> None:
         self._builder = builder
 '''
 
@@ -60,11 +60,12 @@ def parameters(node: type[GraphNode]) -> list[str]:
 
 def method(node: type[GraphNode]) -> str:
     signature = node.signature
-    operands = ", ".join("*" * argument.variadic + argument.name for argument in signature.inputs)
+    names = ", ".join(argument.name for argument in signature.inputs)
+    operands = names if signature.inputs[0].variadic else f"[{names}]"  # a list stands alone
     attributes = ", ".join(f"{name!r}: {name}" for name in node.attributes)
     dtype = ", dtype=dtype" * chooses_output_type(node)
     single = len(signature.outputs) == 1 and not signature.outputs[0].variadic
-    call = f"self._builder.operator({node.op!r}, [{operands}], {{{attributes}}}{dtype}, name=name)"
+    call = f"self._builder.operator({node.op!r}, {operands}, {{{attributes}}}{dtype}, name=name)"
     table = list(dict.fromkeys(" ".join(map(str, row.types)) for row in signature.types))
     more = len(table) - MOST_ROWS
     types = "; ".join(table[:MOST_ROWS]) + f"; and {more} more" * (more > 0)

@@ -77,6 +77,11 @@ def test_a_value_cannot_leave_its_body():
         b.relu(leaked[0])
 
 
+def test_an_error_inside_a_function_is_left_as_it_is():
+    with pytest.raises(TypeError, match="has no len"):
+        Builder().cond(True, lambda: len(1), lambda: 0)
+
+
 def test_nesting_stops_at_the_level():
     def nest(depth):
         return b.cond(True, lambda: nest(depth - 1), lambda: 0) if depth else b.const(1)

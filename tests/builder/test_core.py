@@ -92,6 +92,14 @@ def test_a_failed_call_adds_nothing():
     assert (tosa_ref.to_bytes(b.build({"y": x})), len(b.build({"y": x}).main.tensors)) == before
 
 
+def test_a_failed_call_does_not_make_the_graph_a_draft():
+    b = Builder()
+    x = b.input("x", [3], "fp32")
+    with pytest.raises(InputError):
+        b.cond(True, lambda: b.tosa.argmin(x, axis=0), lambda: x)
+    assert str(b.build({"y": x}).version) == "1.0.0"
+
+
 def test_the_level_still_holds_after_a_refusal():
     b = Builder()
     for shape in [2**16, 2**16], [2**15, 2**15], [1] * 7:

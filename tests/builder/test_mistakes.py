@@ -82,6 +82,19 @@ MISTAKES = {
         q, 1, 9, dtype="int8", input_unsigned=W
     ),
     "CLAMP needs one number for min_val": lambda b, x, q: b.tosa.clamp(x, min_val=W, max_val=1),
+    "then_branch must be a function that takes 1 value": lambda b, x, q: b.cond(
+        True, lambda: x, lambda v: v, x
+    ),
+    "body must be a function that takes 2 values": lambda b, x, q: b.while_loop(
+        lambda *_: True, x, x, q
+    ),
+    "the operands should be a list, not <Value": lambda b, x, q: b.tosa.concat(x, axis=0),
+    "<Value 'x' fp32[1,4,8,8]> is not a variable": lambda b, x, q: b.tosa.variable_write(x, x),
+    "outputs should be a list of (shape, dtype)": lambda b, x, q: b.tosa.custom(
+        [x], [x], operator_name="op"
+    ),
+    "COND_IF takes its bodies as functions": lambda b, x, q: b.operator("COND_IF", [True]),
+    "a Builder takes a Target, not '8K'": lambda b, x, q: Builder("8K"),
     "Python cannot branch on": lambda b, x, q: bool(x > 0),
     "ADD needs operands of equal rank": lambda b, x, q: b.tosa.add(x, [1, 2]),
     "the name 'x' is taken": lambda b, x, q: b.input("x", [1], "fp32"),

@@ -1,25 +1,39 @@
-"""Checks of the arguments of framework operations. Messages continue the operation's name."""
+"""Checks of the builder's arguments. Most messages continue the name of an operation."""
 
 import operator
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tosa_ref.builder.value import Value
-from tosa_ref.dtypes import INT32, Array
+from tosa_ref.dtypes import INT32, SHAPE, Array, DType, DTypeLike, as_dtype
 from tosa_ref.errors import InputError, brackets
 from tosa_ref.graph import Shape
 
 # An integer, several of them, or a constant that holds them.
 Integers = int | Iterable[int] | Value
 
+# TensorProto.DataType
+_ONNX_TYPES = {1: "fp32", 3: "int8", 5: "int16", 6: "int32", 9: "bool", 10: "fp16", 16: "bf16"}
+_ONNX_TYPES |= {17: "fp8e4m3", 19: "fp8e5m2"}
+
 
 def check(condition: object, message: str, *values: Any) -> None:
     if not condition:
         shown = (brackets(value) if isinstance(value, tuple) else value for value in values)
         raise InputError(message.format(*shown))
+
+
+@contextmanager
+def converting(value: object, needs: str) -> Iterator[None]:
+    """Around the conversion of an argument, which Python or NumPy may refuse in many ways."""
+    try:
+        yield
+    except (TypeError, ValueError, LookupError, OverflowError):
+        raise InputError(f"{needs}, not {reprlib.repr(value)}") from None
 
 
 def known(name: str, value: Any) -> Any:
@@ -31,14 +45,12 @@ def known(name: str, value: Any) -> Any:
 
 
 def integers(name: str, value: Integers) -> Shape:
-    parts = (known(name, part) for part in np.array(value, object).flat)
-    try:
+    with converting(value, f"needs integers for {name}"):
+        parts = (known(name, part) for part in np.array(value, object).ravel())
         return tuple(operator.index(item) for part in parts for item in np.ravel(part).tolist())
-    except TypeError:
-        raise InputError(f"needs integers for {name}, not {reprlib.repr(value)}") from None
 
 
-def integer(name: str, value: Integers) -> int:
+def integer(name: str, value: Any) -> int:
     values = integers(name, value)
     check(len(values) == 1, "needs one integer for {}, not {}", name, values)
     return values[0]
@@ -46,17 +58,44 @@ def integer(name: str, value: Integers) -> int:
 
 def flag(name: str, value: Any) -> bool:
     """A bool, or 0 or 1 as in ONNX."""
-    values = np.array(value, object).ravel().tolist()
-    if values not in ([0], [1]):
-        raise InputError(f"needs {name} to be true or false, not {reprlib.repr(value)}")
-    return bool(values[0])
+    with converting(value, f"needs {name} to be true or false"):
+        return {0: False, 1: True}[np.asarray(value).item()]
 
 
 def reals(name: str, value: Any) -> Array:
-    try:
+    with converting(value, f"needs numbers for {name}"):
         return np.asarray(known(name, value), np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"needs numbers for {name}, not {reprlib.repr(value)}") from None
+
+
+def listed(name: str, items: Iterable[Any]) -> list[Any]:
+    with converting(items, f"{name} should be a list"):
+        return list(items)
+
+
+def checked_shape(name: str, sizes: Iterable[int], dtype: DType) -> Shape:
+    with converting(sizes, f"the shape of {name!r} should be a list of integers"):
+        shape = tuple(map(operator.index, sizes))
+    positive = min(shape, default=1) > 0 or dtype is SHAPE
+    check(positive, "{!r} has the shape {}, but sizes must be at least 1", name, shape)
+    return shape
+
+
+def checked_dtype(dtype: Any) -> DType:
+    try:
+        return as_dtype(dtype)
+    except (TypeError, ValueError) as error:
+        raise InputError(str(error)) from None
+
+
+def target_type(to: DTypeLike | int) -> DType:
+    """As `checked_dtype`, or from ONNX's code."""
+    try:
+        if isinstance(to, int | np.integer):
+            check(to in _ONNX_TYPES, "TOSA has no type like ONNX's type {}", to)
+            to = _ONNX_TYPES[int(to)]
+        return checked_dtype(to)
+    except InputError as error:
+        raise InputError(f"cannot give that type: {error.message}") from None
 
 
 def per_axis(name: str, value: Integers, count: int, least: int | None = 1) -> Shape:
@@ -71,9 +110,8 @@ def per_axis(name: str, value: Integers, count: int, least: int | None = 1) -> S
 
 
 def _int32s(name: str, values: Shape) -> Shape:
-    check(
-        max(map(abs, values), default=0) <= INT32.max, "needs {} to fit int32, not {}", name, values
-    )
+    largest = max(map(abs, values), default=0)
+    check(largest <= INT32.max, "needs {} to fit int32, not {}", name, values)
     return values
 
 

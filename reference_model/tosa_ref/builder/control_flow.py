@@ -1,20 +1,26 @@
 """Control flow and calls, from Python functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tosa_ref.builder.core import BodyFunction, as_list
-from tosa_ref.builder.lowering import Lowering
+from tosa_ref.builder.arguments import check, listed
+from tosa_ref.builder.core import GraphBuilder, OpenBlock
 from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import BOOL
 from tosa_ref.errors import InputError
-from tosa_ref.graph import Block, Graph, Tensor
+from tosa_ref.graph import Block, Graph, Operator, Tensor
 from tosa_ref.ops import OPERATORS
+from tosa_ref.ops.checks import error_if
 from tosa_ref.ordering import Dependencies
 from tosa_ref.traverser import SubgraphTraverser
 
+# Builds a control flow body from its inputs, and returns its output or outputs.
+BodyFunction = Callable[..., Any]
 
-class ControlFlow(Lowering):
+_LOOP_BODY = "body_graph"  # its outputs are its next inputs
+
+
+class ControlFlow(GraphBuilder):
     """Each function is called once, with Values, and may also use Values from around it."""
 
     def cond(
@@ -28,20 +34,24 @@ class ControlFlow(Lowering):
 
         Both return a value, or lists of values, of the same shapes and types. So does this.
         """
-        returned: list[Any] = []
+        returned: Any = None
+        models: list[Value] = []
 
         def then_graph(*values: Value) -> list[Value]:
-            returned.append(then_branch(*values))
-            returned.append([self._value(item) for item in as_list(returned[0])])
-            return list(returned[1])
+            nonlocal returned
+            returned = _called("then_branch", then_branch, values)
+            models.extend(map(self._value, _as_list(returned)))
+            return models
 
         def else_graph(*values: Value) -> list[Value]:
-            results = as_list(else_branch(*values))
-            return self._like(returned[1], results, "cond needs else_branch to return")
+            results = _as_list(_called("else_branch", else_branch, values))
+            return self._like(
+                [v.tensor for v in models], results, "cond needs else_branch to return"
+            )
 
         bodies = {"then_graph": then_graph, "else_graph": else_graph}
         results = self.control_flow("COND_IF", [self._flag(condition, "cond")], operands, bodies)
-        return results if isinstance(returned[0], list | tuple | None) else results[0]
+        return results if isinstance(returned, list | tuple | None) else results[0]
 
     def while_loop(self, cond: BodyFunction, body: BodyFunction, *initial: Operand) -> Any:
         """Replace the values by `body(*values)` for as long as `cond(*values)` holds.
@@ -50,13 +60,16 @@ class ControlFlow(Lowering):
         """
 
         def cond_graph(*values: Value) -> Value:
-            return self._flag(cond(*values), "while_loop")
+            return self._flag(_called("cond", cond, values), "while_loop")
 
         def body_graph(*values: Value) -> list[Value]:
-            return self._like(values, as_list(body(*values)), "while_loop needs body to return")
+            results = _as_list(_called("body", body, values))
+            return self._like(
+                [v.tensor for v in values], results, "while_loop needs body to return"
+            )
 
         bodies = {"cond_graph": cond_graph, "body_graph": body_graph}
-        results = self.control_flow("WHILE_LOOP", [], initial, bodies, "body_graph")
+        results = self.control_flow("WHILE_LOOP", [], initial, bodies)
         return results[0] if len(initial) == 1 else results
 
     def call(self, callee: Callable[..., Any] | Graph, *operands: Operand) -> Any:
@@ -65,10 +78,9 @@ class ControlFlow(Lowering):
         A Graph gives its output, or a list if it has several.
         """
         if not isinstance(callee, Graph):
-            if not callable(callee):
-                raise InputError(f"call needs a function or a Graph, not {callee!r}")
+            check(callable(callee), "call needs a function or a Graph, not {!r}", callee)
             with self._transaction():
-                return callee(*map(self._value, operands))
+                return _called("callee", callee, [*map(self._value, operands)])
         if any(t.variable for block in callee.blocks.values() for t in block.tensors.values()):
             raise InputError("call cannot copy a graph that has variables")
         values = self._like(callee.inputs, operands, "call needs the operands")
@@ -79,38 +91,80 @@ class ControlFlow(Lowering):
             results = self._inliner(order, callee.main, {})(*values)
         return results[0] if len(results) == 1 else results
 
+    def control_flow(
+        self,
+        op: str,
+        leading: Sequence[Operand],
+        input_list: Sequence[Operand],
+        bodies: Mapping[str, BodyFunction],
+    ) -> list[Value]:
+        """Add an operator with a block for each of `bodies`, which are attributes by name.
+
+        Values that the functions take from outside become further operands.
+        """
+        values = [self._value(item) for item in listed("input_list", input_list)]
+        with self._transaction():
+            blocks = {role: self._body(role, body, values) for role, body in bodies.items()}
+            captured = (value for block in blocks.values() for value in block.sources.values())
+            extra = [value for value in dict.fromkeys(captured) if value is not None]
+            for role, block in blocks.items():
+                self._close(block, len(values), extra, passes_on=role == _LOOP_BODY)
+            attributes = {role: block.name for role, block in blocks.items()}
+            results = self.operator(op, [*leading, *values, *extra], attributes)
+        return results[: len(values)] if _LOOP_BODY in bodies else results
+
+    def _body(self, role: str, function: BodyFunction, operands: list[Value]) -> OpenBlock:
+        depth, limit = len(self._open), self._validator.level.max_nesting
+        message = "control flow is nested {} deep, and the level allows {}"
+        error_if(depth > limit, "max-nesting", message, depth, limit)
+        block = OpenBlock(self._fresh(role))
+        self._open.append(block)
+        try:
+            arguments = [self._add_input(block, self._argument(value)) for value in operands]
+            block.outputs = self._outputs(_as_list(_called(role, function, arguments)))
+        finally:
+            self._open.pop()
+        return block
+
+    def _close(self, block: OpenBlock, count: int, extra: list[Value], passes_on: bool) -> None:
+        """Add a body to the graph, with an input for each of `extra` after its `count` own."""
+        self._open.append(block)
+        try:
+            stand_ins = [self._use(value) for value in extra]
+            block.inputs = (*[*block.sources][:count], *(value.name for value in stand_ins))
+            if passes_on:
+                block.outputs += self._outputs(stand_ins)
+        finally:
+            self._graph.blocks[block.name] = self._open.pop()
+
     def _inliner(self, order: Dependencies, block: Block, outer: dict[str, Value]) -> BodyFunction:
         """A function that adds the operators of `block`."""
 
         def function(*operands: Value) -> list[Value]:
             values = {name: outer[name] for name in order.captures(block.name)}
             values.update(zip(block.inputs, operands, strict=True))
-            for position in order.order(block):
-                results = self._copy(order, block, position, values)
-                values.update(zip(block.operators[position].outputs, results, strict=True))
+            for operator in (block.operators[position] for position in order.order(block)):
+                results = self._copy(order, block, operator, values)
+                values.update(zip(operator.outputs, results, strict=True))
             return [values[name] for name in block.outputs]
 
         return function
 
     def _copy(
-        self, order: Dependencies, block: Block, position: int, values: dict[str, Value]
+        self, order: Dependencies, block: Block, operator: Operator, values: dict[str, Value]
     ) -> list[Value]:
-        operator = block.operators[position]
         node, inputs = OPERATORS[operator.op], [values[name] for name in operator.inputs]
         outputs = [block.tensors[name] for name in operator.outputs]
         if not node.signature.inputs:
             return [self.const(outputs[0].value, outputs[0].dtype)]
         if not node.block_attributes:
             return self.operator(operator.op, inputs, operator.attributes, outputs=outputs)
-        blocks = {
-            role: order.graph.blocks[operator.attributes[role]] for role in node.block_attributes
+        bodies = {
+            role: self._inliner(order, order.graph.blocks[operator.attributes[role]], values)
+            for role in node.block_attributes
         }
-        bodies = {role: self._inliner(order, body, values) for role, body in blocks.items()}
-        leading, carried = len(node.signature.inputs) - 1, "body_graph" * ("body_graph" in bodies)
-        return self.control_flow(operator.op, inputs[:leading], inputs[leading:], bodies, carried)
-
-    def _value(self, item: Operand) -> Value:
-        return item if isinstance(item, Value) else self.const(item)
+        leading = len(node.signature.inputs) - 1
+        return self.control_flow(operator.op, inputs[:leading], inputs[leading:], bodies)
 
     def _flag(self, condition: Operand, name: str) -> Value:
         flag = self._value(condition)
@@ -118,19 +172,29 @@ class ControlFlow(Lowering):
             raise InputError(f"{name} needs a condition of one bool, not {flag.tensor.type}")
         return flag
 
-    def _like(
-        self, models: Sequence[Value | Tensor], items: Sequence[Operand], needs: str
-    ) -> list[Value]:
+    def _like(self, models: list[Tensor], items: Sequence[Operand], needs: str) -> list[Value]:
         """`items` as Values with the shapes and types of `models`."""
-        tensors = [model.tensor if isinstance(model, Value) else model for model in models]
-        wanted = ", ".join(tensor.type for tensor in tensors) or "nothing"
-        if len(items) != len(tensors):
-            raise InputError(f"{needs} {wanted}, not {len(items)} values")
-        values = [
-            item if isinstance(item, Value) else self.const(item, tensor.dtype)
-            for item, tensor in zip(items, tensors, strict=True)
-        ]
-        pairs = zip(tensors, values, strict=True)
+        wanted = ", ".join(model.type for model in models) or "nothing"
+        check(len(items) == len(models), "{} {}, not {} values", needs, wanted, len(items))
+        values = [self._value(item, model.dtype) for item, model in zip(items, models, strict=True)]
+        pairs = zip(models, values, strict=True)
         if not all(t.dtype is value.dtype and t.admits(value.shape) for t, value in pairs):
             raise InputError(f"{needs} {wanted}, not {', '.join(v.tensor.type for v in values)}")
         return values
+
+
+def _called(name: str, function: BodyFunction, values: Sequence[Value]) -> Any:
+    try:
+        return function(*values)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise  # from inside the function, where its traceback says more than we could
+        count = f"{len(values)} value{'s' * (len(values) != 1)}"
+        raise InputError(f"{name} must be a function that takes {count}: {error}") from None
+
+
+def _as_list(results: Any) -> list[Any]:
+    """What a function returned: nothing, one value, or a list or tuple of them."""
+    if results is None:
+        return []
+    return list(results) if isinstance(results, list | tuple) else [results]

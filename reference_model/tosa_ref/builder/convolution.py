@@ -5,13 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tosa_ref.builder.arguments import (
-    Integers,
-    check,
-    per_axis,
-    reals,
-    with_size,
-)
+from tosa_ref.builder.arguments import Integers, check, per_axis, reals, with_size
 from tosa_ref.builder.geometry import Window, sliding, spreading
 from tosa_ref.builder.lowering import FLOATS, FP8S, operation
 from tosa_ref.builder.quantization import SUM_TYPES, zero_point
@@ -104,10 +98,9 @@ class Convolution(Spatial):
         message = "has {} input channels, but the weight {} takes {}"
         check(data.shape[1] == channels, message, data.shape[1], kernel.shape, channels)
         check(channels % group == 0, "cannot share {} channels among {} groups", channels, group)
-        kernel = self._move_axis(
-            self._reshape(kernel, (group, channels // group, each, *sizes)), 2, 1
-        )
-        kernel = self._reshape(kernel, (group * each, channels // group, *sizes))
+        grouped = self._reshape(kernel, (group, channels // group, each, *sizes))
+        swapped = self._move_axis(grouped, 2, 1)
+        kernel = self._reshape(swapped, (group * each, channels // group, *sizes))
         quantization = x_zero_point, w_zero_point, scale, y_zero_point
         filters = self._filters(data, kernel, bias, group, *quantization)
         options = strides, pads, dilations, auto_pad, output_padding, output_shape
@@ -160,16 +153,13 @@ class Convolution(Spatial):
             windows = [w._replace(size=w.size + w.before, before=0) for w in windows]
         x, attributes = self._fitted(x, windows)
         attributes["dilation"] = [w.dilation for w in windows]
-        weight = self._channels_last(filters.weight)
-        if len(windows) == 2 and 1 < filters.group == x.shape[-1]:
-            weight = self._reshape(
-                weight, (filters.group, weight.shape[0] // filters.group, *weight.shape[1:3])
-            )
+        weight, group = self._channels_last(filters.weight), filters.group
+        if len(windows) == 2 and 1 < group == x.shape[-1]:
+            weight = self._reshape(weight, (group, weight.shape[0] // group, *weight.shape[1:3]))
             weight = self._transpose(weight, (2, 3, 0, 1))
             return self._apply("DEPTHWISE_CONV2D", x, filters._replace(weight=weight), attributes)
-        return self._by_group(
-            f"CONV{len(windows)}D", x, filters._replace(weight=weight), attributes
-        )
+        op = f"CONV{len(windows)}D"
+        return self._by_group(op, x, filters._replace(weight=weight), attributes)
 
     def _spread(self, x: Value, filters: _Filters, windows: list[Window]) -> Value:
         """TRANSPOSE_CONV2D, which can take off less than a kernel. SLICE takes off the rest."""
@@ -188,9 +178,8 @@ class Convolution(Spatial):
             weight = self._reverse(weight, axis)
         for axis, w in enumerate(windows, 1):
             if w.stride > 1:
-                rows = self._reshape(
-                    x, (math.prod(x.shape[: axis + 1]), 1, math.prod(x.shape[axis + 1 :]))
-                )
+                outer, inner = math.prod(x.shape[: axis + 1]), math.prod(x.shape[axis + 1 :])
+                rows = self._reshape(x, (outer, 1, inner))
                 rows = self._pad_image(rows, [(0, w.stride - 1)], zero)
                 x = self._reshape(rows, with_size(x.shape, axis, w.size * w.stride))
             amounts.append((w.extent - 1 - w.before, w.extent - w.stride - w.after))
@@ -200,11 +189,8 @@ class Convolution(Spatial):
         return self._convolve(x, filters._replace(weight=weight), plain)
 
     def _by_group(self, op: str, x: Value, filters: _Filters, attributes: dict[str, Any]) -> Value:
-        outputs, inputs, parts = (
-            filters.weight.shape[0] // filters.group,
-            filters.weight.shape[-1],
-            [],
-        )
+        outputs, inputs = filters.weight.shape[0] // filters.group, filters.weight.shape[-1]
+        parts = []
         for index in range(filters.group):
             first, scale = index * outputs, filters.scale
             own = filters._replace(

@@ -1,20 +1,13 @@
 """Framework operations on each element: arithmetic, comparisons, activations and casts."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-
-from tosa_ref.builder.arguments import broadcast, check, flag
+from tosa_ref.builder.arguments import broadcast, check, flag, target_type
 from tosa_ref.builder.layout import Layout
 from tosa_ref.builder.lowering import DATA, FLOATS, FP8S, NUMBERS, operation
-from tosa_ref.builder.value import Operand, Value, checked_dtype
+from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import BOOL, FP16, FP32, INT32, DType, DTypeLike
-from tosa_ref.errors import InputError
-
-# TensorProto.DataType
-_ONNX_TYPES = {1: "fp32", 3: "int8", 5: "int16", 6: "int32", 9: "bool", 10: "fp16", 16: "bf16"}
-_ONNX_TYPES |= {17: "fp8e4m3", 19: "fp8e5m2"}
 
 
 class Elementwise(Layout):
@@ -170,15 +163,5 @@ class Elementwise(Layout):
         values = self._operands(NUMBERS, **operands)
         return self._convert(self._elementwise(op, *map(self._computable, values)), values[0].dtype)
 
-    def _compare(self, op: str, a: Any, b: Any, types: tuple[DType, ...] = NUMBERS) -> Value:
+    def _compare(self, op: str, a: Operand, b: Operand, types: Sequence[DType] = NUMBERS) -> Value:
         return self._elementwise(op, *map(self._computable, self._operands(types, a=a, b=b)))
-
-
-def target_type(to: DTypeLike | int) -> DType:
-    try:
-        if isinstance(to, int | np.integer):
-            check(to in _ONNX_TYPES, "TOSA has no type like ONNX's type {}", to)
-            to = _ONNX_TYPES[int(to)]
-        return checked_dtype(to)
-    except InputError as error:
-        raise InputError(f"cannot give that type: {error.message}") from None

@@ -34,18 +34,17 @@ class Filtering(Indexing):
         Unless `condition` is a constant, zeros follow them up to its length.
         """
         data, mask = self._operand("x", x), self._operand("condition", condition, [BOOL])
-        data, axis = (
-            (self.reshape(data, -1), 0) if axis is None else (data, axis_of(axis, data.rank))
-        )
+        if axis is None:
+            data, axis = self.reshape(data, -1), 0
+        axis = axis_of(axis, data.rank)
         size = data.shape[axis]
         message = "needs a vector of at most {} conditions, not the shape {}"
         check(mask.rank == 1 and mask.shape[0] <= size, message, size, mask.shape)
         if mask.constant is not None:
             return self._exactly(data, np.flatnonzero(mask.constant), axis)
         slots, count = self._slots(mask)
-        return Filtered(
-            self._compact(self._part(data, axis, 0, mask.shape[0]), axis, slots, count), count
-        )
+        data = self._part(data, axis, 0, mask.shape[0])
+        return Filtered(self._compact(data, axis, slots, count), count)
 
     @operation
     def setdiff1d(self, x: Operand, y: Operand) -> Filtered:

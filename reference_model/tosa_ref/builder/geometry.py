@@ -75,11 +75,7 @@ def spreading(
         full = (window.size - 1) * window.stride + window.extent
         if wanted:
             total = full + extra - wanted[index]
-            window = (
-                _shared(window, total, auto_pad)
-                if total > 0
-                else window._replace(before=0, after=total)
-            )
+            window = _shared(window, total, auto_pad)
         outputs = full + extra - window.before - window.after
         check(outputs > 0, "has pads that leave nothing of axis {}", index + 2)
         windows[index] = window._replace(after=window.after - extra, outputs=outputs)
@@ -103,5 +99,6 @@ def _given(
 
 
 def _shared(window: Window, total: int, auto_pad: str) -> Window:
-    before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
+    """`total` as padding before and after. A negative one all goes after."""
+    before = max(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
     return window._replace(before=before, after=total - before)

@@ -84,9 +84,8 @@ class Layout(Lowering):
         shape, axis = values[0].shape, axis_of(axis, values[0].rank + 1)
         for other in values:
             check(other.shape == shape, "needs one shape, not {} and {}", shape, other.shape)
-        return self.concat(
-            [self._reshape(v, (*shape[:axis], 1, *shape[axis:])) for v in values], axis
-        )
+        stacked = *shape[:axis], 1, *shape[axis:]
+        return self.concat([self._reshape(value, stacked) for value in values], axis)
 
     @operation
     def split(
@@ -107,14 +106,12 @@ class Layout(Lowering):
         axis = axis_of(axis, data.rank)
         size = data.shape[axis]
         check((split is None) != (num_outputs is None), "needs either split or num_outputs")
-        sizes = (
-            integers("num_outputs", num_outputs or 0) if split is None else integers("split", split)
-        )
         if split is None or isinstance(split, int | np.integer):
-            count = integer("num_outputs", sizes)
+            count = integer("num_outputs", num_outputs) if split is None else int(split)
             check(1 <= count <= size, "cannot cut a size of {} into {} parts", size, count)
             each = -(-size // count) if split is None else size // count
-            sizes = (each,) * (count - 1) + (size - each * (count - 1),)
+            split = (each,) * (count - 1) + (size - each * (count - 1),)
+        sizes = integers("split", split)
         fits = sum(sizes) == size and min(sizes) > 0
         check(fits, "needs positive sizes that add up to {}, not {}", size, sizes)
         if len(sizes) == 1:

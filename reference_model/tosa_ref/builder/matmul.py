@@ -2,12 +2,7 @@
 
 import math
 
-from tosa_ref.builder.arguments import (
-    broadcast,
-    check,
-    choice,
-    flag,
-)
+from tosa_ref.builder.arguments import broadcast, check, choice, flag
 from tosa_ref.builder.lowering import FLOATS, FP8S, NUMBERS, operation
 from tosa_ref.builder.quantization import SUM_TYPES, Quantization, zero_point
 from tosa_ref.builder.value import Operand, Value
@@ -66,13 +61,13 @@ class MatMul(Quantization):
 
     def _product(self, x: Value, y: Value, batch: Shape, zero_points: tuple[int, int]) -> Value:
         """The sums of products, with rank 3."""
-        x, y = self._ranked(x, 2), self._reshape(y, (*y.shape, 1)) if y.rank == 1 else y
+        x = self._ranked(x, 2)
+        y = self._reshape(y, (*y.shape, 1)) if y.rank == 1 else y
         if math.prod(y.shape[:-2]) == 1:  # one matrix serves all batches, so they become rows
             x, y = self.reshape(x, (1, -1, x.shape[-1])), self._reshape(y, (1, *y.shape[-2:]))
         else:
-            x, y = (
-                self.reshape(self.expand(v, (*batch, 1, 1)), (-1, *v.shape[-2:])) for v in (x, y)
-            )
+            x = self.reshape(self.expand(x, (*batch, 1, 1)), (-1, *x.shape[-2:]))
+            y = self.reshape(self.expand(y, (*batch, 1, 1)), (-1, *y.shape[-2:]))
         if x.dtype is INT32:  # which MATMUL does not take
             products = self.reshape(x, (0, 0, 0, 1)) * self.reshape(y, (0, 1, *y.shape[1:]))
             return self.reshape(self._op("REDUCE_SUM", products, axis=2), (0, 0, -1))
@@ -80,7 +75,9 @@ class MatMul(Quantization):
 
     def _activated(self, x: Value, activation: str | None, zero: int) -> Value:
         name = choice("activation", activation, ("none", "relu", "sigmoid", "tanh"))
-        if name in ("none", "relu"):
-            return x if name == "none" else self.clip(x, zero)
+        if name == "none":
+            return x
+        if name == "relu":
+            return self.clip(x, zero)
         check(x.dtype.is_float, "cannot apply {} to {}", name, x.dtype)
         return self._op(name.upper(), x)

@@ -38,9 +38,8 @@ class Pooling(Spatial):
             return self._pool("MAX_POOL2D", data, windows)
         lowest = -math.inf if data.dtype.is_float else data.dtype.min
         values = self._wide(data) if data.dtype in FP8S else data
-        return self._convert(
-            self._reduce_windows("REDUCE_MAX", values, windows, lowest), data.dtype
-        )
+        largest = self._reduce_windows("REDUCE_MAX", values, windows, lowest)
+        return self._convert(largest, data.dtype)
 
     @operation
     def avg_pool(

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tosa_ref.builder.arguments import axis_of, check, choice, integers, reals
-from tosa_ref.builder.elementwise import target_type
+from tosa_ref.builder.arguments import axis_of, check, choice, integers, reals, target_type
 from tosa_ref.builder.indexing import Indexing
 from tosa_ref.builder.lowering import FP8S, INTEGERS, operation
 from tosa_ref.builder.value import Operand, Value
@@ -44,10 +43,9 @@ class Quantization(Indexing):
         per_channel = scales.size != 1
         if per_channel:
             axis = axis_of(axis, data.rank)
+            size = data.shape[axis]
             message = "needs one scale, or {} for axis {}, not the shape {}"
-            check(
-                scales.shape == (data.shape[axis],), message, data.shape[axis], axis, scales.shape
-            )
+            check(scales.shape == (size,), message, size, axis, scales.shape)
             data = self._move_axis(data, axis, -1)
         multiplier, shift = multiplier_and_shift(scales.ravel(), 31 if scale32 else 15)
         if data.dtype is INT32 and out_t is not INT32 and shift.min() < INT32.bits:

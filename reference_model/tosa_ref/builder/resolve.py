@@ -2,20 +2,13 @@
 
 import operator as builtin_operator
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tosa_ref.builder.arguments import check, flag, reals
-from tosa_ref.builder.value import (
-    Operand,
-    Value,
-    checked_dtype,
-    constant_values,
-    natural_dtype,
-    own_dtype,
-)
-from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.builder.arguments import check, checked_dtype, flag, reals
+from tosa_ref.builder.value import Operand, Value, constant_values, natural_dtype, own_dtype
+from tosa_ref.dtypes import DType, convert
 from tosa_ref.errors import InputError, TosaError
 from tosa_ref.graph import Graph, Operator, Tensor
 from tosa_ref.ops import OPERATORS, operator_table
@@ -23,16 +16,9 @@ from tosa_ref.ops.attributes import REQUIRED, Attribute
 from tosa_ref.ops.context import State
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Argument, Row, expand
+from tosa_ref.program import Program
 from tosa_ref.target import Target
 from tosa_ref.validation import Validator
-
-
-class _BuiltBody(NamedTuple):
-    inputs: list[Tensor]
-    outputs: list[Tensor]
-
-    def run(self, inputs: list[Array]) -> list[Array]:
-        raise NotImplementedError
 
 
 class BuildValidator(Validator):
@@ -48,10 +34,12 @@ class BuildValidator(Validator):
             self._largest_bytes = 0
         super()._check_tensor_level(tensor)
 
-    def body(self, name: str, inputs: list[Tensor]) -> Any:
-        """A body's operators were validated as they were added."""
+    def body(self, name: str, inputs: list[Tensor]) -> Program:
+        """A body's operators were validated as they were added, and it never runs here."""
+        check(name in self.graph.blocks, "takes its bodies as functions, through b.tosa")
         block = self.graph.blocks[name]
-        return _BuiltBody(inputs, [block.tensors[output] for output in block.outputs])
+        outputs = [block.tensors[output] for output in block.outputs]
+        return Program(block, self.state, inputs=inputs, outputs=outputs)
 
 
 def resolve(
@@ -63,11 +51,10 @@ def resolve(
     outputs: Sequence[Tensor] | None,
 ) -> GraphNode:
     """The node for the first row of types that suits the arguments."""
-    if op not in OPERATORS:
-        raise InputError(f"TOSA has no operator {op!r}")
-    call = _Call(validator, OPERATORS[op], operands, attributes, outputs)
+    check(isinstance(op, str) and op in OPERATORS, "TOSA has no operator {!r}", op)
     failures: list[TosaError] = []
     try:
+        call = _Call(validator, OPERATORS[op], operands, attributes, outputs)
         for row in call.rows(dtype or (outputs[0].dtype if outputs else None)):
             try:
                 return call.node(row)
@@ -90,39 +77,35 @@ class _Call:
         attributes: Mapping[str, Any],
         outputs: Sequence[Tensor] | None,
     ) -> None:
+        check(isinstance(attributes, Mapping), "needs a dict of attributes, not {!r}", attributes)
         self.validator = validator
         self.node_class = node_class
         self.signature = node_class.signature_for(len(operands))
-        self.operands = operands
+        arguments = expand(self.signature.inputs, len(operands), "input")
+        self.operands = list(zip(arguments, operands, strict=True))
+        self.rank = max((item.rank for item in operands if isinstance(item, Value)), default=0)
         self.given = attributes
         self.outputs = outputs
 
-    @property
-    def arguments(self) -> list[Argument]:
-        return expand(self.signature.inputs, len(self.operands), "input")
-
     def rows(self, dtype: DType | None) -> list[Row]:
         """Values fix their columns. A typed array fixes a column that no Value does."""
-        pairs = list(zip(self.arguments, self.operands, strict=True))
-        typed = [(argument, item.tensor) for argument, item in pairs if isinstance(item, Value)]
+        typed = [(a, item.tensor) for a, item in self.operands if isinstance(item, Value)]
         if dtype and self.signature.outputs:
             typed.append((self.signature.outputs[0], Tensor("the result", (), dtype)))
-        for argument, item in pairs:
-            if argument.length == 1 and typed:
-                continue  # a zero point takes the type that the data calls for
-            free = isinstance(argument.dtype, str) and all(
-                a.dtype != argument.dtype for a, _ in typed
-            )
-            if free and not isinstance(item, Value) and (own_dtype(item) or not typed):
+        for argument, item in self.operands:
+            column = argument.dtype
+            if not isinstance(column, str) or any(other.dtype == column for other, _ in typed):
+                continue
+            # A zero point takes the type that the data calls for.
+            if not typed or (own_dtype(item) and argument.length != 1):
                 typed.append((argument, Tensor(argument.name, (), natural_dtype(item))))
-        acc_type = self.given.get("acc_type")
-        arguments, tensors = [pair[0] for pair in typed], [pair[1] for pair in typed]
-        return self.signature.rows_for(arguments, tensors, acc_type and checked_dtype(acc_type))
+        given = self.given.get("acc_type")
+        acc_type = None if given is None else checked_dtype(given)
+        return self.signature.rows_for([a for a, _ in typed], [t for _, t in typed], acc_type)
 
     def node(self, row: Row) -> GraphNode:
         types = dict(zip(self.signature.columns, row.types, strict=True))
-        pairs = zip(self.arguments, self.operands, strict=True)
-        inputs = [self._input(argument, item, types) for argument, item in pairs]
+        inputs = [self._input(argument, item, types) for argument, item in self.operands]
         operator = Operator(self.node_class.op, (), (), self._attributes(types, inputs))
         outputs = list(self.outputs or self._undeclared_outputs(operator, types))
         node = self.node_class(operator, inputs, outputs, self.validator)
@@ -137,16 +120,14 @@ class _Call:
         unsigned = option in self.given and flag(option, self.given[option])
         values = constant_values(item, dtype, argument.name, unsigned)
         if not values.ndim:  # a number stands for a tensor of ones in every dimension
-            ranks = (
-                v.rank for v in self.operands if isinstance(v, Value) and not argument.constant
-            )
-            values = values.reshape((1,) * (argument.min_rank or max(ranks, default=0)))
+            rank = argument.min_rank or (0 if argument.constant else self.rank)
+            values = values.reshape((1,) * rank)
         return Tensor(argument.name, values.shape, dtype, values)
 
     def _attributes(self, types: dict[str, DType], inputs: list[Tensor]) -> dict[str, Any]:
         declared = self.node_class.attributes
         if unknown := self.given.keys() - declared.keys():
-            raise InputError(f"has no attribute {min(unknown)!r}")
+            raise InputError(f"has no attribute {min(unknown, key=str)!r}")
         values = {name: self.given.get(name, item.default) for name, item in declared.items()}
         if "acc_type" in values:
             values["acc_type"] = types["acc_t"]
@@ -157,10 +138,10 @@ class _Call:
         }
 
     def _undeclared_outputs(self, operator: Operator, types: dict[str, DType]) -> list[Tensor]:
+        dtypes = [_dtype_of(argument, types) for argument in self.signature.outputs]
         if bodies := self.node_class.block_attributes:
-            last = self.validator.body(operator.attributes[bodies[-1]], [])
-            return [Tensor("result", (), tensor.dtype, unranked=True) for tensor in last.outputs]
-        dtypes = (_dtype_of(argument, types) for argument in self.signature.outputs)
+            last = self.validator.body(operator.attributes.get(bodies[-1], ""), [])
+            dtypes = [tensor.dtype for tensor in last.outputs]
         return [Tensor("result", (), dtype, unranked=True) for dtype in dtypes if dtype]
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tosa_ref.builder.core import BodyFunction
+from tosa_ref.builder.arguments import converting
+from tosa_ref.builder.control_flow import BodyFunction
+from tosa_ref.builder.core import checked_variable, declared
 from tosa_ref.builder.tosa_generated import PlainOperators
-from tosa_ref.builder.value import Operand, Value, checked_dtype
+from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import SHAPE, DTypeLike
-from tosa_ref.graph import Tensor
 
 
 class TosaOperators(PlainOperators):
@@ -43,7 +44,7 @@ class TosaOperators(PlainOperators):
     ) -> list[Value]:
         """Both functions take the loop's values. `body_graph` returns their next ones."""
         bodies = {"cond_graph": cond_graph, "body_graph": body_graph}
-        return self._builder.control_flow("WHILE_LOOP", [], input_list, bodies, "body_graph")
+        return self._builder.control_flow("WHILE_LOOP", [], input_list, bodies)
 
     def variable(
         self, name: str, var_shape: Iterable[int], type: DTypeLike, initial_value: Any = None
@@ -54,11 +55,12 @@ class TosaOperators(PlainOperators):
         return variable
 
     def variable_write(self, variable: Value, input1: Operand) -> None:
-        value = input1 if isinstance(input1, Value) else self.const(input1, variable.dtype)
+        dtype = checked_variable(variable).dtype
+        value = input1 if isinstance(input1, Value) else self.const(input1, dtype)
         self._builder.operator("VARIABLE_WRITE", [value], outputs=[variable])
 
     def variable_read(self, variable: Value, *, name: str | None = None) -> Value:
-        outputs = [variable.tensor.with_shape(variable.shape)]
+        outputs = [checked_variable(variable).tensor.with_shape(variable.shape)]
         return self._builder.operator("VARIABLE_READ", [variable], outputs=outputs, name=name)[0]
 
     def custom(
@@ -76,5 +78,6 @@ class TosaOperators(PlainOperators):
             "domain_name": domain_name,
             "implementation_attrs": implementation_attrs,
         }
-        declared = [Tensor("", tuple(shape), checked_dtype(dtype)) for shape, dtype in outputs]
-        return self._builder.operator("CUSTOM", input_list, attributes, outputs=declared)
+        with converting(outputs, "outputs should be a list of (shape, dtype)"):
+            results = [declared("result", shape, dtype) for shape, dtype in outputs]
+        return self._builder.operator("CUSTOM", input_list, attributes, outputs=results)

@@ -2,7 +2,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tosa_ref.builder.core import GraphBuilder
+from tosa_ref.builder.control_flow import ControlFlow
 from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import DTypeLike
 
@@ -10,7 +10,7 @@ from tosa_ref.dtypes import DTypeLike
 class PlainOperators:
     """Operands may be Values, arrays, lists or numbers. `name` names the result."""
 
-    def __init__(self, builder: GraphBuilder) -> None:
+    def __init__(self, builder: ControlFlow) -> None:
         self._builder = builder
 
     def abs(self, input1: Operand, *, name: str | None = None) -> Value:
@@ -87,11 +87,11 @@ class PlainOperators:
 
     def concat(self, input1: Sequence[Operand], *, axis: int, name: str | None = None) -> Value:
         """CONCAT. Types (in_out_t): bool; int8; int32; int16; fp16; fp32; bf16; fp8e4m3; fp8e5m2; int64; bs32_fp8ue8m0_fp8e4m3; bs32_fp8ue8m0_fp8e5m2; bs32_fp8ue8m0_fp6e3m2; bs32_fp8ue8m0_fp6e2m3; bs32_fp8ue8m0_fp4e2m1; bs32_fp8ue8m0_mxint8."""
-        return self._builder.operator('CONCAT', [*input1], {'axis': axis}, name=name)[0]
+        return self._builder.operator('CONCAT', input1, {'axis': axis}, name=name)[0]
 
     def concat_shape(self, input: Sequence[Operand], *, name: str | None = None) -> Value:
         """CONCAT_SHAPE."""
-        return self._builder.operator('CONCAT_SHAPE', [*input], {}, name=name)[0]
+        return self._builder.operator('CONCAT_SHAPE', input, {}, name=name)[0]
 
     def conv2d(self, input: Operand, weight: Operand, bias: Operand, input_zp: Operand = 0, weight_zp: Operand = 0, *, acc_type: DTypeLike | None = None, local_bound: bool = False, pad: Sequence[int] = (0, 0, 0, 0), stride: Sequence[int] = (1, 1), dilation: Sequence[int] = (1, 1), name: str | None = None) -> Value:
         """CONV2D. Types (in_t weight_t out_t acc_t in_zp_t weight_zp_t): int8 int8 int32 int32 int8 int8; int8 int4 int32 int32 int8 int4; int16 int8 int48 int48 int16 int8; fp16 fp16 fp16 fp32 fp16 fp16; fp16 fp16 fp16 fp16 fp16 fp16; fp32 fp32 fp32 fp32 fp32 fp32; bf16 bf16 bf16 fp32 bf16 bf16; fp8e4m3 fp8e4m3 fp16 fp16 fp8e4m3 fp8e4m3; fp8e5m2 fp8e5m2 fp16 fp16 fp8e5m2 fp8e5m2; bf16 bf16 fp32 fp32 bf16 bf16; fp16 fp16 fp32 fp32 fp16 fp16; fp8e4m3 fp8e4m3 fp32 fp32 fp8e4m3 fp8e4m3; fp8e5m2 fp8e5m2 fp32 fp32 fp8e5m2 fp8e5m2; bs32_fp8ue8m0_fp8e4m3 bs32_fp8ue8m0_fp8e4m3 fp32 fp32 fp32 fp32; bs32_fp8ue8m0_fp8e5m2 bs32_fp8ue8m0_fp8e5m2 fp32 fp32 fp32 fp32; bs32_fp8ue8m0_fp6e3m2 bs32_fp8ue8m0_fp6e3m2 fp32 fp32 fp32 fp32; bs32_fp8ue8m0_fp6e2m3 bs32_fp8ue8m0_fp6e2m3 fp32 fp32 fp32 fp32; bs32_fp8ue8m0_fp4e2m1 bs32_fp8ue8m0_fp4e2m1 fp32 fp32 fp32 fp32; bs32_fp8ue8m0_mxint8 bs32_fp8ue8m0_mxint8 fp32 fp32 fp32 fp32; fp32 bf16 fp32 fp32 fp32 bf16; fp32 fp16 fp32 fp32 fp32 fp16; fp32 fp8e4m3 fp32 fp32 fp32 fp8e4m3; fp32 fp8e5m2 fp32 fp32 fp32 fp8e5m2; fp32 bs32_fp8ue8m0_fp8e4m3 fp32 fp32 fp32 fp32; and 543 more."""

@@ -21,7 +21,7 @@ class Value:
     __array_ufunc__ = None  # so that `array + value` comes here, and not element by element
 
     def __init__(self, builder: "GraphBuilder", tensor: Tensor, block: Block | None) -> None:
-        self.builder = builder
+        self.builder = cast("Builder", builder)
         self.tensor = tensor
         self.block = block
 
@@ -54,60 +54,56 @@ class Value:
             raise InputError(f"Python cannot branch on {self!r}: use select, cond or while_loop")
         return True
 
-    @property
-    def _operations(self) -> "Builder":
-        return cast("Builder", self.builder)
-
     def __neg__(self) -> "Value":
-        return self._operations.neg(self)
+        return self.builder.neg(self)
 
     def __add__(self, other: "Operand") -> "Value":
-        return self._operations.add(self, other)
+        return self.builder.add(self, other)
 
     def __radd__(self, other: "Operand") -> "Value":
-        return self._operations.add(other, self)
+        return self.builder.add(other, self)
 
     def __sub__(self, other: "Operand") -> "Value":
-        return self._operations.sub(self, other)
+        return self.builder.sub(self, other)
 
     def __rsub__(self, other: "Operand") -> "Value":
-        return self._operations.sub(other, self)
+        return self.builder.sub(other, self)
 
     def __mul__(self, other: "Operand") -> "Value":
-        return self._operations.mul(self, other)
+        return self.builder.mul(self, other)
 
     def __rmul__(self, other: "Operand") -> "Value":
-        return self._operations.mul(other, self)
+        return self.builder.mul(other, self)
 
     def __truediv__(self, other: "Operand") -> "Value":
-        return self._operations.div(self, other)
+        return self.builder.div(self, other)
 
     def __rtruediv__(self, other: "Operand") -> "Value":
-        return self._operations.div(other, self)
+        return self.builder.div(other, self)
 
     def __matmul__(self, other: "Operand") -> "Value":
-        return self._operations.matmul(self, other)
+        return self.builder.matmul(self, other)
 
     def __rmatmul__(self, other: "Operand") -> "Value":
-        return self._operations.matmul(other, self)
+        return self.builder.matmul(other, self)
 
     def __pow__(self, other: "Operand") -> "Value":
-        return self._operations.pow(self, other)
+        return self.builder.pow(self, other)
 
     def __rpow__(self, other: "Operand") -> "Value":
-        return self._operations.pow(other, self)
+        return self.builder.pow(other, self)
 
     def __gt__(self, other: "Operand") -> "Value":
-        return self._operations.greater(self, other)
+        return self.builder.greater(self, other)
 
     def __ge__(self, other: "Operand") -> "Value":
-        return self._operations.greater_or_equal(self, other)
+        return self.builder.greater_or_equal(self, other)
 
     def __lt__(self, other: "Operand") -> "Value":
-        return self._operations.greater(other, self)
+        return self.builder.greater(other, self)
 
     def __le__(self, other: "Operand") -> "Value":
-        return self._operations.greater_or_equal(other, self)
+        return self.builder.greater_or_equal(other, self)
 
 
 # A Value, or what can become a constant: an array, a number or nested lists of them.
@@ -138,21 +134,13 @@ def constant_values(values: Any, dtype: DType, name: str, unsigned: bool = False
     array = as_array(name, values)
     if array.dtype == object:
         raise InputError(f"{name!r} needs numbers, not {reprlib.repr(values)}")
-    if (
-        array.dtype != dtype.numpy
-        and array.dtype.kind in "biufV"
-        and array.dtype.type is not np.void
-    ):
-        floats = dtype.is_float or dtype.element
-        exact = floats or not array.size or (dtype is BOOL and np.isin(array, (0, 1)).all())
-        array = array.astype(np.float64 if floats else dtype.numpy) if exact else array
+    is_number = array.dtype.kind in "biufV" and array.dtype.type is not np.void  # V: ml_dtypes
+    if is_number and array.dtype != dtype.numpy:
+        # A constant is less strict than an input: any number may be a float, and 0 or 1 a bool.
+        if dtype.is_float or dtype.element:
+            array = array.astype(np.float64)
+        elif not array.size or (dtype is BOOL and np.isin(array, (0, 1)).all()):
+            array = array.astype(dtype.numpy)
     fitted = np.array(fitted_values(array, Tensor(name, array.shape, dtype), "it", unsigned))
     fitted.flags.writeable = False
     return fitted
-
-
-def checked_dtype(dtype: Any) -> DType:
-    try:
-        return as_dtype(dtype)
-    except (TypeError, ValueError) as error:
-        raise InputError(str(error)) from None
