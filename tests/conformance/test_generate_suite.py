@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -106,15 +108,34 @@ def test_what_we_did_not_write_is_never_overwritten(tmp_path, contents):
     assert files(tmp_path) == before
 
 
-def test_an_interrupted_run_leaves_the_suite_as_it_was(tmp_path):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_interrupted_run_leaves_the_suite_as_it_was(tmp_path, jobs):
     def interrupt(_):
         raise KeyboardInterrupt
 
     generate(tmp_path, ops=["CLZ"], size="smoke")
     before = files(tmp_path)
     with pytest.raises(KeyboardInterrupt):
-        write_suite(tmp_path, plan(ops=["ADD"]), progress=interrupt)
+        write_suite(tmp_path, plan(ops=["ADD"]), jobs=jobs, progress=interrupt)
     assert files(tmp_path) == before
+
+
+def test_a_worker_that_cannot_write_says_why(tmp_path):
+    tests = plan(ops=["ADD"])
+    with pytest.raises(tosa_ref.FileError, match=f"cannot write .*{tests[0].name}"):
+        write_suite(tmp_path, [tests[0], *tests], jobs=2)  # the folder is there the second time
+
+
+def test_a_script_can_use_several_jobs_without_a_main_guard(tmp_path):
+    """Where Python does not fork, the workers of `multiprocessing` run the script again."""
+    (tmp_path / "script.py").write_text(
+        "import multiprocessing\n"
+        "from tosa_ref.conformance.generate import generate\n"
+        "multiprocessing.set_start_method('spawn')\n"
+        "generate('suite', ops=['NEGATE'], jobs=2)\n"
+    )
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    assert (tmp_path / "suite/negate/negate_int8_edges/desc.json").exists()
 
 
 def test_list_names_the_tests_and_writes_nothing(tmp_path):

@@ -1,12 +1,13 @@
 """tosa-ref generate"""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from tosa_ref.conformance.generate import plan, write_suite
+from tosa_ref_cli.backend_options import progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, printable
 
 
@@ -42,16 +43,14 @@ def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **
       tosa-ref generate suite
       tosa-ref generate suite --profile PRO-INT --extension EXT-INT16 --op CONV2D RESCALE
     """
-    from tosa_ref.conformance.generate import plan, write_suite
-
     if only_list:
         click.echo("\n".join(test.path for test in plan(**scope)))
         return 0
     if suite is None:
         raise click.UsageError("Name the folder, before the options: tosa-ref generate SUITE")
-    tests, hidden = plan(**scope), not sys.stderr.isatty()
-    with click.progressbar(length=len(tests), show_pos=True, file=sys.stderr, hidden=hidden) as bar:
-        write_suite(suite, tests, seed=seed, jobs=jobs or os.cpu_count() or 1, progress=bar.update)
+    tests, jobs = plan(**scope), jobs or os.cpu_count() or 1
+    with stopping_once(), progress_bar(len(tests)) as advance:
+        write_suite(suite, tests, seed=seed, jobs=jobs, progress=lambda _: advance(False))
     negative, operators = sum(bool(t.rule) for t in tests), len({test.op for test in tests})
     counts = f"{len(tests):,} tests ({negative:,} negative) of {operators} operator"
     click.echo(f"wrote {counts}{'s' * (operators > 1)} to {printable(suite)}")

@@ -4,19 +4,20 @@ import json
 import os
 import re
 import shutil
-import signal
 import tempfile
-import threading
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from tosa_ref.conformance.backends.pool import Pool
 from tosa_ref.conformance.folders import EXPECTED
 from tosa_ref.conformance.generate.files import files_of
 from tosa_ref.conformance.generate.planning import PlannedTest
 from tosa_ref.errors import FileError, InputError
 from tosa_ref.formats.files import PathLike, decode_text, parse_json, reading, write_files
+
+Progress = Callable[[PlannedTest], object]
 
 INDEX = "suite.json"  # lists the tests that we wrote, which are all that we may remove
 
@@ -32,13 +33,13 @@ def write_suite(
     *,
     seed: int = 0,
     jobs: int = 1,
-    progress: Callable[[int], object] = lambda count: None,
+    progress: Progress = lambda test: None,
 ) -> None:
-    """Make `tests` the generated tests of `folder`. `progress` is told of each batch written."""
+    """Make `tests` the generated tests of `folder`. `progress` is told of each test written."""
     if jobs < 1:
         raise InputError(f"the number of jobs must be at least 1, not {jobs}")
     suite, new = Path(folder), [test.path for test in tests]
-    try:
+    with _writing(suite):
         old = _earlier_tests(suite)
         _check_free(suite, set(new) - set(old))
         if not (suite / INDEX).exists():
@@ -47,10 +48,14 @@ def write_suite(
             shutil.rmtree(abandoned)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=suite) as name:
             staging = Path(name)
-            with closing(_write_tests(staging, tests, seed, jobs)) as batches:
-                for count in batches:
-                    progress(count)
+            _write_tests(staging, tests, seed, jobs, progress)
             _swap(suite, staging, old, new, seed)
+
+
+@contextmanager
+def _writing(suite: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise FileError(f"cannot write {error.filename or suite}: {error.strerror}") from None
 
@@ -99,40 +104,25 @@ def _swap(suite: Path, staging: Path, old: list[str], new: list[str], seed: int)
 
 
 def _write_tests(
-    folder: Path, tests: Sequence[PlannedTest], seed: int, jobs: int
-) -> Generator[int, None, None]:
+    folder: Path, tests: Sequence[PlannedTest], seed: int, jobs: int, progress: Progress
+) -> None:
     batches = [tests[start : start + _BATCH] for start in range(0, len(tests), _BATCH)]
-    write, jobs = partial(_write_batch, folder, seed), min(jobs, len(batches))
-    if jobs <= 1:
-        yield from map(write, batches)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker)
-    try:
-        yield from pool.map(write, batches)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    calls: list[Callable[[], None]] = [partial(_write_batch, folder, seed, b) for b in batches]
+    with closing(Pool(jobs)) as pool:
+        if min(jobs, len(batches)) > 1:  # start them all, and leave only the waiting
+            calls = [pool.submit(call).result for call in calls]
+        for call, batch in zip(calls, batches, strict=True):
+            call()
+            for test in batch:
+                progress(test)
 
 
-def _start_worker() -> None:
-    """The parent handles Ctrl-C. If it is killed, its workers must not wait for ever."""
-    from multiprocessing import parent_process
-
-    def follow() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow, daemon=True).start()
-
-
-def _write_batch(folder: Path, seed: int, tests: Sequence[PlannedTest]) -> int:
-    for test in tests:
-        own = folder / test.path
-        (own if test.rule else own / EXPECTED).mkdir(parents=True)
-        for name, chunks in files_of(test, seed).items():
-            with (own / name).open("wb") as file:
-                file.writelines(chunks)
-    return len(tests)
+def _write_batch(folder: Path, seed: int, tests: Sequence[PlannedTest]) -> None:
+    """The staging folder makes the files whole already, and `write_files` costs a tenth more."""
+    with _writing(folder.parent):  # a worker passes on only our own errors
+        for test in tests:
+            own = folder / test.path
+            (own if test.rule else own / EXPECTED).mkdir(parents=True)
+            for name, chunks in files_of(test, seed).items():
+                with (own / name).open("wb") as file:
+                    file.writelines(chunks)
