@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from benchmarks.planted_bugs.bugs_reported import rescaled
 from benchmarks.planted_bugs.planting import (
     bug,
     is_float,
     is_integer,
+    rescaled,
     unchecked,
     wide,
     with_attributes,

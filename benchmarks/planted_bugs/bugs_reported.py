@@ -8,33 +8,13 @@ from benchmarks.planted_bugs.planting import (
     is_float,
     is_integer,
     producer,
+    rescaled,
     unchecked,
     wide,
     with_attributes,
 )
 from tosa_ref.dtypes import BOOL, FP16, FP32, INT8, INT16, INT32
 from tosa_ref.ops.numerics import unsigned
-
-
-def rescaled(node, input, multiplier, shift, input_zp, output_zp, **faults):
-    """RESCALE, step by step. `faults` replace the steps."""
-
-    def read(values, is_unsigned):
-        return wide(unsigned(values) if is_unsigned else values)
-
-    shift, offset = wide(shift), -node.out_t.min * node.output_unsigned
-    values = faults.get("values", read(input, node.input_unsigned))
-    values = values - faults.get("zp_in", read(input_zp, node.input_unsigned))
-    twice = faults.get("twice", (node.rounding_mode == "DOUBLE_ROUND") & (shift > 31))
-    half = (1 << (shift - 1)) + twice * np.where(values < 0, -(1 << 30), 1 << 30)
-    scaled = faults.get("scale", lambda v, h, s: (v + h) >> s)(values * multiplier, half, shift)
-    result = scaled + faults.get("zp_out", read(output_zp, node.output_unsigned))
-    limits = faults.get("limits", (node.out_t.min + offset, node.out_t.max + offset))
-    return np.clip(result, *limits).reshape(input.shape)
-
-
-def _exact(node):
-    return node.rounding_mode != "INEXACT_ROUND"
 
 
 @bug("RESCALE", lambda n: n.input_unsigned)
@@ -57,7 +37,7 @@ def rescale_keeps_an_unsigned_result_unsigned(node, right, *operands):
     return rescaled(node, *operands, values=wide(unsigned(operands[0])))
 
 
-@bug("RESCALE", _exact)
+@bug("RESCALE", lambda n: n.rounding_mode != "INEXACT_ROUND")
 def rescale_loses_double_rounding(node, right, *operands):
     return rescaled(node, *operands, twice=False)
 
@@ -204,34 +184,30 @@ def max_pool_of_only_nans_is_minus_infinity(node, right, x):
     return np.fmax(right(x), -np.inf)
 
 
-def touches_padding(node):
-    rows, columns = (np.subtract(*span.inside()[::-1]) for span in node.spans)
-    return np.multiply.outer(rows, columns)[..., None] < np.prod(node.kernel)
+def _counts(spans):
+    """For each window of a pool, how many of its elements are not padding."""
+    rows, columns = (np.subtract(*span.inside()[::-1]).clip(1) for span in spans)
+    return np.multiply.outer(rows, columns)[..., None]
 
 
 @bug("MAX_POOL2D")
 def max_pool_pads_with_zeros(node, right, x):
-    return np.where(touches_padding(node), np.maximum(right(x), 0), right(x))
+    return np.where(_counts(node.spans) < np.prod(node.kernel), np.maximum(right(x), 0), right(x))
 
 
-def _recounted(node, means, spans, zero_point):
-    def counts(spans):
-        rows, columns = (np.subtract(*span.inside()[::-1]).clip(1) for span in spans)
-        return np.multiply.outer(rows, columns)[..., None]
-
-    ratio = counts(node.spans) / (counts(spans) if spans else np.prod(node.kernel))
-    return (wide(means) - wide(zero_point)) * ratio + wide(zero_point)
+def _recounted(node, means, counts, zero_point):
+    return (wide(means) - wide(zero_point)) * (_counts(node.spans) / counts) + wide(zero_point)
 
 
 @bug("AVG_POOL2D")
 def avg_pool_counts_rows_with_the_x_stride(node, right, x, *zero_points):
     spans = node.spans[0]._replace(stride=node.stride[1]), node.spans[1]
-    return _recounted(node, right(x, *zero_points), spans, zero_points[1])
+    return _recounted(node, right(x, *zero_points), _counts(spans), zero_points[1])
 
 
 @bug("AVG_POOL2D")
 def avg_pool_counts_padding(node, right, x, *zero_points):
-    return _recounted(node, right(x, *zero_points), None, zero_points[1])
+    return _recounted(node, right(x, *zero_points), np.prod(node.kernel), zero_points[1])
 
 
 @bug("CONV2D", lambda n: n.in_t is INT16)

@@ -1,6 +1,7 @@
 """A bug is a subclass of one or more operators, which `operator_table` puts in their place."""
 
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from tosa_ref.errors import IllegalGraphError
 from tosa_ref.ops import OPERATORS
+from tosa_ref.ops.numerics import unsigned
 
 
 class Bug(NamedTuple):
@@ -87,12 +89,27 @@ def unchecked(module, ops, rule, when=lambda node: True):
 
 def with_attributes(node, *operands, **attributes):
     """The correct result of the node with other attributes, repeated or cut to its own shape."""
-    operator = type(node.operator)(
-        node.op, node.operator.inputs, node.operator.outputs, node.operator.attributes | attributes
-    )
+    operator = replace(node.operator, attributes=node.operator.attributes | attributes)
     other = OPERATORS[node.op](operator, node.inputs, node.outputs, node.context)
     other.outputs = other.check_tensor_attributes(*node.inputs)
     return np.resize(other.eval(*operands)[0], node.outputs[0].shape)
+
+
+def rescaled(node, input, multiplier, shift, input_zp, output_zp, **faults):
+    """RESCALE, step by step. `faults` replace the steps."""
+
+    def read(values, is_unsigned):
+        return wide(unsigned(values) if is_unsigned else values)
+
+    shift, offset = wide(shift), -node.out_t.min * node.output_unsigned
+    values = faults.get("values", read(input, node.input_unsigned))
+    values = values - faults.get("zp_in", read(input_zp, node.input_unsigned))
+    twice = faults.get("twice", (node.rounding_mode == "DOUBLE_ROUND") & (shift > 31))
+    half = (1 << (shift - 1)) + twice * np.where(values < 0, -(1 << 30), 1 << 30)
+    scaled = faults.get("scale", lambda v, h, s: (v + h) >> s)(values * multiplier, half, shift)
+    result = scaled + faults.get("zp_out", read(output_zp, node.output_unsigned))
+    limits = faults.get("limits", (node.out_t.min + offset, node.out_t.max + offset))
+    return np.clip(result, *limits).reshape(input.shape)
 
 
 def producer(node):
