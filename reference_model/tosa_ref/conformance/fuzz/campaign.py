@@ -59,11 +59,23 @@ class Campaign:
 
 
 class _Task(NamedTuple):
+    """What every graph of a campaign shares."""
+
     backend: Backend
     source: GraphSource
     seed: int
     spec: str | None
     timeout: float
+
+    def judge(self, number: int) -> tuple[int, list[Finding], str]:
+        """The faults of one graph, and its summary unless it conforms."""
+        graph, inputs = self.source.graph(self.seed, number)
+        report = diff(graph, inputs, self.backend, spec=self.spec, timeout=self.timeout)
+        return number, report.reproducers, "" if report else report.summary
+
+    def shrink(self, finding: Finding) -> Finding:
+        fault = partial(fault_of, Probe(self.backend, self.timeout), spec=self.spec)
+        return shrink_shapes(finding, fault)
 
 
 def fuzz(
@@ -88,9 +100,8 @@ def fuzz(
         on_failure: called once for each distinct failure, as soon as it is shrunk.
         on_graph: called after each graph, with whether it conforms.
     """
-    task = _Task(
-        parse_backend(backend, Setup(parallel=jobs > 1)), GraphSource(target), seed, spec, timeout
-    )
+    parsed = parse_backend(backend, Setup(parallel=jobs > 1))
+    task = _Task(parsed, GraphSource(target), seed, spec, timeout)
     campaign, shrunk, announced = Campaign(), deque[Future[Finding]](), 0
 
     def announce(wait: bool) -> None:
@@ -104,11 +115,11 @@ def fuzz(
     with closing(Pool(jobs)) as pool:
         # One job runs in this process, so that its backend need not be one that can be pickled.
         submit = pool.submit if jobs > 1 else _at_once
-        trials = (submit(partial(_try, task, number)) for number in numbers)
+        trials = (submit(partial(task.judge, number)) for number in numbers)
         try:
             for number, faults, doubt in _in_order(trials, ahead=_AHEAD_PER_JOB * (jobs - 1)):
                 for failure in campaign.add(number, faults, doubt):
-                    shrunk.append(submit(partial(_shrink, task, failure.finding)))
+                    shrunk.append(submit(partial(task.shrink, failure.finding)))
                 announce(wait=False)
                 on_graph(not doubt)
             announce(wait=True)
@@ -132,15 +143,3 @@ def _at_once(function: Callable[[], T]) -> Future[T]:
     future = Future[T]()
     future.set_result(function())
     return future
-
-
-def _try(task: _Task, number: int) -> tuple[int, list[Finding], str]:
-    """The faults of one graph, and its summary unless it conforms."""
-    graph, inputs = task.source.graph(task.seed, number)
-    report = diff(graph, inputs, task.backend, spec=task.spec, timeout=task.timeout)
-    return number, report.reproducers, "" if report else report.summary
-
-
-def _shrink(task: _Task, finding: Finding) -> Finding:
-    fault = partial(fault_of, Probe(task.backend, task.timeout), spec=task.spec)
-    return shrink_shapes(finding, fault)

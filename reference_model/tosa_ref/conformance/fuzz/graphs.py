@@ -1,7 +1,7 @@
 """Seeded random graphs, rich in the sequences that compilers fuse and fold."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
@@ -65,27 +65,19 @@ class GraphSource:
         """A legal graph, and inputs for which it is predictable."""
         sketch = Sketch(f"{seed}/{number}", self.target)
         size = sketch.random.randint(3, 9)
+        steps = self._pattern, self._any_operator, self._control_flow, self._variable
+        weights = 30, 66, 3 * sketch.has("EXT-CONTROLFLOW"), sketch.has("EXT-VARIABLE")
         with evaluating():
             while len(sketch.results) < size:
                 with suppress(TosaError, UnsuitableError):
-                    self._step(sketch)(sketch, self._operand(sketch))
+                    (step,) = sketch.random.choices(steps, weights)
+                    step(sketch, self._operand(sketch))
         return sketch.finish(), sketch.inputs
-
-    def _step(self, sketch: Sketch) -> Callable[[Sketch, Item], object]:
-        features = self.target.features
-        steps: dict[Callable[[Sketch, Item], object], int] = {
-            self._pattern: 30,
-            self._any_operator: 66,
-            self._control_flow: 3 * ("EXT-CONTROLFLOW" in features),
-            self._variable: "EXT-VARIABLE" in features,
-        }
-        return sketch.random.choices(list(steps), list(steps.values()))[0]
 
     def _operand(self, sketch: Sketch) -> Item:
         if sketch.results and sketch.chance(0.95):
-            item = (
-                sketch.results[-1] if sketch.chance(0.8) else sketch.random.choice(sketch.results)
-            )
+            latest = sketch.results[-1]
+            item = latest if sketch.chance(0.8) else sketch.random.choice(sketch.results)
             if item.dtype in self._rows:
                 return item
         shape = sketch.shape(sketch.random.choice((0, 1, 2, 3, 3, 4, 4, 4, 4, 4, 5, 6)))

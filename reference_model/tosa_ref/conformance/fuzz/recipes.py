@@ -39,9 +39,7 @@ class Call(TypedOperator):
 
     def constant(self, values: Any, dtype: DType) -> Item:
         """A compile-time constant, which with EXT-DYNAMIC is now and then an input."""
-        return self.sketch.leaf(
-            values, dtype, 0.02 * ("EXT-DYNAMIC" in self.sketch.target.features)
-        )
+        return self.sketch.leaf(values, dtype, 0.02 * self.sketch.has("EXT-DYNAMIC"))
 
     def zero_point(self, argument: Argument) -> Item:
         dtype = self.dtype(argument)
@@ -150,8 +148,8 @@ def _rescale(call: Call, x: Item) -> Item:
     scales = np.exp2(np.round(np.log2(scales))) if sketch.chance(0.2) else scales  # many ties
     multiplier, shift = multiplier_and_shift(np.minimum(scales, 4096), mul_t.bits - 1)
     modes = ["SINGLE_ROUND"] * 4
-    modes += ["DOUBLE_ROUND"] * 3 * ("EXT-DOUBLEROUND" in sketch.target.features and mul_t is INT32)
-    modes += ["INEXACT_ROUND"] * ("EXT-INEXACTROUND" in sketch.target.features)
+    modes += ["DOUBLE_ROUND"] * 3 * (sketch.has("EXT-DOUBLEROUND") and mul_t is INT32)
+    modes += ["INEXACT_ROUND"] * sketch.has("EXT-INEXACTROUND")
     narrow = max(x.dtype.bits, out_t.bits) <= 16
     unsigned = call.random.choice(("", "", "", "", "input", "output")) if narrow else ""
     return call(
@@ -166,20 +164,21 @@ def _rescale(call: Call, x: Item) -> Item:
     )
 
 
-def _window(call: Call, sizes: Shape, pooling: bool) -> dict[str, list[int]]:
-    """A kernel, strides, padding and dilations that divide `sizes` exactly."""
-    window: dict[str, list[int]] = {"kernel": [], "stride": [], "pad": [], "dilation": []}
-    for size in sizes:
-        while True:
-            kernel, stride = call.random.choice((1, 2, 3, 3, 4)), call.random.choice((1, 1, 2, 3))
-            dilation = 1 if pooling else call.random.choice((1, 1, 1, 2))
-            pad = [call.random.choice((0, 0, 1, 1, 2)) for _ in range(2)]
-            span = size + sum(pad) - (kernel - 1) * dilation - 1
-            if span >= 0 and span % stride == 0 and not (pooling and max(pad) >= kernel):
-                break
-        for values, new in zip(window.values(), ([kernel], [stride], pad, [dilation]), strict=True):
-            values += new
-    return window
+def _window(call: Call, sizes: Shape, pooling: bool) -> dict[str, Any]:
+    kernel, stride, dilation, pads = zip(*(_axis(call, n, pooling) for n in sizes), strict=True)
+    window = {"kernel": kernel, "stride": stride, "pad": sum(pads, ())}
+    return window if pooling else window | {"dilation": dilation}
+
+
+def _axis(call: Call, size: int, pooling: bool) -> tuple[int, int, int, Shape]:
+    """A kernel, stride, dilation and padding that divide `size` exactly."""
+    while True:
+        kernel, stride = call.random.choice((1, 2, 3, 3, 4)), call.random.choice((1, 1, 2, 3))
+        dilation = 1 if pooling else call.random.choice((1, 1, 1, 2))
+        pad = tuple(call.random.choice((0, 0, 1, 1, 2)) for _ in range(2))
+        span = size + sum(pad) - (kernel - 1) * dilation - 1
+        if span >= 0 and span % stride == 0 and not (pooling and max(pad) >= kernel):
+            return kernel, stride, dilation, pad
 
 
 def _convolve(call: Call, x: Item, weights: Shape, channels: int, **attributes: Any) -> Item:
@@ -211,9 +210,7 @@ def _transpose_conv(call: Call, x: Item) -> Item:
 
 @recipe("AVG_POOL2D", "MAX_POOL2D")
 def _pool(call: Call, x: Item) -> Item:
-    window = _window(call, x.shape[1:-1], pooling=True)
-    del window["dilation"]
-    return call(x, **window)
+    return call(x, **_window(call, x.shape[1:-1], pooling=True))
 
 
 @recipe("MATMUL")

@@ -67,7 +67,8 @@ def _sizes(block: Block) -> Iterator[_Size]:
         if name in block.inputs or tensor.value is not None:
             is_shape = tensor.dtype is SHAPE and tensor.value is not None
             values = np.asarray(tensor.value).tolist() if is_shape else tensor.shape
-            yield from (_Size(name, i, v) for i, v in enumerate(values) if v > (not is_shape))
+            least = 0 if is_shape else 1
+            yield from (_Size(name, i, v) for i, v in enumerate(values) if v > least)
     for position, operator in enumerate(block.operators):
         for name, values in operator.attributes.items():
             if isinstance(values, tuple):
@@ -133,9 +134,8 @@ def _resized(tensor: Tensor, sizes: dict[int, int]) -> Tensor:
 def _inferred(graph: Graph, inputs: dict[str, Array]) -> Graph:
     """`graph`, with the shape of every result worked out anew."""
     main = graph.main
-    for name in (
-        name for operator in main.operators if operator.inputs for name in operator.outputs
-    ):
+    results = (name for op in main.operators if op.inputs for name in op.outputs)
+    for name in results:
         if main.tensors[name].variable is None:
             main.tensors[name] = replace(main.tensors[name], shape=(), unranked=True)
     traverser = SubgraphTraverser(graph)

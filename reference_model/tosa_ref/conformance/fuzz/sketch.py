@@ -65,6 +65,9 @@ class Sketch:
         self.operands: list[Item] = []
         self._validator = BuildValidator(Graph({}), target)
 
+    def has(self, extension: str) -> bool:
+        return extension in self.target.features
+
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 

@@ -1,5 +1,6 @@
 """The files of one test."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -66,26 +67,33 @@ def _positive(test: PlannedTest, vector: Vector) -> dict[str, Chunks]:
     results = {name: _one_nan(v) for name, v in SubgraphTraverser(graph).run(inputs).items()}
     reference = Reference(graph, inputs).expectations
     expectations = {name: _for_data_set(reference[name], data_set) for name in results}
-    limits = {}
-    for name, (tensor, rule, allowed, bounds) in expectations.items():
-        # The bounds of block-scaled values are their scales, which files hold in another place.
-        if rule is not EXACT and tensor.dtype.element and bounds is not None:
-            limits[f"precise_{name}"] = join(allowed.reference, bounds[..., ::BLOCK_SIZE])
-        elif rule is not EXACT:
-            precise = allowed.reference
-            limits[f"precise_{name}"] = (
-                precise if tensor.dtype.is_float else typed(precise, tensor.dtype)
-            )
-        if bounds is not None and not (tensor.dtype.element or isinstance(rule, ScaledUlp)):
-            limits[f"bounds_{name}"] = bounds
-    fields = _details(test, graph, any(name.startswith("bounds_") for name in limits))
+    limits = {
+        Path(EXPECTED, f"{kind}_{name}.npy"): _one_nan(values)
+        for name, expected in expectations.items()
+        for kind, values in _limits(expected)
+    }
+    fields = _details(test, graph, any(path.name.startswith("bounds_") for path in limits))
     fields["meta"] = {"compliance": compliance_metadata(expectations)}
     files = {
-        path.as_posix(): chunks
-        for name, values in limits.items()
-        for path, chunks in npy_files(Path(EXPECTED, f"{name}.npy"), _one_nan(values)).items()
+        part.as_posix(): chunks
+        for path, values in limits.items()
+        for part, chunks in npy_files(path, values).items()
     }
     return files | folder_contents(graph, inputs, results, fields)
+
+
+def _limits(expected: Expectation) -> Iterator[tuple[str, Array]]:
+    """The arrays that Arm's verifier judges an output by, each with its file's prefix."""
+    tensor, rule, allowed, bounds = expected
+    if rule is EXACT:
+        return
+    precise, dtype = allowed.reference, tensor.dtype
+    if dtype.element and bounds is not None:  # the bounds are the scales
+        yield "precise", join(precise, bounds[..., ::BLOCK_SIZE])
+        return
+    yield "precise", precise if dtype.is_float else typed(precise, dtype)
+    if bounds is not None and not isinstance(rule, ScaledUlp):
+        yield "bounds", bounds
 
 
 def _for_data_set(expected: Expectation, data_set: int | None) -> Expectation:

@@ -226,11 +226,10 @@ class Recipe(BaseRecipe):
     @illegal("unsupported-types", _foreign_types, _is_first_row)
     def data(self, dtype: DType) -> Case:
         case, column = self.typical(), self.data_argument.dtype
-        arguments = [
-            *expand(self.signature.inputs, len(case.operands), ""),
-            *self.signature.outputs,
-        ]
-        pairs = zip(arguments, (*case.operands, *case.outputs), strict=True)
+        inputs = expand(self.signature.inputs, len(case.operands), "input")
+        pairs = zip(
+            (*inputs, *self.signature.outputs), (*case.operands, *case.outputs), strict=True
+        )
         return case.retyped({t.name: dtype for a, t in pairs if a.dtype == column})
 
     def _typed_operands(self) -> list[str]:
