@@ -5,8 +5,7 @@ the tables of one kind are read together, a field at a time, and NumPy follows t
 """
 
 import struct
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -45,12 +44,16 @@ class _Reader:
     def tables(self, kind: str, at: Array) -> list[Record]:
         defaults, fields = self.schema.defaults(kind), self.schema.tables[kind]
         records = [defaults.copy() for _ in range(len(at))]
+        if not fields:
+            return records
         offsets = self._offsets(at, len(fields))
-        for slot in np.flatnonzero(offsets.any(1)).tolist():
-            (name, field_kind, _), column = fields[slot], offsets[slot]
-            present = column.nonzero()[0]
-            owners = records if len(present) == len(at) else [records[i] for i in present.tolist()]
-            positions = (at + column)[present]
+        counts = np.add.reduce(offsets > 0, 1).tolist()
+        for (name, field_kind, _), column, count in zip(fields, offsets, counts, strict=True):
+            if not count:
+                continue
+            owners, positions = records, at + column
+            if count < len(at):
+                owners, positions = [*compress(records, column.tolist())], positions[column > 0]
             if field_kind in self.schema.unions:
                 self._unions(owners, name, self.follow(positions))
             else:
@@ -60,7 +63,7 @@ class _Reader:
     def _offsets(self, at: Array, count: int) -> Array:
         """For each field, where each table has it. The offset is 0 where it does not."""
         vtables = at - self.scalars("i", at)
-        if vtables.min(initial=0) < 0:
+        if min(vtables.tolist()) < 0:
             raise IndexError
         slots = np.arange(4, 4 + 2 * count, 2)[:, None]
         listed = slots + 2 <= self.scalars("H", vtables)
@@ -86,39 +89,44 @@ class _Reader:
         if kind == "string":
             return self._strings(at)
         if kind == BYTES:
-            view = memoryview(self.data)
-            return [view[start:stop] for start, stop in self._extents(at, self.scalars("I", at))]
+            view, (starts, stops) = memoryview(self.data), self._extents(at)
+            return [view[start:stop] for start, stop in zip(starts, stops, strict=True)]
         return self._vectors(kind[1:-1], at) if kind.startswith("[") else self.tables(kind, at)
 
     def _strings(self, at: Array) -> list[str]:
-        distinct, which = np.unique(at, return_inverse=True)
-        lengths, data = self._lengths(distinct, 1), self.data
-        if self.scalars("B", distinct + 4 + lengths).any():  # strings end with a zero byte
+        data, (starts, stops) = self.data, self._extents(at)
+        distinct = dict(zip(starts, stops, strict=True))
+        self._check_total(sum(distinct.values()) - sum(distinct))
+        if any(map(data.__getitem__, distinct.values())):  # strings end with a zero byte
             raise ValueError
-        texts = [data[start:stop].decode() for start, stop in self._extents(distinct, lengths)]
-        return [texts[index] for index in which.tolist()]
+        texts = {start: data[start:stop].decode() for start, stop in distinct.items()}
+        return [*map(texts.__getitem__, starts)]
 
     def _vectors(self, element: str, at: Array) -> list[Any]:
         size = struct.calcsize(SCALARS.get(element, "I"))
-        lengths = self._lengths(at, size)
+        lengths = self.scalars("I", at).astype(np.int64)
         ends = lengths.cumsum()
+        total = int(ends[-1]) * size
+        self._check_total(total)
+        if not total:
+            return [()] * len(at)
         starts = (at + 4 - size * (ends - lengths)).repeat(lengths)
-        elements = self._fields(element, starts + size * np.arange(len(starts)))
+        elements = self._fields(element, starts + np.arange(0, total, size))
         items = tuple(elements) if element in SCALARS else elements
         return [items[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
 
-    def _lengths(self, at: Array, element_size: int) -> Array:
+    def _check_total(self, size: int) -> None:
         """Offsets may share a target, so that a small file would unfold without end."""
-        lengths = self.scalars("I", at).astype(np.int64)
-        if int(lengths.sum()) * element_size > 2 * len(self.data):
+        if size > 2 * len(self.data):
             raise ValueError
-        return lengths
 
-    def _extents(self, at: Array, lengths: Array) -> Iterator[tuple[int, int]]:
-        stops = at + 4 + lengths
-        if stops.max(initial=0) > len(self.data):
+    def _extents(self, at: Array) -> tuple[list[int], list[int]]:
+        """Where the bytes of each vector start and stop."""
+        starts = at + 4
+        stops = (starts + self.scalars("I", at)).tolist()
+        if max(stops) > len(self.data):
             raise IndexError
-        return zip((at + 4).tolist(), stops.tolist(), strict=True)
+        return starts.tolist(), stops
 
 
 def _set(records: list[Record], name: str, values: list[Any]) -> None:
