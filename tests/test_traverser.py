@@ -200,6 +200,40 @@ def test_a_run_leaves_the_settings_of_the_process_alone():
     assert (threadpool_info(), np.geterr()) == before
 
 
+def test_every_thread_runs_on_one_blas_thread_and_lifts_the_limit():
+    from threadpoolctl import ThreadpoolController
+
+    blas, seen = ThreadpoolController().select(user_api="blas"), []
+
+    def threads():
+        return [library["num_threads"] for library in blas.info()]
+
+    def work():
+        SubgraphTraverser(add()).run([X, X], observer=lambda *_: seen.extend(threads()))
+
+    before = threads()
+    work()
+    with ThreadPoolExecutor(4) as pool:
+        pool.submit(work).result()
+        assert seen == [1] * 2 * len(before)
+        for future in [pool.submit(work) for _ in range(200)]:
+            future.result()
+    assert threads() == before
+
+
+@pytest.mark.parametrize("constant", [True, False])
+def test_weights_behind_a_reshape_are_kept_only_if_they_cannot_change(constant):
+    b, weights = tosa_ref.Builder(), np.float32([1, 10])
+    flat = b.const(weights.copy()) if constant else b.input("w", (2,), "fp32")
+    x = b.input("x", (1, 1, 1, 2), "fp32")
+    y = b.tosa.conv2d(x, b.tosa.reshape(flat, [1, 1, 1, 2]), np.float32([0]))
+    traverser = SubgraphTraverser(b.build({"y": y}))
+    for expected in 32, 32 if constant else 64:
+        inputs = [np.float32([[[[2, 3]]]])]
+        assert traverser.run(inputs if constant else [weights, *inputs])["y"].item() == expected
+        weights *= 2
+
+
 # ---- Control flow
 
 

@@ -14,6 +14,7 @@ import click
 
 import tosa_ref
 from tosa_ref.errors import TosaError
+from tosa_ref.startup import import_numpy
 
 COULD_NOT = TosaError.exit_code
 
@@ -108,15 +109,7 @@ def _fail(message: str, code: int = COULD_NOT) -> int:
 def start(command: click.Command, name: str) -> NoReturn:
     """Be the process of a command."""
     gc.disable()  # imports make many objects and no garbage
-    # BLAS runs on one thread anyway, and starting more takes a third of NumPy's import.
-    # The variable is put back, so that the programs that we start do not see it.
-    before = os.environ.get("OPENBLAS_NUM_THREADS")
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    import_module("numpy")
-    if before is None:
-        del os.environ["OPENBLAS_NUM_THREADS"]
-    else:
-        os.environ["OPENBLAS_NUM_THREADS"] = before
+    import_numpy()
     gc.freeze()
     gc.set_threshold(100_000)
     gc.enable()

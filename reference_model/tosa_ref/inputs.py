@@ -24,13 +24,13 @@ def describe_inputs(inputs: Sequence[Tensor], role: str = "input") -> str:
 def by_name(inputs: Sequence[Tensor], given: Inputs) -> dict[str, Any]:
     """Whatever was given for each input, in the graph's order."""
     names = [tensor.name for tensor in inputs]
-    if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
-        raise InputError("inputs go in a list, or in a dict by name: write [x] for one array")
     if not isinstance(given, Mapping):
+        if isinstance(given, str) or not isinstance(given, Sequence):
+            raise InputError("inputs go in a list, or in a dict by name: write [x] for one array")
         if len(given) > len(names):
             raise InputError(f"{len(given)} inputs are too many. {describe_inputs(inputs)}")
         given = dict(zip(names, given, strict=False))
-    if unknown := sorted(map(str, given.keys() - set(names))):
+    elif unknown := sorted(map(str, given.keys() - set(names))):
         raise InputError(f"there is no input {listing(unknown)}. {describe_inputs(inputs)}")
     if missing := [name for name in names if name not in given]:
         message = f"nothing was given for {listing(missing)}. {describe_inputs(inputs)}"
@@ -74,7 +74,6 @@ def fitted_values(values: Array, tensor: Tensor, source: str, unsigned: bool = F
     """`values` in the storage type of `tensor`, if that loses nothing but a float's last bits."""
     dtype = tensor.dtype
     values = values.astype(values.dtype.newbyteorder("="), order="C", copy=False)
-    needs = f"{tensor.name!r} needs {dtype}, but {source} has"
     try:
         if dtype is BOOL and values.dtype == bool:
             return np.asarray(values.view(np.uint8) != 0)
@@ -88,7 +87,8 @@ def fitted_values(values: Array, tensor: Tensor, source: str, unsigned: bool = F
             return _integers(values, dtype, unsigned)
         raise ValueError(_other_type(values, dtype))
     except ValueError as error:
-        raise InputError(f"{needs} {error}", tensor=tensor.name) from None
+        message = f"{tensor.name!r} needs {dtype}, but {source} has {error}"
+        raise InputError(message, tensor=tensor.name) from None
 
 
 def _integers(values: Array, dtype: DType, unsigned: bool) -> Array:

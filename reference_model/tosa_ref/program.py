@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tosa_ref.dtypes import Array
@@ -48,6 +49,20 @@ class Program:
     steps: list[Step] = field(default_factory=list)  # the nodes whose results are not known yet
     constants: dict[str, Array] = field(default_factory=dict)
     captures: list[str] = field(default_factory=list)  # tensors of the enclosing block
+    _steady: set[str] = field(default_factory=set)  # constants that steps have only rearranged
+
+    def add_step(self, position: int, node: GraphNode) -> None:
+        steady = [t.value is not None or t.name in self._steady for t in node.inputs]
+        node.has_steady_parameters = all(steady[1:])
+        if node.moves_data and all(steady) and node.outputs[0].size <= node.inputs[0].size:
+            node.is_steady = True
+            self._steady.update(t.name for t in node.outputs if t.variable is None)
+        variables = _variables(node.inputs), _variables(node.outputs)
+        self.steps.append(Step(position, node, *variables, []))
+
+    @cached_property
+    def _own_variables(self) -> tuple[list[Tensor], list[Tensor]]:
+        return _variables(self.inputs), _variables(self.outputs)
 
     def run(self, inputs: list[Array], observer: Observer | None = None) -> list[Array]:
         values, frames = self.constants.copy(), self.state.frames
@@ -55,7 +70,9 @@ class Program:
             values[name] = inputs[position]
         for name in self.captures:
             values[name] = frames[-1][name]
-        self._write_variables(self.inputs, values)
+        given, returned = self._own_variables
+        if given:
+            self._write_variables(given, values)
         frames.append(values)
         value_of = values.__getitem__
         for position, node, reads, writes, last_uses in self.steps:
@@ -77,18 +94,22 @@ class Program:
             for name in last_uses:
                 del values[name]
         frames.pop()
-        self._read_variables(self.outputs, values)
+        if returned:
+            self._read_variables(returned, values)
         return [*map(value_of, self.block.outputs)]
 
     def _read_variables(self, tensors: list[Tensor], values: dict[str, Array]) -> None:
         for tensor in tensors:
-            if (name := tensor.variable) is not None:
-                message = "reads the variable {!r} before anything is written to it"
-                require(name in self.state.variables, "variable-unwritten", message, name)
-                values[tensor.name] = self.state.variables[name]
+            name = str(tensor.variable)
+            message = "reads the variable {!r} before anything is written to it"
+            require(name in self.state.variables, "variable-unwritten", message, name)
+            values[tensor.name] = self.state.variables[name]
 
     def _write_variables(self, tensors: list[Tensor], values: dict[str, Array]) -> None:
         for tensor in tensors:
-            if tensor.variable is not None:
-                # A copy, as the value may be a view of the caller's input.
-                self.state.variables[tensor.variable] = values[tensor.name].copy()
+            # A copy, as the value may be a view of the caller's input.
+            self.state.variables[str(tensor.variable)] = values[tensor.name].copy()
+
+
+def _variables(tensors: list[Tensor]) -> list[Tensor]:
+    return [tensor for tensor in tensors if tensor.variable is not None]

@@ -21,7 +21,7 @@ from tosa_ref.ops.checks import error_if, level_check
 from tosa_ref.ops.context import State
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ordering import Dependencies
-from tosa_ref.program import Program, Step, locate
+from tosa_ref.program import Program, locate
 from tosa_ref.target import Need, Target
 
 # A body of undeclared shapes is validated for each use, and nesting multiplies the uses.
@@ -156,7 +156,7 @@ class Validator:
                         result.value, result, self.precise
                     )
         if node.has_effects or (results and results[0].value is None):
-            program.steps.append(Step(position, node, _variables(inputs), _variables(results), []))
+            program.add_step(position, node)
 
     def _node_class(self, operator: Operator) -> type[GraphNode]:
         if found := node_class(self.operators, operator):
@@ -266,7 +266,3 @@ def _produced(block: Block, known: Mapping[str, Tensor], name: str, role: str = 
         message = f"{role} {name!r}, which is not an input and which no operator produces"
         raise IllegalGraphError(message, rule="tensor-undefined", tensor=name)
     return known[name]
-
-
-def _variables(tensors: list[Tensor]) -> list[Tensor]:
-    return [tensor for tensor in tensors if tensor.variable is not None]

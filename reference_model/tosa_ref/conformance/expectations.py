@@ -16,7 +16,7 @@ from tosa_ref.conformance.judgement import Expectation, scales_name
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Graph, Tensor
 from tosa_ref.inputs import Inputs
-from tosa_ref.ops import OperatorTable, operator_table
+from tosa_ref.ops import intercepted
 from tosa_ref.ops.accuracy import EXACT, FpSpecial, Rule
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.traverser import SubgraphTraverser
@@ -120,7 +120,7 @@ def trace(
 ) -> Trace:
     """Run `graph` in precise mode, flushing the subnormals of the types `flush`."""
     tracer = _Tracer(spec, flush)
-    table = _intercepted(options.pop("operators", None) or operator_table(), graph, tracer.visit)
+    table = intercepted(options.pop("operators", None), graph, tracer.visit)
     traverser = SubgraphTraverser(graph, operators=table, precise=True, **options)
     results = traverser.run(inputs, sources=sources)
     outputs: dict[str, Expectation | Unbounded] = {}
@@ -139,18 +139,6 @@ def trace(
         elif isinstance(origin, Unbounded):
             outputs[tensor.name] = origin
     return Trace(outputs, tracer.subnormal_types)
-
-
-def _intercepted(
-    table: OperatorTable, graph: Graph, visit: Callable[..., list[Array]]
-) -> OperatorTable:
-    def subclass(base: type[GraphNode]) -> type[GraphNode]:
-        return type(
-            base.__name__, (base,), {"run": lambda node, inputs: visit(node, inputs, base.run)}
-        )
-
-    used = {operator.op for block in graph.blocks.values() for operator in block.operators}
-    return {key: subclass(node) for key, node in table.items() if node.op in used}
 
 
 class _Tracer:

@@ -37,9 +37,16 @@ def require_none(failed: Array, rule: str, problem: str, detail: str, *operands:
 
 
 def require_within(values: Array, low: int, high: int, rule: str, problem: str) -> None:
-    if np.minimum.reduce(values, None) < low or np.maximum.reduce(values, None) > high:
+    least, most = extremes(values)
+    if least < low or most > high:
         detail = f"{{}} is outside {low}..{high}"
         require_none((values < low) | (values > high), rule, problem, detail, values)
+
+
+def extremes(values: Array) -> tuple[int, int]:
+    """The least and the greatest integer. `min` and `max` take four times as long to start."""
+    flat = values.ravel("K")
+    return flat.item(flat.argmin()), flat.item(flat.argmax())
 
 
 def _fill(message: str, values: Any) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tosa_ref.dtypes import FP32, Array, DType, assign
 from tosa_ref.ops.checks import require_within
-from tosa_ref.ops.numerics import chunks, fp64
+from tosa_ref.ops.numerics import chunks, fp64, largest
 from tosa_ref.ops.signature import BLOCK_TYPES, Row
 
 _EXACT_BELOW = {np.dtype(np.float32): 1 << 24, np.dtype(np.float64): 1 << 53}
@@ -63,7 +63,7 @@ class Accumulator:
         self.part = length
         self.may_overflow = False
         if acc_t.is_integer:
-            largest_bias = 0 if bias is None else max(-int(bias.min()), int(bias.max()))
+            largest_bias = 0 if bias is None else largest(bias)
             self.may_overflow = length * largest_product + largest_bias > acc_t.max
             self.total = self.storage = np.dtype(np.int64) if self.may_overflow else acc_t.numpy
             if largest_product * (min(length, _SHORTEST_PART) if in_parts else length) < 1 << 24:

@@ -6,7 +6,7 @@ from tosa_ref.dtypes import BF16, FP32, INT8, INT16, INT32, INT64, Array
 from tosa_ref.ops import numerics
 from tosa_ref.ops.accuracy import EXACT, Precomputed, Rule, Ulp, abs_error_bound
 from tosa_ref.ops.attributes import flag, nan_propagation_mode
-from tosa_ref.ops.checks import require, require_none, require_within
+from tosa_ref.ops.checks import extremes, require, require_none, require_within
 from tosa_ref.ops.families import Elementwise, Ufunc, binary
 from tosa_ref.ops.numerics import comparable, fp64, unsigned, widen
 from tosa_ref.ops.signature import (
@@ -26,6 +26,7 @@ from tosa_ref.target import Need
 
 _WIDE_INTS = rows(ANY_PROFILE, "int32") + INT64S
 _ALL_INTS = INTS + INT64S
+_ONE = np.array(1, np.int64)  # NumPy is slower to take a Python number
 
 
 class Arithmetic(Elementwise):
@@ -70,7 +71,7 @@ class Mul(Arithmetic):
         if bits == 0:
             return [np.multiply(input1, input2, dtype=self.storage())]  # keeps the low bits
         # The rounding bit is added after most of the shift, where it cannot overflow int64.
-        product = ((np.multiply(input1, input2, dtype=np.int64) >> (bits - 1)) + 1) >> 1
+        product = ((input1.astype(np.int64) * input2 >> (bits - 1)) + _ONE) >> _ONE
         require_within(product, INT32.min, INT32.max, "overflow", "overflows int32")
         return [product]
 
@@ -225,20 +226,26 @@ class Table(Elementwise):
             # As unsigned, the negative inputs come second, so swap the table's halves.
             look_up = np.concatenate([table[128:], table[:128]]).take
             return [numerics.map_chunks(look_up, unsigned(input1), self.storage())]
-        return [_apply_lookup(table.astype(np.int32), input1)]
+        return [self.prepared(_Interpolation, table).of(input1)]
 
 
-def _apply_lookup(table: Array, values: Array) -> Array:
-    """Interpolate between the two entries that the top 9 bits choose, by the low 7."""
-    bases, slopes = table << 7, np.diff(table)
-    if slopes.min() < INT16.min or slopes.max() > INT16.max:
-        problem = "meets too steep a step in its table"
-        met = slopes.take((values >> 7) + 256)
-        require_within(met, INT16.min, INT16.max, "table-slope", problem)
+class _Interpolation:
+    """apply_lookup_s: between the two entries that the top 9 bits choose, by the low 7."""
 
-    def interpolate(chunk: Array) -> Array:
-        index = ((chunk >> 7) + 256).astype(np.intp)
-        result: Array = bases.take(index) + slopes.take(index) * (chunk & 0x7F)
+    def __init__(self, table: Array) -> None:
+        entries = table.astype(np.int32)
+        # A negative index counts from the end, so the negative inputs' entries come second.
+        self.bases, self.slopes = np.roll([entries[:-1] << 7, np.diff(entries)], 256, axis=1)
+        least, most = extremes(self.slopes)
+        self.is_steep = least < INT16.min or most > INT16.max
+
+    def of(self, values: Array) -> Array:
+        if self.is_steep:
+            met, problem = self.slopes.take(values >> 7), "meets too steep a step in its table"
+            require_within(met, INT16.min, INT16.max, "table-slope", problem)
+        return numerics.map_chunks(self._interpolate, values, self.bases.dtype)
+
+    def _interpolate(self, values: Array) -> Array:
+        index = (values >> 7).astype(np.intp)
+        result: Array = self.bases.take(index) + self.slopes.take(index) * (values & 0x7F)
         return result
-
-    return numerics.map_chunks(interpolate, values, table.dtype)

@@ -128,6 +128,6 @@ class Resize(GraphNode):
         return MaxRelative(0.006, 20) if self.in_t.is_float and self.mode == "BILINEAR" else EXACT
 
     def bounds(self, *inputs: Array) -> list[Array] | None:
-        if not isinstance(self.accuracy(""), MaxRelative):
+        if not (self.in_t.is_float and self.mode == "BILINEAR"):
             return None
         return [np.full(self.outputs[0].shape, np.abs(inputs[0]).max())]

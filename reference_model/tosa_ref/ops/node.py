@@ -53,6 +53,9 @@ class GraphNode:
     # there.
     fixes_special_values: ClassVar[bool] = False
 
+    # Validation says what is the same in every run, and so may be worked out once.
+    has_steady_parameters = False  # the inputs after the first
+    is_steady = False  # the result: it only rearranges constants, as converters do with weights
     _kept: tuple[tuple[Array, ...], Any] | None = None
 
     def __init_subclass__(cls) -> None:
@@ -99,22 +102,19 @@ class GraphNode:
     def run(self, inputs: list[Array]) -> list[Array]:
         if self.dynamic:
             self.check_values(inputs)
-        results = list(self.eval(*inputs))
-        for index, result in enumerate(results):
-            results[index] = convert(np.asarray(result), self._storages[index])
-        return results
+        results = self.prepared(self.eval, *inputs) if self.is_steady else self.eval(*inputs)
+        return [*map(convert, map(np.asarray, results), self._storages)]
 
     def prepared(self, prepare: Callable[..., P], *operands: Array) -> P:
-        """`prepare(*operands)`, for the inputs after the first. Kept, if they are small constants.
+        """`prepare(*operands)`, of the inputs after the first. Kept, if they are small and steady.
 
-        Large ones take longer to use than to prepare, and would double the graph's memory.
+        Large ones would double the graph's memory.
         """
         if self._kept and all(map(is_, operands, self._kept[0])):
             result: P = self._kept[1]
             return result
         result = prepare(*operands)
-        constant = all(tensor.value is not None for tensor in self.inputs[1:])
-        if constant and sum(operand.size for operand in operands) <= _MOST_KEPT:
+        if self.has_steady_parameters and sum(operand.size for operand in operands) <= _MOST_KEPT:
             self._kept = operands, result
         return result
 

@@ -1,19 +1,20 @@
 """The specification's arithmetic helpers, where NumPy's own rules differ from them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from tosa_ref.dtypes import Array, DType, assign, convert
-from tosa_ref.ops.checks import require_none
+from tosa_ref.ops.checks import extremes, require_none
 
 # Elements worked on at a time, so that their 64-bit temporaries stay in the processor's cache.
 CHUNK = 1 << 15
 
 _FP32, _FP64 = np.dtype(np.float32), np.dtype(np.float64)
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def widen(values: Array) -> Array:
@@ -33,23 +34,27 @@ def fp64(values: Array) -> Array:
 
 def unsigned(values: Array) -> Array:
     """The same bits, read as unsigned."""
-    return values.view(f"u{values.itemsize}")
+    return values.view(_UNSIGNED[values.itemsize])
 
 
 def apply_add(a: Array, b: Array, dtype: DType) -> Array:
     total: Array = widen(a) + widen(b)
-    if dtype.is_integer:
-        wrapped = (total < a) != (b < 0)
-        require_none(wrapped, "overflow", f"overflows {dtype.name}", "{} + {}", a, b)
+    if dtype.is_integer and largest(a) + largest(b) > dtype.max:
+        require_none((total < a) != (b < 0), "overflow", f"overflows {dtype}", "{} + {}", a, b)
     return total
 
 
 def apply_sub(a: Array, b: Array, dtype: DType) -> Array:
-    difference: Array = widen(a) - widen(b)
-    if dtype.is_integer:
-        wrapped = (difference > a) != (b < 0)
-        require_none(wrapped, "overflow", f"overflows {dtype.name}", "{} - {}", a, b)
-    return difference
+    result: Array = widen(a) - widen(b)
+    if dtype.is_integer and largest(a) + largest(b) > dtype.max:
+        require_none((result > a) != (b < 0), "overflow", f"overflows {dtype}", "{} - {}", a, b)
+    return result
+
+
+def largest(values: Array) -> int:
+    """The largest magnitude among integers."""
+    least, most = extremes(values)
+    return max(-least, most)
 
 
 def comparable(values: Array, nan_mode: str) -> Array:
@@ -81,14 +86,14 @@ def settle_zeros(result: Array, *preferred: Array) -> Array:
 
 def clip(values: Array, low: float, high: float) -> Array:
     # Python numbers as limits would cost a check of their range on every call.
-    clipped: Array = values.clip(values.dtype.type(low), values.dtype.type(high))
+    clipped: Array = values.clip(np.array(low, values.dtype), np.array(high, values.dtype))
     return clipped
 
 
-def chunks(length: int, width: int = 1) -> Iterator[slice]:
+def chunks(length: int, width: int = 1) -> list[slice]:
     """Slices that cover `length` rows of `width` elements, about a CHUNK at a time."""
     step = max(1, CHUNK // width)
-    return (slice(start, start + step) for start in range(0, length, step))
+    return [slice(start, start + step) for start in range(0, length, step)]
 
 
 def map_chunks(function: Callable[[Array], Array], values: Array, dtype: np.dtype[Any]) -> Array:

@@ -120,7 +120,7 @@ class ReduceSum(Reduction):
             # NumPy's order of adding depends on the memory layout, and the result must not.
             terms = input.swapaxes(self.axis, -1).astype(np.float64, order="C")
             return [np.add.reduce(terms, -1, keepdims=True, initial=0.0).swapaxes(self.axis, -1)]
-        if max(-int(input.min()), int(input.max())) * self.dot_length > self.in_t.max:
+        if numerics.largest(input) * self.dot_length > self.in_t.max:
             # Up to the first overflow, these are the sums that each term is added to.
             before = input.cumsum(self.axis, input.dtype) - input
             numerics.apply_add(before, input, self.in_t)

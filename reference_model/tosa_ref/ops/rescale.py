@@ -8,7 +8,7 @@ from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, Array, DType
 from tosa_ref.graph import Tensor
 from tosa_ref.ops.accuracy import EXACT, RescaleInexact, Rule
 from tosa_ref.ops.attributes import flag, mode
-from tosa_ref.ops.checks import error_if, require, require_none, require_within
+from tosa_ref.ops.checks import error_if, extremes, require, require_none, require_within
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.numerics import chunks, clip, row_width, unsigned
 from tosa_ref.ops.scaling import Scale
@@ -32,15 +32,14 @@ class _Parameters(NamedTuple):
     output_zp: int
     shift: Array  # one for each channel
     limit: int  # no value of at most this magnitude is too large for its shift
+    may_pass_limit: bool  # as far as the input's type can tell
+    output_range: list[Array]
 
     def scaled(self, rows: Array) -> Array:
         values = rows.astype(np.int64)
         if self.input_zp:
             values -= self.input_zp
         return self.scale.apply(values)
-
-    def may_be_too_large(self, low: int, high: int) -> bool:
-        return max(self.input_zp - low, high - self.input_zp) > self.limit
 
 
 class Rescale(GraphNode):
@@ -104,13 +103,12 @@ class Rescale(GraphNode):
 
     def _rescale_32(self, input: Array, parameters: _Parameters) -> Array:
         """The REQUIRE on the input proves that nothing overflows afterwards."""
-        low, high = _range(self.in_t, self.input_unsigned)
-        if parameters.may_be_too_large(low, high):
+        if parameters.may_pass_limit:
             _require_small_values(input, parameters)
         rows = input.reshape(-1, parameters.width)
         output = np.empty(rows.shape, self.storage())
         for chunk in chunks(*rows.shape):
-            output[chunk] = self._saturate(parameters.scaled(rows[chunk]), parameters.output_zp)
+            output[chunk] = self._saturate(parameters.scaled(rows[chunk]), parameters)
         return output.reshape(input.shape)
 
     def _rescale_16(self, input: Array, parameters: _Parameters) -> Array:
@@ -119,16 +117,16 @@ class Rescale(GraphNode):
         output_zp = parameters.output_zp
         fits = INT32.min - min(output_zp, 0), INT32.max - max(output_zp, 0)
         require_within(scaled, *fits, "overflow", "has a scaled value that overflows int32")
-        return self._saturate(scaled, output_zp)
+        return self._saturate(scaled, parameters)
 
-    def _saturate(self, scaled: Array, output_zp: int) -> Array:
+    def _saturate(self, scaled: Array, parameters: _Parameters) -> Array:
         """Add the zero point to values that fit int32, and clip them to the output's range."""
         if self.out_t is INT32:
             return scaled
         result = scaled.astype(np.int32)
-        if output_zp:
-            result += output_zp
-        return clip(result, *_range(self.out_t, self.output_unsigned))
+        if parameters.output_zp:
+            result += parameters.output_zp
+        return result.clip(*parameters.output_range, out=result)
 
     def _prepare(self, multiplier: Array, shift: Array, *zero_points: Array) -> _Parameters:
         multipliers, shifts = multiplier.tolist(), shift.tolist()
@@ -140,8 +138,10 @@ class Rescale(GraphNode):
         channels, double_round = len(shifts), self.rounding_mode == "DOUBLE_ROUND"
         width = row_width(self.inputs[0].size, channels) if channels > 1 else 1
         scale = Scale(_repeated(multiplier, width), _repeated(shift, width), double_round)
-        limit = (1 << (least - 1)) - 1
-        return _Parameters(width, scale, *self._zero_points(*zero_points), shift, limit)
+        (input_zp, output_zp), limit = self._zero_points(*zero_points), (1 << (least - 1)) - 1
+        may_pass = _farthest(_range(self.in_t, self.input_unsigned), input_zp) > limit
+        ends = [np.array(end, np.int32) for end in _range(self.out_t, self.output_unsigned)]
+        return _Parameters(width, scale, input_zp, output_zp, shift, limit, may_pass, ends)
 
     def _zero_points(self, input_zp: Array, output_zp: Array) -> tuple[int, int]:
         return _number(input_zp, self.input_unsigned), _number(output_zp, self.output_unsigned)
@@ -189,12 +189,16 @@ def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
 
 
 def _require_small_values(input: Array, parameters: _Parameters) -> None:
-    if parameters.may_be_too_large(int(input.min()), int(input.max())):
+    if _farthest(extremes(input), parameters.input_zp) > parameters.limit:
         shifts = parameters.shift.astype(np.int64)
         shifts = shifts if input.ndim else shifts[0]
         values, limits = input.astype(np.int64) - parameters.input_zp, 1 << (shifts - 1)
         outside, detail = (values < -limits) | (values >= limits), "{} with the shift {}"
         require_none(outside, "value-range", "has too large a value", detail, values, shifts)
+
+
+def _farthest(ends: tuple[int, int], zero_point: int) -> int:
+    return max(zero_point - ends[0], ends[1] - zero_point)
 
 
 def _repeated(values: Array, width: int) -> Array:

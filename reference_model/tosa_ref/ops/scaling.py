@@ -15,12 +15,12 @@ class Scale:
 
     def __init__(self, multiplier: Any, shift: Any, double_round: bool = False) -> None:
         self.multiplier, self.shift = multiplier, shift
-        self.round = 1 << (shift - 1)
+        self.round = np.asarray(1 << (shift - 1))  # NumPy is slower to take a scalar
         self.sign_mask = None
         if double_round and (large := shift > 31).any():
             # Add 2^30 to every value, then take 2^31 from the negative ones: their sign bit.
-            self.round = self.round + large * (1 << 30)
-            self.sign_mask = large * np.int64(-(1 << 31))
+            self.round = np.asarray(self.round + large * (1 << 30))
+            self.sign_mask = np.asarray(large * np.int64(-(1 << 31)))
 
     def apply(self, values: Array) -> Array:
         """Scale int64 `values` in place."""

@@ -1,6 +1,6 @@
 """The profile of a run: time, multiply-accumulates and bytes for each operator."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -9,7 +9,7 @@ from tosa_ref.dtypes import Array
 from tosa_ref.errors import InputError
 from tosa_ref.graph import Graph, Operator
 from tosa_ref.inputs import Inputs
-from tosa_ref.ops import operator_table
+from tosa_ref.ops import intercepted
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.traverser import SubgraphTraverser
 
@@ -77,9 +77,7 @@ class Profiler:
     """Times each operator, in bodies too. The options are those of SubgraphTraverser."""
 
     def __init__(self, graph: Graph, **options: Any) -> None:
-        # An observer would see the main block only, so the operators time themselves.
-        table = options.pop("operators", operator_table())
-        timed = {key: self._timed(node) for key, node in table.items()}
+        timed = intercepted(options.pop("operators", None), graph, self._timed)
         self.traverser = SubgraphTraverser(graph, operators=timed, **options)
         self._calls: dict[GraphNode, int] = {}
         self._seconds: dict[GraphNode, float] = {}
@@ -106,17 +104,16 @@ class Profiler:
             entries.setdefault(operator, Entry(*places[operator], operator, Work())).work += work
         return list(entries.values())
 
-    def _timed(self, base: type[GraphNode]) -> type[GraphNode]:
-        def run(node: GraphNode, inputs: list[Array]) -> list[Array]:
-            accounted, start = self._accounted, perf_counter()
-            results = base.run(node, inputs)
-            own = perf_counter() - start - (self._accounted - accounted)  # less that of its bodies
-            self._accounted += own
-            self._calls[node] = self._calls.get(node, 0) + 1
-            self._seconds[node] = self._seconds.get(node, 0.0) + own
-            return results
-
-        return type(base.__name__, (base,), {"run": run})
+    def _timed(
+        self, node: GraphNode, inputs: list[Array], run: Callable[..., list[Array]]
+    ) -> list[Array]:
+        accounted, start = self._accounted, perf_counter()
+        results = run(node, inputs)
+        own = perf_counter() - start - (self._accounted - accounted)  # less that of its bodies
+        self._accounted += own
+        self._calls[node] = self._calls.get(node, 0) + 1
+        self._seconds[node] = self._seconds.get(node, 0.0) + own
+        return results
 
 
 def profile(

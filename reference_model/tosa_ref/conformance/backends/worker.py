@@ -28,15 +28,11 @@ T = TypeVar("T")
 _PR_SET_CHILD_SUBREAPER = 36
 _CLOSING_SECONDS = 5
 
-# Evaluation uses one BLAS thread, and starting more takes a third of NumPy's import.
 _START = f"""
-import os, sys
+import sys
 sys.path[:] = sys.argv[1:]
-unset = "OPENBLAS_NUM_THREADS" not in os.environ
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-import numpy
-if unset:
-    del os.environ["OPENBLAS_NUM_THREADS"]
+from tosa_ref.startup import import_numpy
+import_numpy()
 from {__name__} import serve
 serve()
 """

@@ -1,0 +1,13 @@
+"""A quick start for the processes that are ours."""
+
+import os
+from importlib import import_module
+
+
+def import_numpy() -> None:
+    """Evaluation uses one BLAS thread, and starting more takes a third of NumPy's import."""
+    unset = "OPENBLAS_NUM_THREADS" not in os.environ
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import_module("numpy")
+    if unset:  # so that the programs that we start do not see it
+        del os.environ["OPENBLAS_NUM_THREADS"]
