@@ -74,7 +74,7 @@ def main() -> None:
         measured = [measure(kind, size, commands) for size in sizes]
         for name in measured[0]:
             seconds, mb = zip(*(costs[name] for costs in measured), strict=True)
-            print(f"| {name} | {cells(seconds, 2, noise=0.1)} | {cells(mb, 0, noise=3)} |")
+            print(f"| {name} | {cells(seconds, 2, noise=0.05)} | {cells(mb, 0, noise=3)} |")
 
 
 if __name__ == "__main__":
