@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tosa_ref.dtypes import BOOL, INT8, INT16, INT32, Array
+from tosa_ref.dtypes import BOOL, INT8, INT16, INT32
 from tosa_ref.formats.legacy.rewriter import Rewriter
-from tosa_ref.graph import Tensor
 
 
 def logical_shift(old: Rewriter) -> None:
@@ -17,7 +16,7 @@ def logical_shift(old: Rewriter) -> None:
         return
     wide = [old.emit("CAST", [t], old.like(t, "int32", INT32)) for t in (input1, input2)]
     if old.old.op == "LOGICAL_RIGHT_SHIFT":
-        mask = _broadcast(old, "mask", wide[0], np.full((1,) * input1.rank, (1 << bits) - 1))
+        mask = old.constant("mask", np.full((1,) * input1.rank, (1 << bits) - 1), INT32)
         wide[0] = old.emit("BITWISE_AND", [wide[0], mask], old.like(wide[0], "masked"))
     shifted = old.emit(old.old.op, wide, old.like(output, "shifted", INT32))
     old.emit("CAST", [shifted], output)  # keeps the low bits
@@ -37,15 +36,8 @@ def power(old: Rewriter) -> None:
         old.emit("POW", operands, output)
         return
     positive = old.emit("POW", operands, old.like(output, "magnitude"))
-    factors = [_broadcast(old, "sign", exponent, 1 - 2 * parity), old.constant("shift", [0], INT8)]
+    factors = old.constant("sign", 1 - 2 * parity, exponent.dtype), old.constant("shift", [0], INT8)
     signed = old.emit("MUL", [positive, *factors], old.like(output, "signed"))
-    zero = _broadcast(old, "zero", base, np.zeros((1,) * base.rank))
+    zero = old.constant("zero", np.zeros((1,) * base.rank), base.dtype)
     negative = old.emit("GREATER", [zero, base], old.like(base, "negative", BOOL))
     old.emit("SELECT", [negative, signed, positive], output)
-
-
-def _broadcast(old: Rewriter, role: str, of: Tensor, values: Array) -> Tensor:
-    """A constant of the type of `of`. Unlike `Rewriter.constant`, it may have any rank."""
-    return old.define(
-        old.tensor(role, np.shape(values), of.dtype, np.asarray(values, of.dtype.numpy))
-    )

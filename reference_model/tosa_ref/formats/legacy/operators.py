@@ -8,7 +8,7 @@ from tosa_ref.errors import IllegalGraphError, UnsupportedError, brackets
 from tosa_ref.formats.legacy.domains import logical_shift, power
 from tosa_ref.formats.legacy.releases import V0_40, out_pad
 from tosa_ref.formats.legacy.resize import resize
-from tosa_ref.formats.legacy.rewriter import Rewriter, rounded
+from tosa_ref.formats.legacy.rewriter import Rewriter, bad_attribute, rounded
 from tosa_ref.graph import Shape, Tensor
 
 
@@ -24,7 +24,7 @@ def _avg_pool2d(old: Rewriter) -> None:
     old.emit("AVG_POOL2D", operands, output, acc_type=acc_type)
 
 
-def _convolve(old: Rewriter, op: str, operands: list[Tensor], **changes: object) -> Tensor:
+def _convolve(old: Rewriter, op: str, operands: list[Tensor], **changes: object) -> None:
     *inputs, output = operands
     if output.dtype is FP32 and inputs[0].dtype in (FP16, BF16):
         # 1.0 gives the input's type. Widening first is exact, and gives the same sums.
@@ -34,7 +34,7 @@ def _convolve(old: Rewriter, op: str, operands: list[Tensor], **changes: object)
         ]
     inputs += [old.zero_point("input_zp", inputs[0]), old.zero_point("weight_zp", inputs[1])]
     acc_type = _acc_type(old, FP32 if output.dtype is BF16 else output.dtype)
-    return old.emit(op, inputs, output, acc_type=acc_type, **changes)
+    old.emit(op, inputs, output, acc_type=acc_type, **changes)
 
 
 def _convolution(old: Rewriter) -> None:
@@ -67,9 +67,8 @@ def _without_unused_edges(
 
 def as_image(matrix: Tensor) -> Shape:
     if matrix.rank != 2:
-        raise IllegalGraphError(
-            f"needs {matrix.name!r} to have rank 2, not {matrix.type}", rule="rank"
-        )
+        message = f"needs {matrix.name!r} to have rank 2, not {matrix.type}"
+        raise IllegalGraphError(message, rule="rank")
     return matrix.shape[0], 1, 1, matrix.shape[1]
 
 
@@ -115,8 +114,7 @@ def _element(old: Rewriter, name: str, dtype: DType) -> float:
     if isinstance(stored, float | int):
         return stored
     if 0 < len(stored) < 4:
-        message = f"needs 4 bytes in {name}_fp, not {len(stored)}"
-        raise IllegalGraphError(message, rule="attribute-value")
+        raise bad_attribute(f"needs 4 bytes in {name}_fp, not {len(stored)}")
     return float(struct.unpack_from("<f", stored or bytes(4))[0])
 
 
@@ -129,8 +127,7 @@ def _clamp(old: Rewriter) -> None:
     elif limits[0] <= dtype.max and limits[1] >= dtype.min:
         limits = [max(limits[0], dtype.min), min(limits[1], dtype.max)]
     else:
-        message = f"has the limits {brackets(limits)}, outside the range of {dtype}"
-        raise IllegalGraphError(message, rule="attribute-value")
+        raise bad_attribute(f"has the limits {brackets(limits)}, outside the range of {dtype}")
     old.keep(min_val=limits[0], max_val=limits[1])
 
 

@@ -4,9 +4,9 @@ Files before 0.70 store no version. We read such a file as each release that mig
 drop the readings that it contradicts, and go on only if the rest mean the same.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tosa_ref.errors import FileError, InputError, UnsupportedError
 from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
@@ -43,6 +43,16 @@ _OUTLINE = Schema(
 )
 
 Readings = dict[Version, Record]
+
+
+class _Operator(NamedTuple):
+    """An operator of a file, as `release` would read it."""
+
+    release: Version
+    op: str
+    attributes: Record
+    record: Record
+    tensors: dict[str, Record]  # of its block
 
 
 def read_release(
@@ -161,75 +171,61 @@ def _block_readings(data: bytes, is_json: bool) -> Readings:
             failures.append(error)
     if not readings:
         raise failures[-1]
-    if list(readings) == [V0_23] or any(map(_only_in_0_23, _operators(readings.get(V0_23, {})))):
+    oldest = _operators(V0_23, readings.get(V0_23, {}))
+    if list(readings) == [V0_23] or any(map(_only_in_0_23, oldest)):
         _check_supported(V0_23)
-    for fits in _EVIDENCE:
+    for fits in _layout_fits, _padding_fits, _types_fit:
         # If no reading fits, the graph is illegal, and validation will say why.
-        fitting = {
-            release: root
-            for release, root in readings.items()
-            if all(fits(release, *operator) for operator in _operators(root))
-        }
+        fitting = {r: root for r, root in readings.items() if all(map(fits, _operators(r, root)))}
         readings = fitting if fitting.keys() - {V0_23} else readings
     return readings
 
 
-def _operators(root: Record) -> Iterator[tuple[Record, Record, dict[str, Record]]]:
-    """Each operator, with its attributes and the tensors of its block."""
+def _operators(release: Version, root: Record) -> Iterator[_Operator]:
     for block in root.get("blocks", ()):
         tensors = {tensor.get("name"): tensor for tensor in block.get("tensors", ())}
-        for operator in block.get("operators", ()):
-            yield operator, operator.get("attribute", {}), tensors
+        for record in block.get("operators", ()):
+            yield _Operator(release, record["op"], record.get("attribute", {}), record, tensors)
 
 
-def _only_in_0_23(found: tuple[Record, Record, object]) -> bool:
-    operator, attributes, _ = found
-    transposed = operator["op"] == "TRANSPOSE_CONV2D"
+def _only_in_0_23(old: _Operator) -> bool:
     # Arm's examples of 0.30 and 0.40 still have a quant_info. Its zeros change nothing.
-    zero_points = any(operator.get("quant_info", {}).values())
-    return zero_points or (transposed and len(attributes.get("dilation", ())) == 2)
+    if any(old.record.get("quant_info", {}).values()):
+        return True
+    return old.op == "TRANSPOSE_CONV2D" and len(old.attributes.get("dilation", ())) == 2
 
 
-def _layout_fits(release: Version, operator: Record, attributes: Record, _: object) -> bool:
-    if operator["op"] == "RESIZE":
-        field, length = ("output_size", 2) if release <= V0_30 else ("scale", 4)
-        return len(attributes.get(field, ())) == length
-    if release > V0_23:
+def _layout_fits(old: _Operator) -> bool:
+    if old.op == "RESIZE":
+        field, length = ("output_size", 2) if old.release <= V0_30 else ("scale", 4)
+        return len(old.attributes.get(field, ())) == length
+    if old.release > V0_23:
         return True
     # int16 entries that are read in pairs, as 0.23's int32, seldom stay in the range of int16.
-    narrow = all(-(2**15) <= entry < 2**15 for entry in attributes.get("table", ()))
-    zero_points = any(value for name, value in attributes.items() if name.endswith("_zp"))
-    newer = operator["op"] == "TRANSPOSE_CONV2D" or (zero_points and operator["op"] != "RESCALE")
+    narrow = all(-(2**15) <= entry < 2**15 for entry in old.attributes.get("table", ()))
+    zero_points = any(value for name, value in old.attributes.items() if name.endswith("_zp"))
+    newer = old.op == "TRANSPOSE_CONV2D" or (zero_points and old.op != "RESCALE")
     return narrow and not newer
 
 
-def _padding_fits(
-    release: Version, operator: Record, attributes: Record, tensors: dict[str, Record]
-) -> bool:
+def _padding_fits(old: _Operator) -> bool:
     """Whether a TRANSPOSE_CONV2D has its declared size, given the release's sign of padding."""
-    stride, padding = attributes.get("stride", ()), out_pad(attributes, release)
-    names = (*operator.get("inputs", ())[:2], *operator.get("outputs", ()))
-    sizes = [tensors.get(name, {}).get("shape", ())[1:3] for name in names]
+    stride, padding = old.attributes.get("stride", ()), out_pad(old.attributes, old.release)
+    names = (*old.record.get("inputs", ())[:2], *old.record.get("outputs", ()))
+    sizes = [old.tensors.get(name, {}).get("shape", ())[1:3] for name in names]
     if len(padding) != 4 or list(map(len, (*sizes, stride))) != [2, 2, 2, 2]:
         return True
     axes = zip(*sizes, stride, padding[0::2], padding[1::2], strict=True)
-    return (release > V0_30 or max(padding) <= 0) and all(
+    return (old.release > V0_30 or max(padding) <= 0) and all(
         UNKNOWN_SIZE in (size, taps, out) or out == (size - 1) * step + before + after + taps
         for size, taps, out, step, before, after in axes
     )
 
 
-def _types_fit(_: Version, operator: Record, __: Record, tensors: dict[str, Record]) -> bool:
+def _types_fit(old: _Operator) -> bool:
     """A type that the release lacks is read as a bare number."""
-    names = (*operator.get("inputs", ()), *operator.get("outputs", ()))
-    return all(isinstance(tensors[name]["type"], str) for name in names if name in tensors)
-
-
-_EVIDENCE: tuple[Callable[[Version, Record, Record, dict[str, Record]], bool], ...] = (
-    _layout_fits,
-    _padding_fits,
-    _types_fit,
-)
+    names = (*old.record.get("inputs", ()), *old.record.get("outputs", ()))
+    return all(isinstance(old.tensors[name]["type"], str) for name in names if name in old.tensors)
 
 
 def out_pad(attributes: Record, release: Version) -> tuple[int, ...]:
@@ -240,12 +236,15 @@ def out_pad(attributes: Record, release: Version) -> tuple[int, ...]:
 def _check_same_meaning(readings: Readings) -> None:
     newest = max(readings)
     for release, root in reversed(readings.items()):
-        for (operator, one, _), (_, other, _) in zip(
-            _operators(root), _operators(readings[newest]), strict=True
-        ):
-            same_table = one.get("table") == other.get("table")
-            if not same_table or out_pad(one, release) != out_pad(other, newest):
-                raise _ambiguity(operator["op"], release, newest)
+        pairs = zip(_operators(release, root), _operators(newest, readings[newest]), strict=True)
+        for one, other in pairs:
+            if _meaning(one) != _meaning(other):
+                raise _ambiguity(one.op, release, newest)
+
+
+def _meaning(old: _Operator) -> object:
+    """What two releases can both read from the same bytes, but differently."""
+    return old.attributes.get("table"), out_pad(old.attributes, old.release)
 
 
 def _span(readings: Readings) -> str:

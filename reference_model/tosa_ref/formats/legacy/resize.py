@@ -3,9 +3,9 @@
 import numpy as np
 
 from tosa_ref.dtypes import SHAPE
-from tosa_ref.errors import IllegalGraphError, UnsupportedError
+from tosa_ref.errors import UnsupportedError
 from tosa_ref.formats.legacy.releases import V0_40
-from tosa_ref.formats.legacy.rewriter import Rewriter
+from tosa_ref.formats.legacy.rewriter import Rewriter, bad_attribute
 from tosa_ref.graph import Tensor
 
 _MAX_NUMERATOR = 2048
@@ -29,12 +29,11 @@ def resize(old: Rewriter) -> None:
 def _strides_to_scales(old: Rewriter, input: Tensor, output: Tensor) -> Tensor:
     """Give the operator the attributes of 0.40, and return its input."""
     suffix = "_fp" if input.dtype.is_float else ""
-    sizes, strides, offsets = map(
-        old.attribute, ("output_size", f"stride{suffix}", f"offset{suffix}")
-    )
+    names = "output_size", f"stride{suffix}", f"offset{suffix}"
+    sizes, strides, offsets = map(old.attribute, names)
     if input.rank != 4 or not len(sizes) == len(strides) == len(offsets) == 2:
         message = "needs an input of rank 4, and two values each of output_size, stride and offset"
-        raise IllegalGraphError(message, rule="attribute-value")
+        raise bad_attribute(message)
     if min(input.shape[1:3]) < 1:
         raise UnsupportedError(f"needs a known height and width for 1.0's border, not {input.type}")
     axes = zip(strides, offsets, sizes, strict=True)
@@ -56,7 +55,7 @@ def _strides_to_scales(old: Rewriter, input: Tensor, output: Tensor) -> Tensor:
 def _fixed_point(old: Rewriter, stride: int, offset: int) -> Sampling:
     shift = old.attribute("shift")
     if not 1 <= shift <= 11:
-        raise IllegalGraphError(f"has the shift {shift}, outside 1..11", rule="attribute-value")
+        raise bad_attribute(f"has the shift {shift}, outside 1..11")
     return 1 << shift, stride, offset
 
 
@@ -64,7 +63,7 @@ def _float_sampling(old: Rewriter, stride: float, offset: float, size: int) -> S
     """The simplest ratios that the fp32 stride and offset stand for."""
     if not (0 < stride <= _MAX_SIZE and abs(offset) <= _MAX_SIZE and 0 < size <= _MAX_SIZE):
         message = f"cannot take {size} samples with the stride {stride:g} from {offset:g}"
-        raise IllegalGraphError(message, rule="attribute-value")
+        raise bad_attribute(message)
     n = np.arange(1, _MAX_NUMERATOR + 1)
     d, start = np.rint(stride * n), np.rint(offset * n)
     fits = abs(d / n - stride) <= _FP32_NOISE * stride

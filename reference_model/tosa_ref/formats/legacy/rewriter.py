@@ -1,6 +1,6 @@
 """What the recipes build a 1.0 block with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,8 @@ class Rewriter:
         if counts != (inputs, 1):
             message = f"needs {inputs} inputs and 1 output, not {counts[0]} and {counts[1]}"
             raise IllegalGraphError(message, rule="operand-count")
-        return self.declared((*self.old.inputs, *self.old.outputs))
-
-    def declared(self, names: Iterable[str]) -> list[Tensor]:
         try:
-            return [self.block.tensors[name] for name in names]
+            return [self.block.tensors[name] for name in (*self.old.inputs, *self.old.outputs)]
         except KeyError as error:
             message = f"uses {error.args[0]!r}, which is not declared"
             raise IllegalGraphError(message, rule="tensor-undeclared") from None
@@ -86,12 +83,11 @@ class Rewriter:
     def value(self, tensor: Tensor) -> Array | None:
         return tensor.value if tensor.name in self.constants else None
 
-    def constant(self, role: str, values: Sequence[float], dtype: DType) -> Tensor:
-        """A vector, as a CONST or CONST_SHAPE. Floats are rounded, and integers must fit."""
-        wrong = [v for v in values if dtype.is_integer and not dtype.min <= v <= dtype.max]
-        if wrong:
-            message = f"has {role} {wrong[0]}, which is outside the range of {dtype}"
-            raise IllegalGraphError(message, rule="attribute-value")
+    def constant(self, role: str, values: Sequence[float] | Array, dtype: DType) -> Tensor:
+        """A CONST or CONST_SHAPE. Floats are rounded, and integers must fit."""
+        numbers = np.ravel(values).tolist() if dtype.is_integer else []
+        if wrong := [number for number in numbers if not dtype.min <= number <= dtype.max]:
+            raise bad_attribute(f"has {role} {wrong[0]}, which is outside the range of {dtype}")
         value = rounded(values, dtype) if dtype.is_float else np.array(values, dtype.numpy)
         return self.define(self.tensor(role, value.shape, dtype, value))
 
@@ -118,6 +114,10 @@ class Rewriter:
             return self.reshape(tensor, self.tensor(role, shape, tensor.dtype))
         self.replaced.add(tensor.name)
         return self.define(self.tensor(role, shape, tensor.dtype, value.reshape(shape)))
+
+
+def bad_attribute(message: str) -> IllegalGraphError:
+    return IllegalGraphError(message, rule="attribute-value")
 
 
 def rounded(values: Sequence[float] | Array, dtype: DType) -> Array:

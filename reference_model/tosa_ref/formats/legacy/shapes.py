@@ -16,14 +16,15 @@ from tosa_ref.graph import Tensor
 
 _MAX_LENGTH = 128  # beyond any level, and it stops CONCAT from doubling a shape without end
 
-# By the name in 0.80: the name in 1.1, and the function.
-_ARITHMETIC: dict[str, tuple[str, Callable[[int, int], int]]] = {
-    "ADD": ("ADD_SHAPE", operator.add),
-    "SUB": ("SUB_SHAPE", operator.sub),
-    "MUL": ("MUL_SHAPE", operator.mul),
-    "INTDIV": ("DIV_FLOOR_SHAPE", operator.floordiv),
+# Both by the name in 0.80.
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "ADD": operator.add,
+    "SUB": operator.sub,
+    "MUL": operator.mul,
+    "INTDIV": operator.floordiv,
 }
-_DRAFT_NAMES = {"DIM": "DIM", "CONCAT": "CONCAT_SHAPE"} | {k: v[0] for k, v in _ARITHMETIC.items()}
+_DRAFT_NAMES = {op: f"{op}_SHAPE" for op in ("ADD", "SUB", "MUL", "CONCAT")}
+_DRAFT_NAMES |= {"INTDIV": "DIV_FLOOR_SHAPE", "DIM": "DIM"}
 DRAFT_OPERATORS = frozenset(_DRAFT_NAMES.values())
 
 
@@ -67,4 +68,4 @@ def _fold(old: Rewriter, op: str, inputs: list[Tensor]) -> list[int] | None:
         return None
     if op == "INTDIV" and any(a < 0 or b < 1 for a, b in zip(*values, strict=True)):
         return None
-    return list(map(_ARITHMETIC[op][1], *values))
+    return list(map(_ARITHMETIC[op], *values))

@@ -16,6 +16,7 @@ from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor, V
 # The type of 1.0 whose elements are stored in the same way.
 _STORED_AS = {"FLOAT": "FP32", "BF16": "FP32", "UINT8": "INT8", "UINT16": "INT16"}
 _TENSOR_DEFAULTS = SCHEMA.defaults("TosaTensor")
+_CONSTANTS = ("CONST", "CONST_SHAPE")
 
 # 1.0 has no unsigned types, so any other operator would compute with such data as signed.
 _TAKE_UNSIGNED = {
@@ -82,7 +83,7 @@ def _rewrite(rewriter: Rewriter, record: Record) -> None:
     where = "" if block.name == MAIN else f" in {block.name!r}"
     operators = [_operator(old, index) for index, old in enumerate(record.get("operators", ()))]
     for old in operators:
-        if old.op in ("CONST", "CONST_SHAPE"):
+        if old.op in _CONSTANTS:
             fixed = (block.tensors[name] for name in old.outputs if name in block.tensors)
             rewriter.constants.update(t.name for t in fixed if t.variable is None)
     # Whatever the file's order, a RESCALE must find the stand-in for its input.
@@ -130,11 +131,8 @@ def _rewrite_operator(rewriter: Rewriter) -> None:
 
 def _drop_unused(block: Block, candidates: set[str]) -> None:
     used = {name for operator in block.operators for name in operator.inputs} | {*block.outputs}
-    unused, kept = candidates - used, []
-    for operator in block.operators:
-        name = operator.outputs[0] if len(operator.outputs) == 1 else None
-        if operator.op in ("CONST", "CONST_SHAPE") and name in unused:
-            block.tensors.pop(str(name), None)
-        else:
-            kept.append(operator)
-    block.operators = kept
+    unused = {(name,) for name in candidates - used}
+    dead = {op for op in block.operators if op.op in _CONSTANTS and op.outputs in unused}
+    block.operators = [operator for operator in block.operators if operator not in dead]
+    for operator in dead:
+        block.tensors.pop(operator.outputs[0], None)
