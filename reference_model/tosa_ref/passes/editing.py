@@ -1,12 +1,12 @@
 """What the passes that write new blocks share."""
 
 from collections import Counter
-from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from tosa_ref.dtypes import SHAPE, Array, DType
-from tosa_ref.graph import UNKNOWN_SIZE, Block, Graph, Operator, Tensor
+from tosa_ref.graph import UNKNOWN_SIZE, Block, Graph, Operator, Shape, Tensor
 from tosa_ref.ops.data_nodes import Const, ConstShape
 from tosa_ref.ops.node import GraphNode
 
@@ -15,13 +15,14 @@ class Names:
     """Makes names that no block of a graph uses, since a body can see those around it."""
 
     def __init__(self, graph: Graph) -> None:
-        self._blocks = list(graph.blocks.values())
-        self._taken: set[str] = set()
+        self._graph = graph
         self._counts: Counter[str] = Counter()
 
+    @cached_property
+    def _taken(self) -> set[str]:  # put off, as many jobs need no new name
+        return {name for block in self._graph.blocks.values() for name in block.tensors}
+
     def fresh(self, stem: str) -> str:
-        while self._blocks:  # put off until now, as many jobs need no new name
-            self._taken.update(self._blocks.pop().tensors)
         name = stem
         while name in self._taken:
             self._counts[stem] += 1
@@ -30,8 +31,10 @@ class Names:
         return name
 
 
-def add_constant(block: Block, name: str, value: Array, dtype: DType, location: str = "") -> str:
-    value = np.asarray(value, dtype.numpy, order="C")
+def add_constant(
+    block: Block, name: str, values: Array | Shape, dtype: DType, location: str = ""
+) -> str:
+    value = np.asarray(values, dtype.numpy, order="C")
     block.tensors[name] = Tensor(name, value.shape, dtype, value)
     op = ConstShape.op if dtype is SHAPE else Const.op
     block.operators.append(Operator(op, (), (name,), {}, location))
@@ -49,9 +52,5 @@ def closed_operands(node: GraphNode, block: Block, names: Names) -> tuple[str, .
             gives_sizes = operand.dtype is SHAPE and operand.shape == (result.rank,)
             if gives_sizes and operand.value is not None and UNKNOWN_SIZE in operand.value:
                 name = names.fresh(f"{result.name}_shape")
-                operands[index] = add_shape(block, name, result.shape)
+                operands[index] = add_constant(block, name, result.shape, SHAPE)
     return tuple(operands)
-
-
-def add_shape(block: Block, name: str, values: Iterable[int]) -> str:
-    return add_constant(block, name, np.array(list(values), SHAPE.numpy), SHAPE)

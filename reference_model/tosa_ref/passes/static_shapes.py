@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tosa_ref.dtypes import SHAPE
-from tosa_ref.graph import Block, Graph, Operator, Shape
+from tosa_ref.graph import Block, Graph, Shape
 from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.shapes import AssertEqualShape
 from tosa_ref.passes.dead_code import remove_dead_code
-from tosa_ref.passes.editing import Names, closed_operands
+from tosa_ref.passes.editing import Names, add_constant, closed_operands
 from tosa_ref.passes.survey import bodies
 from tosa_ref.program import Program
 from tosa_ref.target import Target
@@ -15,7 +16,10 @@ from tosa_ref.traverser import SubgraphTraverser
 
 
 def static_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
-    """A copy of `graph` for inputs of these shapes. Shapes that it computes become constants."""
+    """A copy of `graph` for inputs of these shapes.
+
+    Shapes that it computes become constants, and assertions that validation has proved go.
+    """
     program = SubgraphTraverser(graph, target=Target(level="none"), shapes=shapes).program
     copier = _Copier(graph)
     copier.copy(program)
@@ -44,14 +48,18 @@ class _Copier:
             block = self.blocks[name] = Block(name, [], tensors, old.inputs, old.outputs)
             self.copies[id(program)] = name
             for _, node in sorted(program.nodes.items()):
-                block.operators.append(self._operator(node, block))
+                self._add(node, block)
         return self.copies[id(program)]
 
-    def _operator(self, node: GraphNode, block: Block) -> Operator:
-        operator, inputs = node.operator, closed_operands(node, block, self.names)
+    def _add(self, node: GraphNode, block: Block) -> None:
+        if isinstance(node, AssertEqualShape) and not node.waits:
+            return
+        operator = node.operator
         for result in node.outputs:
             if result.dtype is SHAPE and result.value is not None:
-                block.tensors[result.name].value = result.value
-                return Operator("CONST_SHAPE", (), operator.outputs, {}, operator.location)
+                add_constant(block, result.name, result.value, SHAPE, operator.location)
+                return
+        inputs = closed_operands(node, block, self.names)
         copies = dict(zip(node.block_attributes, map(self.copy, bodies(node)), strict=True))
-        return replace(operator, inputs=inputs, attributes=operator.attributes | copies)
+        attributes = operator.attributes | copies
+        block.operators.append(replace(operator, inputs=inputs, attributes=attributes))

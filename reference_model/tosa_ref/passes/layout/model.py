@@ -36,6 +36,10 @@ def permuted(items: Sequence[Item], perms: Perms) -> tuple[Item, ...]:
     return tuple([items[axis] for axis in perms])
 
 
+def identity(axes: Sequence[int]) -> Perms:
+    return tuple(range(len(axes)))
+
+
 @lru_cache(4096)
 def order(layout: Layout) -> Layout:
     """Layouts of the same order hold the same bytes, so a RESHAPE leads from one to another."""
@@ -59,6 +63,9 @@ class Cost(NamedTuple):
     reshapes: int = 0
 
 
+_NOTHING = Cost()
+
+
 class Data:
     """The elements of an input, a constant or a result, in whatever layout."""
 
@@ -77,6 +84,10 @@ class Data:
         """If so, each layout gets a copy."""
         return self.constant is not None and self.nbytes <= SMALL_BYTES
 
+    @property
+    def has_one_layout(self) -> bool:
+        return len(self.orders) + len(self.layouts) <= 2
+
     def shape(self, layout: Layout) -> Shape:
         return tuple([1 if axis == UNIT else self.tensor.shape[axis] for axis in layout])
 
@@ -91,7 +102,7 @@ class Data:
         self.want(layout)
 
     def cost(self) -> Cost:
-        if len(self.orders) + len(self.layouts) <= 2 or self.is_small_constant:
+        if self.has_one_layout or self.is_small_constant:
             return _NOTHING
         transposes = len(self.orders) - 1
         reshapes = max(0, len(self.layouts) - 1 - transposes)
@@ -145,19 +156,18 @@ class Model:
         self.view_nodes: set[GraphNode] = set()
         self.flexible: dict[GraphNode, Flexible] = {}
         for name in self.block.inputs:
-            if view := self._new_data(name):
-                perms = boundary.get(name, tuple(range(len(view.layout))))
-                if perms is not None:
-                    view.data.produce(permuted(view.layout, perms))
+            if self._new_data(name) and (layout := self.outer_layout(name)) is not None:
+                self.views[name].data.produce(layout)
         for node in program.nodes.values():
             self._add(node)
         for name in self.pinned:
-            if name in self.views and (layout := self.pinned_layout(name)) is not None:
+            if name in self.views and (layout := self.outer_layout(name)) is not None:
                 self.views[name].data.want(layout)
 
-    def pinned_layout(self, name: str) -> Layout | None:
+    def outer_layout(self, name: str) -> Layout | None:
+        """The layout in which others give or find a tensor of the block, unless any will do."""
         layout = self.views[name].layout
-        perms = self.boundary.get(name, tuple(range(len(layout))))
+        perms = self.boundary.get(name, identity(layout))
         return None if perms is None else permuted(layout, perms)
 
     def _add(self, node: GraphNode) -> None:
@@ -218,7 +228,7 @@ class Model:
         if any(argument.per_axis and not self._is_constant(name) for argument, name in named):
             return None
         operands = [self.views[name] for argument, name in named if not argument.constant]
-        perms = tuple(range(len(operands[0].layout)))
+        perms = identity(operands[0].layout)
         return Flexible(node, arguments, operands, self.views[operator.outputs[0]], perms)
 
     def _is_plain(self, node: GraphNode) -> bool:
@@ -226,9 +236,6 @@ class Model:
 
     def _is_constant(self, name: str) -> bool:
         return self.views[name].data.constant is not None
-
-
-_NOTHING = Cost()
 
 
 @lru_cache(4096)

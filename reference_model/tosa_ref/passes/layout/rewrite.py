@@ -10,7 +10,7 @@ from tosa_ref.ops.data_layout import Reshape, Transpose
 from tosa_ref.ops.data_nodes import Identity
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Argument
-from tosa_ref.passes.editing import add_constant, add_shape
+from tosa_ref.passes.editing import add_constant
 from tosa_ref.passes.layout.model import (
     Data,
     Flexible,
@@ -72,7 +72,7 @@ class Rewriter:
     def _choose_names(self) -> None:
         for name in filter(self.views.__contains__, self.model.pinned):
             data, own = self.views[name]
-            if (layout := self.model.pinned_layout(name)) is None:
+            if (layout := self.model.outer_layout(name)) is None:
                 goal = next(iter(data.layouts), own) if data.produced is None else data.produced
                 layout = permuted(own, perms_towards(own, goal))
             self._note_boundary(name, layout)
@@ -122,7 +122,8 @@ class Rewriter:
 
     def _shape(self, values: Shape) -> str:
         if values not in self._shapes:
-            self._shapes[values] = add_shape(self.block, self.names.fresh("shape"), values)
+            name = self.names.fresh("shape")
+            self._shapes[values] = add_constant(self.block, name, values, SHAPE)
         known = self._shapes[values]
         return known if isinstance(known, str) else self._fetch(known)
 

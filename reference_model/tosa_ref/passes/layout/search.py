@@ -15,6 +15,7 @@ from tosa_ref.passes.layout.model import (
     Model,
     Perms,
     View,
+    identity,
     perms_towards,
 )
 
@@ -29,7 +30,7 @@ def choose_layouts(model: Model) -> None:
             _search(region)
             if _cost(region) == before:
                 for member in region:
-                    member.move(_identity(member))
+                    member.move(identity(member.perms))
 
 
 def _search(region: Group) -> None:
@@ -42,7 +43,7 @@ def _search(region: Group) -> None:
         for unit in reversed(units):
             _try(unit, _candidates(unit, upstream=False))
     for unit in (*groups, *singles):  # undo what travelled for nothing
-        _try(unit, [_identity(unit[0])])
+        _try(unit, [identity(unit[0].perms)])
 
 
 def _try(group: Group, candidates: Iterable[Perms]) -> None:
@@ -69,7 +70,7 @@ def _candidates(group: Group, upstream: bool) -> list[Perms]:
     votes: Counter[Perms] = Counter()
     for member in group:
         for data, layout in member.operands if upstream else _views(member):
-            if len(data.orders) + len(data.layouts) > 2 and data.constant is None:
+            if not data.has_one_layout and data.constant is None:
                 others = data.layouts if len(data.layouts) > 1 else data.orders
                 known = upstream and data.produced is not None
                 goals = [data.produced or ()] if known else islice(others, _CANDIDATES)
@@ -80,10 +81,6 @@ def _candidates(group: Group, upstream: bool) -> list[Perms]:
 def _cost(group: Group) -> Cost:
     touched = {view.data for member in group for view in (*member.operands, member.result)}
     return Cost(*map(sum, zip(*map(Data.cost, touched), strict=True)))
-
-
-def _identity(member: Flexible) -> Perms:
-    return tuple(range(len(member.perms)))
 
 
 def _views(member: Flexible) -> list[View]:
