@@ -39,6 +39,8 @@ def command(
 ) -> None:
     """Remove transposes, fold constants and drop dead code. Results stay the same, bit for bit.
 
+    But where two different NaNs meet either may survive, and dead code cannot fail a REQUIRE.
+
     \b
     Examples:
       tosa-ref optimize model.tosa smaller.tosa

@@ -44,6 +44,7 @@ def extract(
     if missing := chosen - nodes.keys():
         raise InputError(f"there is no operator #{min(missing)}; the main block has {len(nodes)}")
     part = _Part(traverser, variables or {})
+    # In running order. One operator needs no search, or extracting each would be quadratic.
     for position in filter(chosen.__contains__, nodes) if len(chosen) > 1 else chosen:
         part.add(nodes[position])
     return part.finish(outputs)

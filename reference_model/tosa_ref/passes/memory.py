@@ -1,7 +1,7 @@
 """The memory plan: when each tensor lives, and where in one arena."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import add
 from typing import Any
@@ -16,7 +16,7 @@ _NEAR_ENOUGH = 1.02
 _MANY_BUFFERS = 4000  # beyond this, only the first two strategies are worth their time
 
 
-@dataclass(slots=True)
+@dataclass
 class Buffer:
     """A tensor, or the room in which a control flow operator runs its bodies."""
 
@@ -77,8 +77,7 @@ def plan_memory(program: Program, alignment: int = ALIGNMENT) -> MemoryPlan:
 
 
 def _as_json(plan: BlockPlan) -> dict[str, Any]:
-    keys = [field.name for field in fields(Buffer)]
-    return vars(plan) | {"buffers": [{k: getattr(b, k) for k in keys} for b in plan.buffers]}
+    return vars(plan) | {"buffers": [vars(buffer).copy() for buffer in plan.buffers]}
 
 
 def _lifetimes(program: Program) -> list[Buffer]:
@@ -95,13 +94,7 @@ def _lifetimes(program: Program) -> list[Buffer]:
 
 def _block_plan(program: Program, buffers: list[Buffer], alignment: int) -> BlockPlan:
     sizes = [buffer.size + -buffer.size % alignment for buffer in buffers]
-    ceiling = max(_live_bytes(buffers, sizes))
-    best: tuple[int, list[int]] | None = None
-    for attempt in _attempts(buffers, sizes, ceiling):
-        best = min(best or attempt, attempt)
-        if best[0] <= ceiling * _NEAR_ENOUGH:
-            break
-    for buffer, offset in zip(buffers, best[1] if best else (), strict=True):
+    for buffer, offset in zip(buffers, _offsets(buffers, sizes), strict=True):
         buffer.offset = offset
     arena = max((buffer.offset + buffer.size for buffer in buffers), default=0)
     live = _live_bytes(buffers, [buffer.size for buffer in buffers])
@@ -117,16 +110,19 @@ def _live_bytes(buffers: list[Buffer], sizes: list[int]) -> list[int]:
     return list(accumulate(changes))
 
 
-def _attempts(
-    buffers: list[Buffer], sizes: list[int], ceiling: int
-) -> Iterator[tuple[int, list[int]]]:
-    """Arena sizes with their offsets. The best packing is NP-hard, so a few orders are tried."""
+def _offsets(buffers: list[Buffer], sizes: list[int]) -> list[int]:
+    """The best packing is NP-hard, so a few orders are tried until one is near the peak."""
     lifetimes = [(buffer.first, buffer.last) for buffer in buffers]
+    peak, attempts = max(_live_bytes(buffers, sizes)), []
     for priority, two_ended in _STRATEGIES[: 2 if len(buffers) > _MANY_BUFFERS else None]:
         occupancy, offsets = Occupancy(lifetimes), [0] * len(buffers)
         for index, _ in sorted(enumerate(buffers), key=lambda item: priority(item[1])):
-            offsets[index] = occupancy.place(index, sizes[index], ceiling if two_ended else 0)
-        yield max(map(add, offsets, sizes), default=0), offsets
+            offsets[index] = occupancy.place(index, sizes[index], peak if two_ended else 0)
+        arena = max(map(add, offsets, sizes), default=0)
+        if arena <= peak * _NEAR_ENOUGH:
+            return offsets
+        attempts.append((arena, offsets))
+    return min(attempts)[1]
 
 
 # An order in which to place the buffers, and whether to fill the arena from both ends.

@@ -38,6 +38,7 @@ def optimize(
 ) -> Optimized:
     """Fold constants, infer layouts and remove dead code. Results stay the same, bit for bit.
 
+    But where two different NaNs meet either may survive, and dead code cannot fail a REQUIRE.
     The new graph needs no more of a target, and shares constants with `graph`.
 
     Args:

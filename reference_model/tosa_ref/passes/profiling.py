@@ -1,6 +1,6 @@
 """The profile of a run: time, multiply-accumulates and bytes for each operator."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -94,13 +94,14 @@ class Profiler:
             self.traverser.reset()
             self.traverser.run(values)
             least = {node: min(s, least.get(node, s)) for node, s in self._seconds.items()}
-        return Profile(self._entries(_work(n, self._calls[n], s) for n, s in least.items()))
+        return Profile(self._entries(least))
 
-    def _entries(self, works: Iterable[tuple[Operator, Work]]) -> list[Entry]:
+    def _entries(self, seconds: dict[GraphNode, float]) -> list[Entry]:
         blocks = self.traverser.graph.blocks.values()
         places = {op: (block.name, i) for block in blocks for i, op in enumerate(block.operators)}
         entries: dict[Operator, Entry] = {}
-        for operator, work in works:  # a body has its own nodes for each caller
+        for node, least in seconds.items():  # a body has its own nodes for each caller
+            operator, work = node.operator, _work(node, self._calls[node], least)
             entries.setdefault(operator, Entry(*places[operator], operator, Work())).work += work
         return list(entries.values())
 
@@ -123,9 +124,9 @@ def profile(
     return Profiler(graph, **options).run(inputs, repeat)
 
 
-def _work(node: GraphNode, calls: int, seconds: float) -> tuple[Operator, Work]:
+def _work(node: GraphNode, calls: int, seconds: float) -> Work:
     macs = node.dot_length * sum(tensor.size for tensor in node.outputs)
     read, written = (sum(t.nbytes for t in tensors) for tensors in (node.inputs, node.outputs))
     if node.block_attributes:
         read = written = 0  # it only hands its operands to its bodies
-    return node.operator, Work(calls, seconds, calls * macs, calls * read, calls * written)
+    return Work(calls, seconds, calls * macs, calls * read, calls * written)
