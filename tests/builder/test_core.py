@@ -1,5 +1,7 @@
 """Inputs, constants, names, variables and `build`."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,16 @@ def test_constants_of_every_type(model, dtype):
     values = {"bool": [1, 0, 1], "int48": [2**47 - 1, -(2**47), 5]}.get(dtype, [-7, 0, 6])
     actual = model(lambda b, _: b.const(values, dtype), X)
     assert_close(actual, values, DTYPES[dtype].numpy)
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "mul", "truediv", "matmul", "pow", "gt", "ge", "lt", "le"]
+)
+def test_python_operators_take_a_value_on_either_side(model, name):
+    function = getattr(operator, name)
+    left, right = np.float32([[1, 2], [3, 4]]), np.float32([[2, 2], [1, 3]])
+    assert_close(model(lambda b, x: function(x, right), left), function(left, right))
+    assert_close(model(lambda b, x: function(left, x), right), function(left, right))
 
 
 def test_a_constant_is_a_copy():
@@ -130,7 +142,7 @@ def test_weights_are_prepared_while_building():
     b, rng = Builder(), np.random.default_rng(0)
     y = b.conv(b.input("x", (1, 3, 8, 8), "fp32"), sample(rng, (4, 3, 3, 3)), pads=1)
     graph = b.build(b.batch_norm(y, *np.ones((4, 4))))
-    ops = [operator.op for operator in graph.main.operators if "CONST" not in operator.op]
+    ops = [item.op for item in graph.main.operators if "CONST" not in item.op]
     assert ops == ["TRANSPOSE", "CONV2D", "TRANSPOSE", "SUB", "MUL", "ADD"]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tosa_ref.builder.arguments import Integers, check, per_axis, reals, with_size
-from tosa_ref.builder.geometry import Window, sliding, spreading
+from tosa_ref.builder.geometry import Window, requested, sliding, spreading
 from tosa_ref.builder.lowering import FLOATS, FP8S, operation
 from tosa_ref.builder.quantization import SUM_TYPES, zero_point
 from tosa_ref.builder.spatial import Spatial, at_least_2d
@@ -64,8 +64,8 @@ class Convolution(Spatial):
         check(outputs % group == 0, "cannot share {} filters among {} groups", outputs, group)
         quantization = x_zero_point, w_zero_point, scale, y_zero_point
         filters = self._filters(data, kernel, bias, group, *quantization)
-        windows = sliding(data.shape[2:], kernel.shape[2:], strides, pads, dilations, auto_pad)
-        result = self._convolve(self._channels_last(data), filters, at_least_2d(windows))
+        given = requested(data.shape[2:], kernel.shape[2:], strides, pads, dilations, auto_pad)
+        result = self._convolve(self._channels_last(data), filters, at_least_2d(sliding(given)))
         return self._channels_first(result, data.rank)
 
     @operation
@@ -103,8 +103,8 @@ class Convolution(Spatial):
         kernel = self._reshape(swapped, (group * each, channels // group, *sizes))
         quantization = x_zero_point, w_zero_point, scale, y_zero_point
         filters = self._filters(data, kernel, bias, group, *quantization)
-        options = strides, pads, dilations, auto_pad, output_padding, output_shape
-        windows = at_least_2d(spreading(data.shape[2:], tuple(sizes), *options))
+        given = requested(data.shape[2:], tuple(sizes), strides, pads, dilations, auto_pad)
+        windows = at_least_2d(spreading(given, output_padding, output_shape))
         plain = len(windows) == 2 and all(w.extent == w.kernel for w in windows)
         lower = self._spread if plain else self._spread_by_convolving
         return self._channels_first(lower(self._channels_last(data), filters, windows), data.rank)

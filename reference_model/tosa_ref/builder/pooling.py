@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.builder.arguments import Integers, flag, per_axis, with_size
-from tosa_ref.builder.geometry import Window, sliding
+from tosa_ref.builder.geometry import Window, requested, sliding
 from tosa_ref.builder.lowering import FP8S, NUMBERS, operation
 from tosa_ref.builder.spatial import Spatial, at_least_2d
 from tosa_ref.builder.value import Operand, Value
@@ -33,7 +33,8 @@ class Pooling(Spatial):
         """
         data = self._image(x, NUMBERS + FP8S)
         kernel = per_axis("kernel_shape", kernel_shape, data.rank - 2)
-        windows = sliding(data.shape[2:], kernel, strides, pads, dilations, auto_pad, ceil_mode)
+        given = requested(data.shape[2:], kernel, strides, pads, dilations, auto_pad)
+        windows = list(sliding(given, ceil_mode))
         if self._is_plain(data, windows):
             return self._pool("MAX_POOL2D", data, windows)
         lowest = -math.inf if data.dtype.is_float else data.dtype.min
@@ -60,7 +61,8 @@ class Pooling(Spatial):
         """
         data = self._image(x, NUMBERS + FP8S)
         kernel = per_axis("kernel_shape", kernel_shape, data.rank - 2)
-        windows = sliding(data.shape[2:], kernel, strides, pads, dilations, auto_pad, ceil_mode)
+        given = requested(data.shape[2:], kernel, strides, pads, dilations, auto_pad)
+        windows = list(sliding(given, ceil_mode))
         if flag("count_include_pad", count_include_pad):
             data = self._pad(data, [(0, 0), (0, 0), *((w.before, w.overhang) for w in windows)])
             sizes = zip(windows, data.shape[2:], strict=True)

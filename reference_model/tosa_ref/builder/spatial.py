@@ -1,6 +1,6 @@
 """What convolutions and pools share: the way from NCHW to TOSA's channels-last and back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tosa_ref.builder.arguments import check
@@ -34,5 +34,6 @@ class Spatial(Quantization):
         return used, {"pad": pad, "stride": [w.stride for w in windows]}
 
 
-def at_least_2d(windows: list[Window]) -> list[Window]:
-    return [Window(), *windows] if len(windows) == 1 else windows
+def at_least_2d(windows: Iterable[Window]) -> list[Window]:
+    given = list(windows)
+    return [Window(), *given] if len(given) == 1 else given

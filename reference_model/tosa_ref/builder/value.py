@@ -1,6 +1,7 @@
 """Value: a tensor of a graph that is being built."""
 
 import reprlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -13,6 +14,17 @@ from tosa_ref.inputs import as_array, fitted_values
 if TYPE_CHECKING:
     from tosa_ref.builder import Builder
     from tosa_ref.builder.core import GraphBuilder
+
+
+_Method = Callable[["Value", Any], "Value"]
+
+
+def _both_ways(operation: str) -> tuple[_Method, _Method]:
+    """Methods for a Python operator, with the Value on its left and on its right."""
+    return (
+        lambda self, other: getattr(self.builder, operation)(self, other),
+        lambda self, other: getattr(self.builder, operation)(other, self),
+    )
 
 
 class Value:
@@ -57,53 +69,14 @@ class Value:
     def __neg__(self) -> "Value":
         return self.builder.neg(self)
 
-    def __add__(self, other: "Operand") -> "Value":
-        return self.builder.add(self, other)
-
-    def __radd__(self, other: "Operand") -> "Value":
-        return self.builder.add(other, self)
-
-    def __sub__(self, other: "Operand") -> "Value":
-        return self.builder.sub(self, other)
-
-    def __rsub__(self, other: "Operand") -> "Value":
-        return self.builder.sub(other, self)
-
-    def __mul__(self, other: "Operand") -> "Value":
-        return self.builder.mul(self, other)
-
-    def __rmul__(self, other: "Operand") -> "Value":
-        return self.builder.mul(other, self)
-
-    def __truediv__(self, other: "Operand") -> "Value":
-        return self.builder.div(self, other)
-
-    def __rtruediv__(self, other: "Operand") -> "Value":
-        return self.builder.div(other, self)
-
-    def __matmul__(self, other: "Operand") -> "Value":
-        return self.builder.matmul(self, other)
-
-    def __rmatmul__(self, other: "Operand") -> "Value":
-        return self.builder.matmul(other, self)
-
-    def __pow__(self, other: "Operand") -> "Value":
-        return self.builder.pow(self, other)
-
-    def __rpow__(self, other: "Operand") -> "Value":
-        return self.builder.pow(other, self)
-
-    def __gt__(self, other: "Operand") -> "Value":
-        return self.builder.greater(self, other)
-
-    def __ge__(self, other: "Operand") -> "Value":
-        return self.builder.greater_or_equal(self, other)
-
-    def __lt__(self, other: "Operand") -> "Value":
-        return self.builder.greater(other, self)
-
-    def __le__(self, other: "Operand") -> "Value":
-        return self.builder.greater_or_equal(other, self)
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("sub")
+    __mul__, __rmul__ = _both_ways("mul")
+    __truediv__, __rtruediv__ = _both_ways("div")
+    __matmul__, __rmatmul__ = _both_ways("matmul")
+    __pow__, __rpow__ = _both_ways("pow")
+    __gt__, __lt__ = _both_ways("greater")
+    __ge__, __le__ = _both_ways("greater_or_equal")
 
 
 # A Value, or what can become a constant: an array, a number or nested lists of them.

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import partial
 
 from tosa_ref.dtypes import BF16, DTYPES, FP16, FP32, INT8, INT16, INT32, INT48, SHAPE, DType
 from tosa_ref.errors import IllegalGraphError, UnsupportedError, brackets
@@ -155,14 +156,9 @@ def _reshape(old: Rewriter) -> None:
         old.reshape(input1, output)
 
 
-def _slice(old: Rewriter) -> None:
-    *inputs, output = _with_shapes(old, "start", "size")
-    old.emit("SLICE", inputs, output)
-
-
-def _tile(old: Rewriter) -> None:
-    *inputs, output = _with_shapes(old, "multiples")
-    old.emit("TILE", inputs, output)
+def _sized(old: Rewriter, names: tuple[str, ...]) -> None:
+    *inputs, output = _with_shapes(old, *names)
+    old.emit(old.old.op, inputs, output)
 
 
 def _concat(old: Rewriter) -> None:
@@ -232,8 +228,8 @@ RECIPES: dict[str, Callable[[Rewriter], None]] = {
     "CONCAT": _concat,
     "PAD": _pad,
     "RESHAPE": _reshape,
-    "SLICE": _slice,
-    "TILE": _tile,
+    "SLICE": partial(_sized, names=("start", "size")),
+    "TILE": partial(_sized, names=("multiples",)),
     "RESIZE": resize,
     "RESCALE": _rescale,
     "CUSTOM": _custom,
