@@ -10,13 +10,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 from tests.arm_tools import ArmTools
 from tools.conformance import call
-from tosa_ref.conformance.check.suite import find_tests
+from tosa_ref.conformance.check.suite import Case, find_tests
 
 
 def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
@@ -33,6 +34,22 @@ def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
     return len({case.get("name") for case in cases} - wrong)
 
 
+def model_alone(arm: ArmTools, suite: Path, jobs: int) -> None:
+    """What no runner can avoid: each test once, and nothing judged."""
+    settings = os.environ | {"OMP_NUM_THREADS": "1", "TOSA_MODEL_NO_BACKTRACE": "1"}
+
+    def run(test: Case) -> None:
+        subprocess.run([arm.model, "--test_desc", test.desc], env=settings, capture_output=True)
+
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(run, find_tests(suite)))
+
+
+def needs_extension(test: Case) -> bool:
+    requirements = json.loads(test.desc.read_text()).get("test_requirements", {})
+    return bool(requirements.get("extensions_required"))
+
+
 def check(backend: str, arm: ArmTools, suite: Path, jobs: int) -> int:
     report = suite.parent / "report.json"
     words = ["check", suite, "--backend", backend, "-j", jobs, "--json", report]
@@ -42,7 +59,7 @@ def check(backend: str, arm: ArmTools, suite: Path, jobs: int) -> int:
     return json.loads(report.read_text())["counts"]["passed"]
 
 
-def timed(action: Callable[[], int]) -> tuple[int, float, float]:
+def timed(action: Callable[[], int | None]) -> tuple[int | None, float, float]:
     def processor() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
@@ -57,13 +74,16 @@ def main() -> None:
     )
     parser.add_argument("--suite", type=Path, required=True, help="as `make conformance` leaves")
     parser.add_argument("--every", type=int, default=40, help="take every Nth test")
+    parser.add_argument("--profiles", action="store_true", help="leave out the extensions")
     parser.add_argument("--jobs", "-j", type=int, default=2)
     options = parser.parse_args()
-    tests = find_tests(options.suite)[:: options.every]
+    tests = find_tests(options.suite)
+    tests = [t for t in tests if not (options.profiles and needs_extension(t))][:: options.every]
     contenders = {
         "Arm's runner, Arm's model": arms_runner,
         "`check --backend arm`": partial(check, "arm"),
         "`check --backend self`": partial(check, "self"),
+        "Arm's model alone, nothing judged": model_alone,
     }
     figures = {}
     for name, contender in contenders.items():
@@ -79,7 +99,7 @@ def main() -> None:
     _, arms_wall, arms_cpu = next(iter(figures.values()))
     for name, (passed, wall, cpu) in figures.items():
         ratios = f"{wall:.1f} | {arms_wall / wall:.1f} | {cpu:.1f} | {arms_cpu / cpu:.1f}"
-        print(f"| {name} | {passed} | {ratios} |")
+        print(f"| {name} | {passed or ''} | {ratios} |")
 
 
 if __name__ == "__main__":

@@ -39,8 +39,8 @@ def neighbours(limit: float, dtype: np.dtype) -> Iterator[Array]:
 
 def pushed(result: Array, expected: Expectation, seed: int) -> Iterator[Array]:
     position = np.random.default_rng(seed).integers(result.size)
-    for limits in expected.allowed.low, expected.allowed.high:
-        limit = np.broadcast_to(limits, result.shape).flat[position]
+    allowed = expected.allowed(np.array([position]))
+    for (limit,) in allowed.low, allowed.high:
         values = [~limit] if result.dtype == bool else neighbours(limit, result.dtype)
         for value in values:
             changed = result.copy()
@@ -77,8 +77,8 @@ def disagreements(
             changed.reshape(-1).view(f"u{result.itemsize}")
             != result.reshape(-1).view(f"u{result.itemsize}")
         )
-        values = (as_judged(changed, expected.rule), *expected.allowed[:3])
-        shown = [np.broadcast_to(array, result.shape).flat[index].item() for array in values]
+        values = as_judged(changed.flat[[index]], expected.rule), *expected.allowed([index])[:3]
+        shown = [array.item() for array in values]
         side = "looser" if ours.conforms else "stricter"
         yield f"we are {side}: {expected.rule.mode}: result, reference, low, high = {shown}"
 

@@ -13,7 +13,7 @@ from tosa_ref.ops.numerics import fp64, unsigned
 
 
 class Allowance(NamedTuple):
-    """Every field broadcasts to the shape of `reference`."""
+    """For some elements of a tensor, in a row. Every field broadcasts to `reference`."""
 
     reference: Array
     low: Array
@@ -32,16 +32,19 @@ class Allowance(NamedTuple):
             if np.any(self.signed):
                 flipped = np.signbit(result) != np.signbit(self.reference)
                 allowed &= ~(self.signed & flipped & (result == 0))
-        return np.asarray(allowed)
+        return allowed
+
+    def shares(self, result: Array) -> Array:
+        """Each error, as a share of the error allowed on that side of the reference."""
+        reference = fp64(self.reference)
+        errors = result - reference
+        shares: Array = np.fmax(errors / (self.high - reference), -errors / (reference - self.low))
+        return shares
 
     def allowed_error(self, result: Array) -> Array:
         """How far from the reference, on the side of `result`, a result may be."""
         limit = fp64(np.where(result < self.reference, self.low, self.high))
-        reached = limit == self.reference  # as two infinities may be
-        limit -= self.reference
-        limit[reached] = 0
-        error: Array = np.abs(limit, out=limit)
-        return error
+        return np.where(limit == self.reference, 0, np.abs(limit - self.reference))
 
 
 def may_flush(dtype: DType) -> bool:
@@ -111,8 +114,7 @@ def ulp(dtype: DType, reference: Array) -> Array:
 
 def dot_product_unit(dtype: DType, bounds: Array) -> Array:
     """What the errors of a dot product are measured in: one rounding of its largest sum."""
-    unit = np.asarray(bounds * 2.0 ** (-1 - dtype.normal_frac))
-    unit[unit < dtype.normal_min] = dtype.normal_min
+    unit: Array = np.maximum(bounds * 2.0 ** (-1 - dtype.normal_frac), dtype.normal_min)
     return unit
 
 
@@ -184,13 +186,13 @@ def _dot_product(
     rule: accuracy.DotProduct, dtype: DType, reference: Array, bounds: Array
 ) -> Allowance:
     """The check of each element in the specification's tosa_reference_check_dotproduct."""
-    largest = bounds * (1 + rule.abs_bound * 2.0 ** (-1 - dtype.normal_frac))
-    is_nan = np.isnan(reference)
-    unlimited = ~np.isfinite(convert(np.asarray(largest), dtype.numpy)) & ~is_nan
-    error = dot_product_unit(dtype, bounds)
-    error *= rule.abs_bound
+    error = dot_product_unit(dtype, bounds) * rule.abs_bound
     error[bounds == 0] = 0
-    low, high = np.asarray(reference - error), np.add(reference, error, out=error)
+    is_nan = np.isnan(reference)
+    low, high = reference - error, reference + error
+    largest = bounds * (1 + rule.abs_bound * 2.0 ** (-1 - dtype.normal_frac))
+    unlimited = ~((largest <= dtype.normal_max) | is_nan)  # or so, until it is rounded
+    unlimited[unlimited] = ~np.isfinite(convert(largest[unlimited], dtype.numpy))
     low[unlimited], high[unlimited] = -np.inf, np.inf
     return Allowance(reference, low, high, nan=is_nan | unlimited)
 

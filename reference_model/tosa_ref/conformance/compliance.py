@@ -86,7 +86,7 @@ def compliance_metadata(expectations: Mapping[str, Expectation]) -> dict[str, An
 
 
 def _entry(expected: Expectation) -> dict[str, Any]:
-    tensor, rule, _, bounds = expected
+    tensor, rule, _, bounds, _ = expected
     if isinstance(rule, MaxRelative) and rule.max is None and bounds is not None:
         rule = rule._replace(max=float(np.max(bounds)))
     if isinstance(rule, ScaledUlp):

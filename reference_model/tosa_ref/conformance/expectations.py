@@ -24,6 +24,7 @@ from tosa_ref.traverser import SubgraphTraverser
 # Given the rule that the graph implies for an output, if any, returns the one to apply.
 RuleChoice = Callable[[str, Rule | None], Rule | None]
 
+_ALL = slice(None)
 _MOST_MOVES = 64  # after an inexact operator; each holds on to its operands
 
 
@@ -75,7 +76,7 @@ def expect_operator(
             expected = Expectation.of(tensor, rule, result, own)
             if node.fixes_special_values and tensor.dtype.is_float:
                 special = np.asarray((operands[0] == 0) | np.isinf(operands[0]))
-                expected = expected._replace(allowed=pinned(expected.allowed, special))
+                expected = expected.adjusted(pinned, special)
             expectations.append(expected)
     return expectations
 
@@ -271,24 +272,27 @@ def _expect(origin: _Origin, tensor: Tensor, value: Array, rule: Rule) -> Expect
     if isinstance(origin, _Computed):
         node, operands, results, output, free_zeros = origin
         expected = expect_operator(node, operands, results, rule)[output]._replace(tensor=tensor)
-        if free_zeros and np.any(expected.allowed.signed) and not isinstance(rule, FpSpecial):
-            mirrored = _keeps_sign_of_zero(node, operands, results[0])
-            return expected._replace(allowed=either_sign(expected.allowed, mirrored))
+        if free_zeros and not isinstance(rule, FpSpecial) and np.any(expected.allowed(_ALL).signed):
+            return expected.adjusted(either_sign, _keeps_sign_of_zero(node, operands, results[0]))
         return expected
     if isinstance(origin, _Moved) and not tensor.dtype.element:  # those carry their scales along
-        return Expectation(tensor, rule, _moved(origin, rule))
-    return Expectation.of(tensor, rule, value, None)
+        fields = _moved(origin, rule)
+        reference = fields[0].reshape(tensor.shape)
+        return Expectation(
+            tensor, rule, reference, None, lambda index: Allowance(*(f[index] for f in fields))
+        )
+    return Expectation.of(tensor, rule, value)
 
 
-def _moved(origin: _Moved, rule: Rule) -> Allowance:
-    """Rearrange what each element is allowed, just as the elements were."""
+def _moved(origin: _Moved, rule: Rule) -> list[Array]:
+    """The fields of an Allowance, rearranged just as the elements were."""
     node, operands, origins = origin
     fields: list[list[Array]] = [list(operands) for _ in Allowance._fields]
     for position, (tensor, value) in enumerate(zip(node.inputs, operands, strict=True)):
         if _is_data(node, position):
             inner = origins[position]
             known = (value, rule) if inner else (as_judged(value, rule), EXACT)
-            allowed = _expect(inner, tensor, *known).allowed
+            allowed = _expect(inner, tensor, *known).allowed(_ALL)
             for arguments, field in zip(fields, allowed, strict=True):
-                arguments[position] = np.broadcast_to(field, value.shape)
-    return Allowance(*(np.asarray(node.eval(*arguments)[0]) for arguments in fields))
+                arguments[position] = np.broadcast_to(field, value.size).reshape(value.shape)
+    return [np.ravel(node.eval(*arguments)[0]) for arguments in fields]

@@ -1,17 +1,13 @@
 """Comparing one result with what is allowed, and saying what is wrong."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tosa_ref.block_scaled import (
-    is_block_scaled,
-    per_element,
-    scale_shape,
-)
+from tosa_ref.block_scaled import is_block_scaled, per_element, scale_shape
 from tosa_ref.conformance.allowance import Allowance, allowance, as_judged, dot_product_unit
 from tosa_ref.dtypes import FP8UE8M0, Array, DType
 from tosa_ref.errors import brackets
@@ -20,7 +16,7 @@ from tosa_ref.graph import Shape, Tensor
 from tosa_ref.inputs import is_raw_encoding
 from tosa_ref.ops import accuracy
 from tosa_ref.ops.accuracy import Rule
-from tosa_ref.ops.numerics import fp64
+from tosa_ref.ops.numerics import chunks, fp64
 
 WORST_SHOWN = 5
 
@@ -28,23 +24,37 @@ WORST_SHOWN = 5
 class Expectation(NamedTuple):
     """What one tensor should be.
 
-    Of block-scaled values, `allowed` is for the values and `bounds` has each element's scale.
+    Of block-scaled values, `reference` has the values and `bounds` each element's scale.
     """
 
     tensor: Tensor
     rule: Rule
-    allowed: Allowance
-    bounds: Array | None = None
+    reference: Array
+    bounds: Array | None
+    # For the elements at an index into the flattened tensor. Worked out on demand, a part at a
+    # time, as it takes many times the tensor's memory.
+    allowed: Callable[[slice | Array], Allowance]
 
     @classmethod
     def of(
-        cls, tensor: Tensor, rule: Rule, reference: Array, bounds: Array | None
+        cls, tensor: Tensor, rule: Rule, reference: Array, bounds: Array | None = None
     ) -> "Expectation":
         if tensor.dtype.element:
             reference, bounds = reference["value"], reference["scale"]
-        with np.errstate(all="ignore"):
-            dtype = tensor.dtype.element or tensor.dtype
-            return cls(tensor, rule, allowance(rule, dtype, reference, bounds), bounds)
+        dtype = tensor.dtype.element or tensor.dtype
+        flat = [array.reshape(-1) for array in (reference, bounds) if array is not None]
+
+        def allowed(index: slice | Array) -> Allowance:
+            with np.errstate(all="ignore"):
+                return allowance(rule, dtype, *(array[index] for array in flat))
+
+        return cls(tensor, rule, reference, bounds, allowed)
+
+    def adjusted(
+        self, change: Callable[[Allowance, Array], Allowance], where: Array
+    ) -> "Expectation":
+        flat = where.reshape(-1)
+        return self._replace(allowed=lambda index: change(self.allowed(index), flat[index]))
 
 
 class Element(NamedTuple):
@@ -114,8 +124,8 @@ def judge(result: Array, expected: Expectation, scales: Array | None = None) -> 
 
     `scales` is its result for `scales_name`. Without it, they are taken to be the reference's.
     """
-    tensor, rule, allowed, _ = expected
-    judgement = Judgement(tensor.name, describe(rule), tensor.size)
+    tensor = expected.tensor
+    judgement = Judgement(tensor.name, describe(expected.rule), tensor.size)
     typed = in_storage_type(unpacked(result, tensor), tensor.dtype)
     if typed is None:
         judgement.cause, judgement.problem = "type", f"it is {result.dtype}, not {tensor.dtype}"
@@ -126,13 +136,10 @@ def judge(result: Array, expected: Expectation, scales: Array | None = None) -> 
         with np.errstate(all="ignore"):
             if tensor.dtype.element:
                 _judge_blocks(judgement, typed, expected)
-                return judgement
-            if scales is not None and (own := _scales_of(scales, tensor.shape)) is not None:
-                allowed = _for_scales(own, expected)
-            values = as_judged(typed, rule)
-            _judge_elements(judgement, values, allowed)
-            if judgement.conforms and (problem := _statistical_fault(values, expected)):
-                judgement.cause, judgement.problem = "statistics", problem
+            elif scales is not None and (own := _scales_of(scales, tensor.shape)) is not None:
+                _judge_elements(judgement, typed, _for_scales(own, expected))
+            else:
+                _judge_elements(judgement, typed, expected)
     return judgement
 
 
@@ -161,11 +168,13 @@ def in_storage_type(result: Array, dtype: DType) -> Array | None:
 def _judge_blocks(judgement: Judgement, result: Array, expected: Expectation) -> None:
     """The specification's tosa_reference_check_scale, or with an exact rule, equality."""
     assert expected.bounds is not None
-    scales = fp64(result["scale"])
-    _judge_elements(judgement, scales, allowance(expected.rule, FP8UE8M0, expected.bounds))
+    scales = Tensor("", result.shape, FP8UE8M0)
+    _judge_elements(
+        judgement, result["scale"], Expectation.of(scales, expected.rule, expected.bounds)
+    )
     if judgement.conforms:
         judgement.share = 0.0
-        _judge_elements(judgement, fp64(result["value"]), _for_scales(scales, expected))
+        _judge_elements(judgement, result["value"], _for_scales(fp64(result["scale"]), expected))
     else:
         counts = f"{judgement.failures} of {judgement.elements}"
         judgement.problem = f"the scales of {counts} elements break the rule: {judgement.rule}"
@@ -177,57 +186,77 @@ def _scales_of(result: Array, shape: Shape) -> Array | None:
     return None if typed is None or typed.shape != scale_shape(shape) else per_element(fp64(typed))
 
 
-def _for_scales(scales: Array, expected: Expectation) -> Allowance:
-    """What values are allowed, given the scales that the backend chose."""
-    tensor, rule, allowed, own = expected
+def _for_scales(scales: Array, expected: Expectation) -> Expectation:
+    """What the values should be, given the scales that the backend chose."""
+    tensor, rule, reference, own, _ = expected
     if own is None or not isinstance(rule, accuracy.ScaledUlp):
-        return allowed
-    reference = allowed.reference * np.where(np.isnan(scales), 1, own / scales)
-    return allowance(rule, tensor.dtype.element or tensor.dtype, reference)
+        return expected
+    values = Tensor(tensor.name, tensor.shape, tensor.dtype.element or tensor.dtype)
+    return Expectation.of(values, rule, reference * np.where(np.isnan(scales), 1, own / scales))
 
 
-def _judge_elements(judgement: Judgement, values: Array, allowed: Allowance) -> None:
-    failed = ~allowed.permits(values)
-    judgement.failures = int(np.count_nonzero(failed))
-    if not judgement.failures and (allowed.low is allowed.high or values.dtype.kind != "f"):
-        return
+def _judge_elements(judgement: Judgement, result: Array, expected: Expectation) -> None:
+    flat, permitted = result.reshape(-1), np.empty(result.size, bool)
+    statistics = _Statistics(expected)
+    for chunk in chunks(flat.size):
+        values, allowed = as_judged(flat[chunk], expected.rule), expected.allowed(chunk)
+        permitted[chunk] = allowed.permits(values)
+        if values.dtype.kind == "f":
+            shares = allowed.shares(values)
+            shares[~(shares <= 1)] = 0  # a failure, or else an allowed flush or overflow
+            judgement.share = max(judgement.share, float(shares.max()))
+            statistics.add(chunk, values, allowed)
+    if not permitted.all():
+        _record_failures(judgement, flat, ~permitted.reshape(result.shape), expected)
+    elif problem := statistics.fault(flat.size):
+        judgement.cause, judgement.problem = "statistics", problem
+
+
+def _record_failures(
+    judgement: Judgement, flat: Array, failed: Array, expected: Expectation
+) -> None:
+    positions = np.flatnonzero(failed)
+    judgement.cause, judgement.failures = "values", len(positions)
+    judgement.failed = np.asarray(failed)
+    values, allowed = as_judged(flat[positions], expected.rule), expected.allowed(positions)
     errors = np.abs(np.subtract(values, allowed.reference, dtype=np.float64))
     if values.dtype.kind == "i":
-        errors = np.maximum(errors, failed)  # fp64 cannot part all int64s
+        errors = np.maximum(errors, 1)  # fp64 cannot part all int64s
     limits = allowed.allowed_error(values)
-    shares = np.asarray(errors / limits)
-    if not judgement.failures:  # a share above 1 is then an allowed flush or overflow
-        judgement.share = float(np.max(shares, where=shares <= 1, initial=0))
-        return
-    judgement.cause, judgement.failed = "values", np.asarray(failed)
-    positions = np.flatnonzero(failed)
-    keys = (
-        np.nan_to_num(np.ravel(key)[positions], nan=np.inf, posinf=np.inf)
-        for key in (errors, shares)
-    )
-    worst = positions[np.lexsort([-key for key in keys])[:WORST_SHOWN]]
-    judgement.share = float(np.nan_to_num(shares.flat[worst[0]], nan=np.inf, posinf=np.inf))
-    for flat in worst:
-        index = tuple(map(int, np.unravel_index(flat, values.shape)))
-        numbers = (np.asarray(array)[index].item() for array in (values, allowed.reference, limits))
+    errors, shares = np.nan_to_num([errors, errors / limits], nan=np.inf, posinf=np.inf)
+    worst = np.lexsort([-errors, -shares])[:WORST_SHOWN]
+    judgement.share = float(shares[worst[0]])
+    for i in worst:
+        index = tuple(map(int, np.unravel_index(positions[i], failed.shape)))
+        numbers = (array.item(i) for array in (values, allowed.reference, limits))
         judgement.worst.append(Element(index, *numbers))
 
 
-def _statistical_fault(values: Array, expected: Expectation) -> str:
+class _Statistics:
     """The checks of tosa_reference_check_dotproduct on a whole tensor of Appendix A's data."""
-    tensor, rule, allowed, bounds = expected
-    if not isinstance(rule, accuracy.DotProduct) or rule.s is None or bounds is None:
+
+    def __init__(self, expected: Expectation) -> None:
+        rule, bounds = expected.rule, expected.bounds
+        self.rule = rule if isinstance(rule, accuracy.DotProduct) and rule.s is not None else None
+        self.dtype, self.bounds = expected.tensor.dtype, None if bounds is None else bounds.ravel()
+        self.bias = self.squares = 0.0
+
+    def add(self, chunk: slice, values: Array, allowed: Allowance) -> None:
+        if self.rule and self.bounds is not None:
+            errors = (values - allowed.reference) / dot_product_unit(self.dtype, self.bounds[chunk])
+            errors[allowed.nan] = 0
+            self.bias += float(errors.sum())
+            self.squares += float(np.square(errors).sum())
+
+    def fault(self, count: int) -> str:
+        if not self.rule:
+            return ""
+        limit, allows = self.rule.variance_error_bound, f"data set {self.rule.s} allows"
+        if (self.rule.s or 0) >= 3 and abs(self.bias) > (most := math.sqrt(10 * limit * count)):
+            return f"its errors are biased: they sum to {self.bias:.4g}, and {allows} {most:.4g}"
+        if (variance := self.squares / count) > limit:
+            return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
         return ""
-    errors = (values - allowed.reference) / dot_product_unit(tensor.dtype, bounds)
-    errors = np.where(allowed.nan, 0.0, errors)
-    bias, bias_limit = float(errors.sum()), math.sqrt(10 * rule.variance_error_bound * values.size)
-    allows = f"data set {rule.s} allows"
-    if rule.s >= 3 and abs(bias) > bias_limit:
-        return f"its errors are biased: they sum to {bias:.4g}, and {allows} {bias_limit:.4g}"
-    variance, limit = float(np.square(errors).mean()), rule.variance_error_bound
-    if variance > limit:
-        return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
-    return ""
 
 
 def describe(rule: Rule) -> str:

@@ -99,13 +99,14 @@ def _absolute_sums(values: Array, width: int) -> tuple[Array, Array]:
     steps, finite = max(h, w), np.isfinite(values)
     angles = 2 * np.pi * np.arange(steps) / steps
     series = np.fft.fft(np.abs([np.cos(angles), np.sin(angles)])).real / steps
-    spectrum = np.fft.fft2(np.where(finite, values, 0)).real
+    spectrum = np.fft.fft2(np.where(finite, values, 0)).real.reshape(-1, h * w).copy()
     sums = np.zeros((2, len(values), h, width))
     # The period is half a turn, so odd terms vanish, and the later half of the terms mirrors these.
     series[:, 1 : (steps + 1) // 2] *= 2
+    rows, columns = np.indices((h, width))
     for multiple in range(0, steps // 2 + 1, 2):
-        terms = spectrum[:, multiple * np.arange(h) % h][..., multiple * np.arange(width) % w]
-        sums += series[:, multiple, None, None, None] * terms
+        at = (multiple * rows & h - 1) * w + (multiple * columns & w - 1)
+        sums += series[:, multiple, None, None, None] * spectrum.take(at, 1)
     # No cosine here is exactly 0, but a sine can be, and 0 times an infinity is NaN.
     rest = np.where(finite, 0, values).sum((1, 2), keepdims=True)
     return np.maximum(sums[0], 0) + rest, np.maximum(sums[1], 0) + rest * 0

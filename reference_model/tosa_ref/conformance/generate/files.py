@@ -84,10 +84,10 @@ def _positive(test: PlannedTest, vector: Vector) -> dict[str, Chunks]:
 
 def _limits(expected: Expectation) -> Iterator[tuple[str, Array]]:
     """The arrays that Arm's verifier judges an output by, each with its file's prefix."""
-    tensor, rule, allowed, bounds = expected
+    tensor, rule, precise, bounds, _ = expected
     if rule is EXACT:
         return
-    precise, dtype = allowed.reference, tensor.dtype
+    dtype = tensor.dtype
     if dtype.element and bounds is not None:  # the bounds are the scales
         yield "precise", join(precise, bounds[..., ::BLOCK_SIZE])
         return
