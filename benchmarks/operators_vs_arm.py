@@ -6,6 +6,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,15 +100,15 @@ def single_operator(node: type[GraphNode], row: Row) -> tuple[tosa_ref.Graph, li
     return b.build(b.operator(node.op, operands, attributes | (given or {}), dtype=dtype)), inputs
 
 
-def long_loop() -> tuple[tosa_ref.Graph, list[np.ndarray]]:
+def long_loop(iterations: int, size: int) -> tuple[tosa_ref.Graph, list[np.ndarray]]:
     b = tosa_ref.Builder()
-    start = [b.input("i", (), "int32"), b.input("x", (64,), "fp32")]
+    start = [b.input("i", (), "int32"), b.input("x", (size,), "fp32")]
     results = b.tosa.while_loop(
         start,
-        lambda i, x: b.tosa.greater(20_000, i),
+        lambda i, x: b.tosa.greater(iterations, i),
         lambda i, x: [b.tosa.add(i, 1), b.tosa.add(x, 1)],
     )
-    return b.build(results), [np.array(0, np.int32), np.zeros(64, np.float32)]
+    return b.build(results), [np.array(0, np.int32), np.zeros(size, np.float32)]
 
 
 def cases(only: list[str]) -> Iterator[tuple[str, tuple[tosa_ref.Graph, list[np.ndarray]]]]:
@@ -117,7 +118,8 @@ def cases(only: list[str]) -> Iterator[tuple[str, tuple[tosa_ref.Graph, list[np.
                 if row.need.since == "1.0":
                     yield " ".join([op, *map(str, row.types)]), single_operator(node, row)
     if not only or "WHILE_LOOP" in only:
-        yield "WHILE_LOOP of 20000 iterations", long_loop()
+        for iterations, size in (20_000, 64), (20_000, 1024), (2_000, 65_536):
+            yield f"WHILE_LOOP, {iterations} times on {size} elements", long_loop(iterations, size)
 
 
 def json_graphs(arm: ArmTools, scratch: Path) -> Iterator[tuple[str, float, float]]:
@@ -133,33 +135,41 @@ def json_graphs(arm: ArmTools, scratch: Path) -> Iterator[tuple[str, float, floa
     yield "reading JSON", timing.median_ms(lambda: arm.call(*read, check=True)), ours
 
 
+def compared(arm: ArmTools, folders: list[Path], precise: bool) -> list[tuple[str, float, float]]:
+    theirs = timing.measure(arm.bin / "python", timing.binding_sweep, json.dumps(precise), *folders)
+    ours = timing.measure(sys.executable, timing.our_sweep, json.dumps(precise), *folders)
+    return [(label + ", precise" * precise, theirs[label], ours[label]) for label in ours]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arm", type=Path, required=True, help="the environment of Arm's tools")
     parser.add_argument("--op", nargs="+", type=str.upper, default=[])
-    parser.add_argument("--precise", action="store_true", help="the float rows, in precise mode")
     parser.add_argument("--show", type=int, default=15, help="how many of the slowest cases")
     options = parser.parse_args()
     arm = ArmTools(options.arm)
     with tempfile.TemporaryDirectory() as name:
-        scratch, folders = Path(name), []
+        scratch, folders, precise = Path(name), [], []
         for label, (graph, inputs) in cases(options.op):
-            if not options.precise or graph.outputs[-1].dtype.is_float:
-                write_test(graph, inputs, scratch / label)
-                folders.append(scratch / label)
-        mode = json.dumps(options.precise)
-        theirs = timing.measure(arm.bin / "python", timing.binding_sweep, mode, *folders)
-        ours = timing.measure(sys.executable, timing.our_sweep, mode, *folders)
-        times = [(label, theirs[label], ours[label]) for label in ours]
-        times += [] if options.op or options.precise else json_graphs(arm, scratch)
-    times.sort(key=lambda case: case[1] / case[2])
-    print("| Case | Arm (ms) | tosa-ref (ms) | Ratio |\n|---|---|---|---|")
-    for label, arm_ms, our_ms in times[: options.show]:
-        print(f"| {label} | {arm_ms:.2f} | {our_ms:.2f} | {arm_ms / our_ms:.2f}x |")
-    ratios = [arm_ms / our_ms for _, arm_ms, our_ms in times]
-    slower = sum(ratio < 1 for ratio in ratios)
-    mean = statistics.geometric_mean(ratios)
-    print(f"\n{len(ratios)} cases: geometric mean {mean:.1f}x; {slower} are slower than Arm's.")
+            write_test(graph, inputs, scratch / label)
+            folders.append(scratch / label)
+            # In precise mode, Arm's binding takes only NumPy's own types.
+            if graph.outputs[-1].dtype.is_float and all(x.dtype.isbuiltin == 1 for x in inputs):
+                precise.append(scratch / label)
+        groups = {
+            "Operators": compared(arm, folders, precise=False),
+            "Precise mode": compared(arm, precise, precise=True),
+            "JSON, against flatc": [] if options.op else list(json_graphs(arm, scratch)),
+        }
+    print("| | Cases | Geometric mean | Slower than Arm's |\n|---|---|---|---|")
+    for title, times in groups.items():
+        if ratios := [arm_ms / our_ms for _, arm_ms, our_ms in times]:
+            mean, slower = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
+            print(f"| {title} | {len(ratios)} | {mean:.1f} | {slower} |")
+    print("\n| Case | Arm (ms) | tosa-ref (ms) | Times as fast |\n|---|---|---|---|")
+    everything = sorted(chain(*groups.values()), key=lambda case: case[1] / case[2])
+    for label, arm_ms, our_ms in everything[: options.show]:
+        print(f"| {label} | {arm_ms:.2f} | {our_ms:.2f} | {arm_ms / our_ms:.2f} |")
 
 
 if __name__ == "__main__":

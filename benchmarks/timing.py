@@ -90,7 +90,7 @@ def measure(python: Path | str, function: Callable, *arguments: object) -> dict[
     environment = os.environ | {"TOSA_MODEL_NO_BACKTRACE": "1"}
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, env=environment)
     if done.returncode:
-        raise RuntimeError(f"{words} failed: {done.stderr[-500:]}")
+        raise RuntimeError(f"{function.__name__} failed: {done.stderr[-500:]}")
     return json.loads(done.stdout.splitlines()[-1])
 
 

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from tosa_ref_cli.main import execute, tosa_ref_command
+from tosa_ref_cli.main import command as tosa_ref_command
+from tosa_ref_cli.main import execute
 
 COMMAND = [sys.executable, "-m", "tosa_ref_cli"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.command_line import cli
-from tosa_ref_cli.main import tosa_ref_command
+from tosa_ref_cli.main import command as tosa_ref_command
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

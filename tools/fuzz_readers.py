@@ -30,7 +30,7 @@ import numpy as np
 
 import tosa_ref
 from tosa_ref.formats.npy import npy_chunks
-from tosa_ref_cli.main import tosa_ref_command
+from tosa_ref_cli.main import command as tosa_ref_command
 
 MEMORY_CAP = 2 << 30  # of address space
 SECONDS_CAP = 5  # of CPU time, for one case

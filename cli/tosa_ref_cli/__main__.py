@@ -1,3 +1,3 @@
-from tosa_ref_cli.main import main
+from tosa_ref_cli.process import tosa_ref
 
-main()
+tosa_ref()

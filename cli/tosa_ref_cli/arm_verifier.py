@@ -1,17 +1,16 @@
 """tosa-ref-verify: takes the place of Arm's tosa_verify."""
 
 from pathlib import Path
-from typing import NoReturn
 
 import click
 
-from tosa_ref_cli.main import SETTINGS, start
-
-_PATH = click.Path(path_type=Path, readable=False)
+from tosa_ref.conformance.stored import judge_files
+from tosa_ref_cli.main import SETTINGS
+from tosa_ref_cli.options import PATH
 
 
 @click.command(context_settings=SETTINGS)
-@click.option("--test_desc", "--test-desc", type=_PATH, required=True, help="The test's desc.json.")
+@click.option("--test_desc", "--test-desc", type=PATH, required=True, help="The test's desc.json.")
 @click.option("--ofm_name", "--ofm-name", help="The output to judge; by default the first.")
 @click.option("--imp_result_file", "--imp-result-file", required=True, help="The backend's result.")
 @click.option("--ref_result_file", "--ref-result-file", required=True, help="That of precise mode.")
@@ -32,15 +31,8 @@ def command(
     Example:
       tosa-ref-verify --test_desc desc.json --imp_result_file out.npy --ref_result_file ref.npy
     """
-    # NumPy must not be imported before `start` has set it up.
-    from tosa_ref.conformance.stored import judge_files
-
     judgement = judge_files(test_desc, ofm_name, imp_result_file, ref_result_file, bnd_result_file)
     click.echo("\n".join(judgement.lines()))
     outcome = "Pass - compliant" if judgement.conforms else "Failure - non-compliant"
     click.echo(f"Test results: {outcome}")
     return 0 if judgement.conforms else 2
-
-
-def main() -> NoReturn:
-    start(command, "tosa-ref-verify")

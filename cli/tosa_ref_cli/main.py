@@ -1,20 +1,16 @@
-"""The entry point: finds the command, and turns every outcome into one of our exit codes."""
+"""`tosa-ref` itself: finds the command, and turns every outcome into one of our exit codes."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from io import TextIOWrapper
 from pathlib import Path
-from typing import NoReturn
 
 import click
 
 import tosa_ref
 from tosa_ref.errors import TosaError
-from tosa_ref.startup import import_numpy
 
 COULD_NOT = TosaError.exit_code
 
@@ -32,8 +28,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"tosa_ref_cli.commands.{cmd_name}").command
-        return command
+        found: click.Command = import_module(f"tosa_ref_cli.commands.{cmd_name}").command
+        return found
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         own = args[:1] in (["-h"], ["--help"]) or args in (["-v"], ["--version"])
@@ -49,9 +45,9 @@ class Commands(click.Group):
         return super().resolve_command(ctx, args)
 
 
-@click.group(cls=Commands, context_settings=SETTINGS)
+@click.group("tosa-ref", cls=Commands, context_settings=SETTINGS)
 @click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
-def tosa_ref_command() -> None:
+def command() -> None:
     """A reference model for TOSA. Without a command, options go to `run`.
 
     \b
@@ -104,27 +100,3 @@ def _fail(message: str, code: int = COULD_NOT) -> int:
     with suppress(OSError):
         click.echo(message, err=True)
     return code
-
-
-def start(command: click.Command, name: str) -> NoReturn:
-    """Be the process of a command."""
-    gc.disable()  # imports make many objects and no garbage
-    import_numpy()
-    gc.freeze()
-    gc.set_threshold(100_000)
-    gc.enable()
-    streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, TextIOWrapper)]
-    for stream in streams:
-        stream.reconfigure(errors="backslashreplace")
-    code = execute(command, None, name)
-    for stream in streams:
-        try:
-            stream.flush()
-        except OSError:  # Python would try again on its way out, and then exit with 120
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    gc.freeze()  # nor is there any point in collecting on the way out
-    sys.exit(code)
-
-
-def main() -> NoReturn:
-    start(tosa_ref_command, "tosa-ref")

@@ -73,11 +73,17 @@ def target_options(function: F) -> F:
             metavar="NAME...",
             help="Allow only these extensions, such as EXT-BF16; or all, or none.",
         ),
-        click.option(
-            "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
-        ),
+        level_option,
     )(function)
 
+
+level_option = click.option(
+    "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
+)
+
+limits_option = click.option(
+    "--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones."
+)
 
 assume_version_option = click.option(
     "--assume-version",
@@ -125,8 +131,3 @@ def user_module(name: str) -> Any:
         return module
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot import {name}: {error!r}") from error
-
-
-def printable(text: object) -> str:
-    """Users' text, made safe for one line of a terminal."""
-    return str(text) if str(text).isprintable() else repr(str(text))

@@ -68,6 +68,11 @@ def brackets(values: Iterable[object]) -> str:
     return "[" + ",".join(items if len(items) <= 16 else [*items[:16], "..."]) + "]"
 
 
+def printable(text: object) -> str:
+    """Users' text, made safe for one line of a terminal."""
+    return str(text) if str(text).isprintable() else repr(str(text))
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Quoted names for a message, cut short when there are many."""
     items = [repr(name) for name in names]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.block_scaled import dequantize
-from tosa_ref.errors import brackets
+from tosa_ref.errors import brackets, printable
 from tosa_ref.graph import Block, Graph, Operator, Tensor
 from tosa_ref.ops import OPERATORS
 
@@ -16,24 +16,20 @@ _SHOWN_ELEMENTS = 8
 def listing_lines(graph: Graph) -> Iterator[str]:
     """Each operator on a line of its own, numbered as in messages."""
     for block in graph.blocks.values():
-        yield f"{_name(block.name)}({_typed(block, block.inputs)}):"
+        yield f"{printable(block.name)}({_typed(block, block.inputs)}):"
         for position, operator in enumerate(block.operators):
             results = _typed(block, operator.outputs)
             location = (
-                f"  # {_name(' '.join(operator.location.split()))}" if operator.location else ""
+                f"  # {printable(' '.join(operator.location.split()))}" if operator.location else ""
             )
             call = f"{operator.op}({_arguments(block, operator)})"
             yield f"  #{position:<4} {results} = {call}{location}"
-        yield f"  return {', '.join(map(_name, block.outputs))}"
-
-
-def _name(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+        yield f"  return {', '.join(map(printable, block.outputs))}"
 
 
 def _typed(block: Block, names: Iterable[str]) -> str:
-    types = ((name, block.tensors.get(name)) for name in names)
-    return ", ".join(f"{_name(name)}: {tensor.type if tensor else '?'}" for name, tensor in types)
+    types = ((printable(name), block.tensors.get(name)) for name in names)
+    return ", ".join(f"{name}: {tensor.type if tensor else '?'}" for name, tensor in types)
 
 
 def _arguments(block: Block, operator: Operator) -> str:
@@ -43,13 +39,13 @@ def _arguments(block: Block, operator: Operator) -> str:
     given = operator.attributes
     names = [name for name in declared | given if name in given]
     attributes = [f"{name}={_attribute(given[name])}" for name in names]
-    return ", ".join([*map(_name, operator.inputs), *constants, *attributes])
+    return ", ".join([*map(printable, operator.inputs), *constants, *attributes])
 
 
 def _attribute(value: Any) -> str:
     if isinstance(value, bytes):
         return f"<{len(value)} bytes>"
-    return brackets(value) if isinstance(value, tuple) else _name(str(value))
+    return brackets(value) if isinstance(value, tuple) else printable(str(value))
 
 
 def _constant(tensor: Tensor) -> str:

@@ -9,7 +9,7 @@ import click
 
 from tosa_ref.conformance.backends import PRESETS, parse_backend
 from tosa_ref.conformance.diff import MAX_BYTES, Report, diff, diff_dump
-from tosa_ref.errors import InputError
+from tosa_ref.errors import InputError, printable
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.formats.files import write_files
 from tosa_ref.formats.graph_file import load
@@ -21,7 +21,8 @@ from tosa_ref_cli.options import (
     Command,
     assume_version_option,
     custom_ops_option,
-    printable,
+    level_option,
+    limits_option,
 )
 
 
@@ -33,8 +34,8 @@ from tosa_ref_cli.options import (
 @click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
-@click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
-@click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
+@limits_option
+@level_option
 @timeout_option
 @click.option(
     "--max-exposed-bytes",

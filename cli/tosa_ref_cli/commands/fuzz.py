@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from tosa_ref.conformance.fuzz import Campaign, Failure, fuzz
-from tosa_ref.errors import IllegalGraphError, InputError, TosaError
+from tosa_ref.errors import IllegalGraphError, InputError, TosaError, printable
 from tosa_ref.formats.files import write_files
 from tosa_ref.target import Target
 from tosa_ref_cli.backend_options import (
@@ -20,7 +20,7 @@ from tosa_ref_cli.backend_options import (
     stopping_once,
     timeout_option,
 )
-from tosa_ref_cli.options import PATH, Command, printable
+from tosa_ref_cli.options import PATH, Command, limits_option
 
 _MOST_LISTED = 10
 
@@ -45,7 +45,7 @@ _MOST_LISTED = 10
     metavar="NAME...",
     help="Use only these extensions, such as EXT-BF16; or all, or none.",
 )
-@click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
+@limits_option
 @jobs_option
 @timeout_option
 def command(backend: str, count: int, start: int, output_dir: Path, **options: Any) -> int:

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from tosa_ref.conformance.generate import plan, write_suite
+from tosa_ref.errors import printable
 from tosa_ref_cli.backend_options import progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, printable
+from tosa_ref_cli.options import PATH, Command
 
 
 @click.command("generate", cls=Command)

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from tosa_ref.errors import brackets
+from tosa_ref.errors import brackets, printable
 from tosa_ref.formats.graph_file import load, save
 from tosa_ref.passes import Optimized, optimize
-from tosa_ref_cli.options import PATH, Command, assume_version_option, printable
+from tosa_ref_cli.options import PATH, Command, assume_version_option
 from tosa_ref_cli.shapes import named_integers, shape_option
 
 _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}

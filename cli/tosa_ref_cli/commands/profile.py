@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from tosa_ref.errors import UnpredictableError
+from tosa_ref.errors import UnpredictableError, printable
 from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph
 from tosa_ref.job import Job
@@ -20,7 +20,7 @@ from tosa_ref_cli.options import (
     assume_version_option,
     custom_operators,
     custom_ops_option,
-    printable,
+    level_option,
 )
 from tosa_ref_cli.shapes import shape_option
 
@@ -41,7 +41,7 @@ _TOP = 10
 )
 @click.option("--all", "show_all", is_flag=True, help=f"List all, not the slowest {_TOP}.")
 @shape_option()
-@click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
+@level_option
 @custom_ops_option
 @assume_version_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every operator.")

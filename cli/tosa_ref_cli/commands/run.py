@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import tosa_ref
-from tosa_ref.errors import IllegalGraphError, UnpredictableError
+from tosa_ref.errors import IllegalGraphError, UnpredictableError, printable
 from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph
 from tosa_ref.job import Job, Result, intermediates, write
@@ -19,7 +19,6 @@ from tosa_ref_cli.options import (
     assume_version_option,
     custom_operators,
     custom_ops_option,
-    printable,
     switch,
     target_options,
 )

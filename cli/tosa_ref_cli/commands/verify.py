@@ -22,6 +22,8 @@ from tosa_ref_cli.options import (
     assume_version_option,
     custom_operators,
     custom_ops_option,
+    level_option,
+    limits_option,
 )
 
 
@@ -33,8 +35,8 @@ from tosa_ref_cli.options import (
 @click.option(
     "--outputs", multiple=True, metavar="[NAME=]FILE...", help="Or its files, one by one."
 )
-@click.option("--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones.")
-@click.option("--level", default="8K", metavar="8K|none", help="The level (8K).")
+@limits_option
+@level_option
 @assume_version_option
 @custom_ops_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -3,15 +3,22 @@
 import json
 import re
 import struct
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from tosa_ref.errors import FileError
-from tosa_ref.formats.files import decode_text, parse_json
+from tosa_ref.formats.files import Chunks, decode_text, parse_json
 from tosa_ref.formats.schema import BYTES, Record, Schema
 
 # Without --strict-json, flatc leaves the names of fields unquoted, and it reads enumerators so too.
 # A string need not end, or each quote inside an unfinished one would start another search.
-_STRING_OR_BARE_NAME = re.compile(r'"(?:[^"\\]|\\.)*+"?|([A-Za-z_](?<!\d.)\w*+)')
+# Vectors of numbers are matched only to pass over them quickly.
+_STRING_OR_BARE_NAME = re.compile(r'\[[\d,\s]++|"(?:[^"\\]|\\.)*+"?|([A-Za-z_](?<!\d.)\w*+)')
+_NUMERALS = np.array([b",%d" % byte for byte in range(256)])
+_compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def read_json(data: bytes, schema: Schema) -> Record:
@@ -59,16 +66,25 @@ def _table(fields: dict[str, Any], kind: str, schema: Schema, path: str) -> Reco
     return record
 
 
-def write_json(root: Record) -> bytes:
-    return (_text(root, "\n") + "\n").encode()
+def write_json(root: Record) -> Chunks:
+    return (text.encode() for text in chain(_text(root, "\n"), "\n"))
 
 
-def _text(value: Any, newline: str) -> str:
+def _text(value: Any, newline: str) -> Iterator[str]:
     """Indented JSON, but with each vector of numbers or names on one line."""
     inner = newline + "  "
     if isinstance(value, dict) and value:
-        fields = (f'{inner}"{name}": {_text(item, inner)}' for name, item in value.items())
-        return "{" + ",".join(fields) + newline + "}"
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[" + ",".join(inner + _text(item, inner) for item in value) + newline + "]"
-    return json.dumps(value, default=list, separators=(",", ":"))
+        for index, (name, item) in enumerate(value.items()):
+            yield f'{"," if index else "{"}{inner}"{name}": '
+            yield from _text(item, inner)
+        yield newline + "}"
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for index, item in enumerate(value):
+            yield ("," if index else "[") + inner
+            yield from _text(item, inner)
+        yield newline + "]"
+    elif isinstance(value, bytes | memoryview):  # `json` takes ten times as long over a constant
+        numerals = _NUMERALS[np.frombuffer(value, np.uint8)].tobytes().translate(None, b"\0")
+        yield from ("[", numerals[1:].decode(), "]")
+    else:
+        yield _compact(value)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tosa_ref.errors import FileError, UnsupportedError
 from tosa_ref.formats.decode import decode_graph
-from tosa_ref.formats.files import PathLike, reading, write_files
+from tosa_ref.formats.files import Chunks, PathLike, reading, write_files
 from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
 from tosa_ref.formats.schema import Record
 from tosa_ref.formats.tosa_generated import SCHEMA
@@ -92,7 +92,7 @@ def save(graph: Graph, path: PathLike, *, external_data: bool = False) -> None:
     elif external_data:
         raise FileError(f"cannot write {path}: JSON holds its constants, and has no external data")
     else:
-        chunks = [write_json(encode_graph(graph))]
+        chunks = write_json(encode_graph(graph))
     write_files({Path(path): chunks})
 
 
@@ -101,7 +101,7 @@ def to_bytes(graph: Graph, *, external_data: bool = False) -> bytes:
     return b"".join(_flatbuffer_chunks(graph, external_data))
 
 
-def _flatbuffer_chunks(graph: Graph, external_data: bool) -> list[bytes | memoryview]:
+def _flatbuffer_chunks(graph: Graph, external_data: bool) -> Chunks:
     from tosa_ref.formats.encode import encode_graph
 
     root = encode_graph(graph)

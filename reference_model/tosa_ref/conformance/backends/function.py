@@ -126,7 +126,7 @@ class IsolatedBackend(Backend):
             worker.stop()
             raise
         try:
-            outcome, printed = worker.call(partial(self._execute, desc), timeout)
+            outcome, printed = worker.call(partial(self._execute, desc, Path.cwd()), timeout)
         except WorkerDied as died:
             outcome = Outcome.of_ending(died.ending)
             if not died.ending.timed_out_after and not died.ending.flooded:
@@ -138,7 +138,8 @@ class IsolatedBackend(Backend):
     def _import(self) -> None:
         _imported(self)
 
-    def _execute(self, desc: Path) -> Outcome:
+    def _execute(self, desc: Path, folder: Path) -> Outcome:
+        os.chdir(folder)  # the caller's, which may have changed since the process started
         return FunctionBackend(partial(_imported(self), **self.keywords())).execute(desc, 0)
 
 

@@ -1,0 +1,40 @@
+"""The installed programs: a process that starts and ends quickly around one command."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+from io import TextIOWrapper
+from typing import NoReturn
+
+from tosa_ref.startup import import_numpy
+
+
+def tosa_ref() -> NoReturn:
+    _be("tosa-ref", "main")
+
+
+def tosa_ref_verify() -> NoReturn:
+    _be("tosa-ref-verify", "arm_verifier")
+
+
+def _be(name: str, module: str) -> NoReturn:
+    gc.disable()  # imports make many objects and no garbage
+    import_numpy()
+    from tosa_ref_cli.main import execute
+
+    command = import_module(f"tosa_ref_cli.{module}").command
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
+    streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, TextIOWrapper)]
+    for stream in streams:
+        stream.reconfigure(errors="backslashreplace")
+    code = execute(command, None, name)
+    for stream in streams:
+        try:
+            stream.flush()
+        except OSError:  # Python would try again on its way out, and then exit with 120
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # nor is there any point in collecting on the way out
+    sys.exit(code)
