@@ -2,9 +2,8 @@
 
 import operator
 import reprlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from tosa_ref.builder.value import Value
 from tosa_ref.dtypes import INT32, SHAPE, Array, DType, DTypeLike, as_dtype
 from tosa_ref.errors import InputError, brackets
 from tosa_ref.graph import Shape
+
+T = TypeVar("T")
 
 # An integer, several of them, or a constant that holds them.
 Integers = int | Iterable[int] | Value
@@ -27,11 +28,10 @@ def check(condition: object, message: str, *values: Any) -> None:
         raise InputError(message.format(*shown))
 
 
-@contextmanager
-def converting(value: object, needs: str) -> Iterator[None]:
-    """Around the conversion of an argument, which Python or NumPy may refuse in many ways."""
+def converted(value: Any, convert: Callable[[Any], T], needs: str) -> T:
+    """`convert(value)`, which Python or NumPy may refuse in many ways."""
     try:
-        yield
+        return convert(value)
     except (TypeError, ValueError, LookupError, OverflowError):
         raise InputError(f"{needs}, not {reprlib.repr(value)}") from None
 
@@ -45,9 +45,15 @@ def known(name: str, value: Any) -> Any:
 
 
 def integers(name: str, value: Integers) -> Shape:
-    with converting(value, f"needs integers for {name}"):
-        parts = (known(name, part) for part in np.array(value, object).ravel())
-        return tuple(operator.index(item) for part in parts for item in np.ravel(part).tolist())
+    def flattened(nested: Any) -> Shape:
+        parts = (known(name, part) for part in np.array(nested, object).ravel())
+        return _indices(item for part in parts for item in np.ravel(part).tolist())
+
+    return converted(value, flattened, f"needs integers for {name}")
+
+
+def _indices(items: Iterable[Any]) -> Shape:
+    return tuple(map(operator.index, items))
 
 
 def integer(name: str, value: Any) -> int:
@@ -58,23 +64,17 @@ def integer(name: str, value: Any) -> int:
 
 def flag(name: str, value: Any) -> bool:
     """A bool, or 0 or 1 as in ONNX."""
-    with converting(value, f"needs {name} to be true or false"):
-        return {0: False, 1: True}[np.asarray(value).item()]
+    needs = f"needs {name} to be true or false"
+    return converted(value, lambda given: {0: False, 1: True}[np.asarray(given).item()], needs)
 
 
 def reals(name: str, value: Any) -> Array:
-    with converting(value, f"needs numbers for {name}"):
-        return np.asarray(known(name, value), np.float64)
-
-
-def listed(name: str, items: Iterable[Any]) -> list[Any]:
-    with converting(items, f"{name} should be a list"):
-        return list(items)
+    needs = f"needs numbers for {name}"
+    return converted(known(name, value), lambda given: np.asarray(given, np.float64), needs)
 
 
 def checked_shape(name: str, sizes: Iterable[int], dtype: DType) -> Shape:
-    with converting(sizes, f"the shape of {name!r} should be a list of integers"):
-        shape = tuple(map(operator.index, sizes))
+    shape = converted(sizes, _indices, f"the shape of {name!r} should be a list of integers")
     positive = min(shape, default=1) > 0 or dtype is SHAPE
     check(positive, "{!r} has the shape {}, but sizes must be at least 1", name, shape)
     return shape

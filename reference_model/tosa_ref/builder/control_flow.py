@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tosa_ref.builder.arguments import check, listed
+from tosa_ref.builder.arguments import check, converted
 from tosa_ref.builder.core import GraphBuilder, OpenBlock
 from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import BOOL
@@ -102,7 +102,7 @@ class ControlFlow(GraphBuilder):
 
         Values that the functions take from outside become further operands.
         """
-        values = [self._value(item) for item in listed("input_list", input_list)]
+        values = [*map(self._value, converted(input_list, list, "input_list should be a list"))]
         with self._transaction():
             blocks = {role: self._body(role, body, values) for role, body in bodies.items()}
             captured = (value for block in blocks.values() for value in block.sources.values())

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tosa_ref.builder.arguments import check, checked_dtype, checked_shape, listed
+from tosa_ref.builder.arguments import check, checked_dtype, checked_shape, converted
 from tosa_ref.builder.resolve import BuildValidator, resolve
 from tosa_ref.builder.value import Operand, Value, constant_values, natural_dtype
 from tosa_ref.dtypes import SHAPE, DType, DTypeLike
@@ -80,8 +80,8 @@ class GraphBuilder:
         to write, or declarations of results that cannot be inferred.
         """
         _check_name(name, optional=True)
-        operands = listed("the operands", operands)
-        outputs = [] if outputs is None else listed("the outputs", outputs)
+        operands = converted(operands, list, "the operands should be a list")
+        outputs = [] if outputs is None else converted(outputs, list, "outputs should be a list")
         for item in *operands, *outputs:
             self._check_visible(item)
         tensors = [t if isinstance(t, Tensor) else checked_variable(t).tensor for t in outputs]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tosa_ref.builder.arguments import converting
+from tosa_ref.builder.arguments import converted
 from tosa_ref.builder.control_flow import BodyFunction
 from tosa_ref.builder.core import checked_variable, declared
 from tosa_ref.builder.tosa_generated import PlainOperators
@@ -78,6 +78,6 @@ class TosaOperators(PlainOperators):
             "domain_name": domain_name,
             "implementation_attrs": implementation_attrs,
         }
-        with converting(outputs, "outputs should be a list of (shape, dtype)"):
-            results = [declared("result", shape, dtype) for shape, dtype in outputs]
+        needs = "outputs should be a list of (shape, dtype)"
+        results = converted(outputs, lambda pairs: [declared("result", *p) for p in pairs], needs)
         return self._builder.operator("CUSTOM", input_list, attributes, outputs=results)
