@@ -20,6 +20,7 @@ from tosa_ref_cli.backend_options import (
     stopping_once,
     timeout_option,
 )
+from tosa_ref_cli.commands.generate import feature_options
 from tosa_ref_cli.options import PATH, Command, limits_option
 
 _MOST_LISTED = 10
@@ -33,18 +34,7 @@ _MOST_LISTED = 10
 @click.option(
     "--output-dir", type=PATH, default="fuzz-failures", help="Where failures go (fuzz-failures)."
 )
-@click.option(
-    "--profile",
-    multiple=True,
-    metavar="NAME...",
-    help="Use only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
-)
-@click.option(
-    "--extension",
-    multiple=True,
-    metavar="NAME...",
-    help="Use only these extensions, such as EXT-BF16; or all, or none.",
-)
+@feature_options
 @limits_option
 @jobs_option
 @timeout_option
@@ -59,7 +49,7 @@ def command(backend: str, count: int, start: int, output_dir: Path, **options: A
       tosa-ref fuzz --backend iree --count 500 --profile PRO-INT
       tosa-ref check fuzz-failures --backend iree
     """
-    target = Target(options["spec"], options["profile"], options["extension"])
+    target = Target(options["spec"], options["profiles"], options["extensions"])
     if output_dir.exists() and not output_dir.is_dir():
         raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
     with stopping_once(), progress_bar(count) as advance:

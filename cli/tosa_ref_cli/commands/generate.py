@@ -9,26 +9,30 @@ import click
 from tosa_ref.conformance.generate import plan, write_suite
 from tosa_ref.errors import printable
 from tosa_ref_cli.backend_options import progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command
+from tosa_ref_cli.options import PATH, Command, together
+
+feature_options = together(
+    click.option(
+        "--profile",
+        "profiles",
+        multiple=True,
+        metavar="NAME...",
+        help="Only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
+    ),
+    click.option(
+        "--extension",
+        "extensions",
+        multiple=True,
+        metavar="NAME...",
+        help="Only these extensions, such as EXT-BF16; or all, or none.",
+    ),
+)
 
 
 @click.command("generate", cls=Command)
 @click.argument("suite", type=PATH, required=False)
 @click.option("--op", "ops", multiple=True, metavar="OP...", help="Only these operators.")
-@click.option(
-    "--profile",
-    "profiles",
-    multiple=True,
-    metavar="NAME...",
-    help="Only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
-)
-@click.option(
-    "--extension",
-    "extensions",
-    multiple=True,
-    metavar="NAME...",
-    help="Only these extensions, such as EXT-BF16; or all, or none.",
-)
+@feature_options
 @click.option("--spec", default="1.0", metavar="VERSION", help="The version of TOSA (1.0).")
 @click.option("--size", default="standard", metavar="smoke|standard|full", help="(standard)")
 @click.option("--seed", type=int, default=0, help="Another seed gives other data (0).")

@@ -76,9 +76,8 @@ def _operators(ops: Iterable[str]) -> list[type[GraphNode]]:
     names = [name.strip().upper().replace("-", "_") for item in items for name in item.split(",")]
     for name in names:
         if name not in OPERATORS:
-            hint = "".join(
-                f" Did you mean {near}?" for near in get_close_matches(name, OPERATORS, 1)
-            )
+            near = get_close_matches(name, OPERATORS, 1)
+            hint = f" Did you mean {near[0]}?" if near else ""
             raise InputError(f"TOSA has no operator {name!r}.{hint}")
     return [OPERATORS[name] for name in names]
 

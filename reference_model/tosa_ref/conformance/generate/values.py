@@ -82,10 +82,8 @@ def edge_values(dtype: DType) -> Array:
 @cache
 def landmarks(dtype: DType) -> Array:
     """A longer list, for operators with one operand."""
-    if is_mx(dtype):
+    if dtype is BOOL or is_mx(dtype):
         return every_value(dtype)
-    if dtype is BOOL:
-        return extreme_values(dtype)
     if not dtype.is_float:
         return _around_powers(range(dtype.bits), dtype)
     within = [size for size in _LANDMARKS if dtype.normal_min <= size <= dtype.normal_max]

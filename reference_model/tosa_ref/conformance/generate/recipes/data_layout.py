@@ -245,9 +245,13 @@ class Transpose(Movement):
 class Gather(Movement):
     def on(self, data: Array) -> Case:
         batch, rows, _ = data.shape
-        indices = self.draw.integers(0, rows - 1, (batch, min(rows, 40) + 3))
-        indices[:, 1:3] = rows - 1, 0
-        return self.case(data, indices)
+        return self.case(data, self.indices(rows - 1, (batch, min(rows, 40) + 3)))
+
+    def indices(self, last: int, shape: Shape) -> Array:
+        """Each batch has the last row and the first."""
+        indices = self.draw.integers(0, last, shape)
+        indices[:, 1:3] = last, 0
+        return indices
 
     @scenario(per_row=1)
     def one_index(self) -> Case:
@@ -264,10 +268,7 @@ class RowGather(Gather):
         return self._runs(data, min(data.shape[1], self.draw.integer(2, 3)))
 
     def _runs(self, data: Array, row_count: int) -> Case:
-        batch, last = len(data), data.shape[1] - row_count
-        indices = self.draw.integers(0, last, (batch, 5))
-        indices[:, 1:3] = last, 0
-        return self.case(data, indices, [row_count])
+        return self.case(data, self.indices(data.shape[1] - row_count, (len(data), 5)), [row_count])
 
     def one_index(self) -> Case:
         return self.case(self.data_of(2, 5, 3), [[3], [1]], [2])

@@ -18,6 +18,10 @@ from tosa_ref.ops.signature import DRAFT, Argument, Row
 
 ENDS = ("min", "min"), ("min", "max"), ("max", "max")
 
+_NHCW = (
+    *[(1, 1, 1, 1), (1, 1, 19, 7), (3, 7, 9, 1), (2, 5, 1, 3), (3, 4, 4, 4)],
+    *[(1, 17, 33, 35), (1, 67, 3, 66), (9, 2, 2, 2), (1, 2, 259, 3)],
+)
 # Those of A and of B.
 _BATCHES = {
     "none": ((), ()),
@@ -74,6 +78,9 @@ class DotProduct(Recipe):
 
 @covers(matmul.MatMul)
 class MatMul(DotProduct):
+    def on(self, source: Source, a: Shape, b: Shape) -> Case:
+        return self.case(source(self.in_t, a), source(self.input_t(1), b))
+
     def b_shape(self, n: int, c: int, w: int) -> Shape:
         return n, c, w
 
@@ -81,31 +88,22 @@ class MatMul(DotProduct):
         return self.nhcw((2, 3, 5, 4))
 
     def edges(self) -> Case:
-        return self.case(
-            self.extreme(self.in_t, (2, 6, 5)), self.extreme(self.input_t(1), (2, 5, 7))
-        )
+        return self.on(self.extreme, (2, 6, 5), (2, 5, 7))
 
-    @scenario(
-        [
-            *[(1, 1, 1, 1), (1, 1, 19, 7), (3, 7, 9, 1), (2, 5, 1, 3), (3, 4, 4, 4)],
-            *[(1, 17, 33, 35), (1, 67, 3, 66), (9, 2, 2, 2), (1, 2, 259, 3)],
-        ]
-    )
+    @scenario(_NHCW)
     def nhcw(self, sizes: Shape) -> Case:
         n, h, c, w = sizes
-        a, b = self.draw.plain(self.in_t, (n, h, c)), self.draw.plain(self.input_t(1), (n, c, w))
-        return self.case(a, b)
+        return self.on(self.draw.plain, (n, h, c), (n, c, w))
 
     @scenario([1031, 8195])
     def long_sum(self, c: int) -> Case:
         self.zero_point_ends = "max", "max"
-        return self.case(self.heavy(self.in_t, (1, 2, c)), self.heavy(self.input_t(1), (1, c, 3)))
+        return self.on(self.heavy, (1, 2, c), (1, c, 3))
 
     @scenario(ENDS, lambda r: not r.is_float())
     def every_product(self, *ends: str) -> Case:
         """Even two such products overflow the type that holds one."""
-        source = self.at_ends(*ends)
-        return self.case(source(self.in_t, (1, 2, 67)), source(self.input_t(1), (1, 67, 3)))
+        return self.on(self.at_ends(*ends), (1, 2, 67), (1, 67, 3))
 
     @scenario(when=lambda r: r.in_t is r.input_t(1), per_row=0)
     def same_operand(self) -> Case:
@@ -119,9 +117,7 @@ class MatMul(DotProduct):
     @scenario(_BATCHES, per_row=0, since=DRAFT)
     def batches(self, name: str) -> Case:
         a, b = _BATCHES[name]
-        return self.case(
-            self.draw.plain(self.in_t, (*a, 3, 5)), self.draw.plain(self.input_t(1), (*b, 5, 4))
-        )
+        return self.on(self.draw.plain, (*a, 3, 5), (*b, 5, 4))
 
     @illegal("output-shape")
     def more_rows(self) -> Case:
@@ -194,10 +190,8 @@ class Fourier(DotProduct):
     @illegal("power-of-two", [(1, 3, 4), (1, 4, 6)])
     def sides(self, shape: Shape) -> Case:
         n, h, w = shape
-        return self.shape(shape).giving(
-            (n, h, w if len(self.signature.inputs) == 2 else w // 2 + 1)
-        )
+        return self.shape(shape).giving((n, h, w if self.takes("input_imag") else w // 2 + 1))
 
-    @illegal("shape-mismatch", [(1, 4, 8), (2, 4, 4)], lambda r: len(r.signature.inputs) == 2)
+    @illegal("shape-mismatch", [(1, 4, 8), (2, 4, 4)], lambda r: r.takes("input_imag"))
     def imaginary(self, shape: Shape) -> Case:
         return self.typical().resized(input_imag=shape)

@@ -255,12 +255,8 @@ class Table(Elementwise):
 @covers(activation.Clamp)
 class Clamp(Elementwise):
     def on(self, *data: Array) -> Case:
-        low, high = sorted(self._rounded(self.draw.random(self.in_t, (2,))))
+        low, high = sorted(self.draw.random(self.in_t, (2,)).tolist())
         return self.case(*data, min_val=low, max_val=high)
-
-    def _rounded(self, values: Any) -> list[Any]:
-        wide = np.float64 if self.is_float() else np.int64
-        return list(typed(values, self.in_t).astype(wide).tolist())
 
     def _limits(self) -> dict[str, tuple[float, float]]:
         limits = {"relu6": (0, 6), "equal": (3, 3), "positive": (2, 100), "negative": (-100, -2)}
@@ -274,7 +270,8 @@ class Clamp(Elementwise):
         return self.case(self.draw.plain(self.in_t, (2, 3, 5)), **self._pair(-1, 1))
 
     def _pair(self, *limits: float) -> dict[str, Any]:
-        return dict(zip(("min_val", "max_val"), self._rounded(limits), strict=True))
+        low, high = typed(limits, self.in_t).tolist()
+        return {"min_val": low, "max_val": high}
 
     @scenario(_limits)
     def limits(self, name: str) -> Case:

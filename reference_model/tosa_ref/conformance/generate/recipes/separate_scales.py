@@ -12,6 +12,7 @@ from tosa_ref.conformance.generate.recipe import Recipe, covers
 from tosa_ref.conformance.generate.recipes import blocks, data_layout, windows
 from tosa_ref.conformance.generate.scenario import illegal, scenario
 from tosa_ref.dtypes import BLOCK_SCALED, BLOCK_SIZE, DType
+from tosa_ref.graph import Shape
 from tosa_ref.ops import separate_scales
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Row, Signature
@@ -106,7 +107,7 @@ class RowGather(Scaled, blocks.RowGather):
 
 @covers(separate_scales.MatMulTBlockScaled)
 class MatMulT(Scaled):
-    def _of(self, a: tuple[int, ...], b: tuple[int, ...]) -> Case:
+    def _of(self, a: Shape, b: Shape) -> Case:
         return self.case(self.draw.plain(self.in_t, a), self.draw.plain(self.in_t, b))
 
     @scenario()
@@ -138,11 +139,8 @@ class Conv2d(Scaled, windows.Convolution):
     )
 
     def on(self, geometry: windows.Geometry, source: Source) -> Case:
-        def in_blocks(dtype: DType, shape: tuple[int, ...]) -> Any:
-            return source(self.in_t, shape)
-
         channels = BLOCK_SIZE * (geometry.channels % 2 + 1)
-        return super().on(geometry._replace(channels=channels), in_blocks)
+        return super().on(geometry._replace(channels=channels), lambda _, s: source(self.in_t, s))
 
     @illegal("channels-mismatch")
     def fewer_channels(self) -> Case:
