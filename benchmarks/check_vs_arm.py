@@ -16,11 +16,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from tests.arm_tools import ArmTools
-from tools.conformance import call
+from tools.conformance import ONE_THREAD, call
 from tosa_ref.conformance.check.suite import Case, find_tests
 
 
-def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
+def arms_runner(settings: dict[str, str], arm: ArmTools, suite: Path, jobs: int) -> int:
     """Each of these returns how many tests passed."""
     report = suite.parent / "result.xml"
     arguments: list[object] = [
@@ -28,7 +28,7 @@ def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
         *("--ref-model-path", arm.model, "--verify-path", arm.verifier),
         *("--schema-path", arm.schema, "--flatc-path", arm.flatc),
     ]
-    call(arm, "tosa_verif_run_tests", arguments, suite.parent / "runner.log")
+    call(arm, "tosa_verif_run_tests", arguments, suite.parent / "runner.log", settings)
     cases = list(ElementTree.parse(report).iter("testcase"))
     wrong = {case.get("name") for case in cases if any(c.tag != "system-out" for c in case)}
     return len({case.get("name") for case in cases} - wrong)
@@ -36,7 +36,7 @@ def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
 
 def model_alone(arm: ArmTools, suite: Path, jobs: int) -> None:
     """What no runner can avoid: each test once, and nothing judged."""
-    settings = os.environ | {"OMP_NUM_THREADS": "1", "TOSA_MODEL_NO_BACKTRACE": "1"}
+    settings = os.environ | ONE_THREAD | {"TOSA_MODEL_NO_BACKTRACE": "1"}
 
     def run(test: Case) -> None:
         subprocess.run([arm.model, "--test_desc", test.desc], env=settings, capture_output=True)
@@ -80,7 +80,8 @@ def main() -> None:
     tests = find_tests(options.suite)
     tests = [t for t in tests if not (options.profiles and needs_extension(t))][:: options.every]
     contenders = {
-        "Arm's runner, Arm's model": arms_runner,
+        "Arm's runner": partial(arms_runner, {}),
+        "Arm's runner, with `OMP_NUM_THREADS=1`": partial(arms_runner, ONE_THREAD),
         "`check --backend arm`": partial(check, "arm"),
         "`check --backend self`": partial(check, "self"),
         "Arm's model alone, nothing judged": model_alone,

@@ -160,6 +160,27 @@ def test_results_belong_to_the_caller():
     assert np.array_equal(traverser.run()["y"], X)
 
 
+@pytest.mark.parametrize("precise", [False, True])
+def test_results_share_memory_with_nothing_that_lasts(precise):
+    b, given = tosa_ref.Builder(), np.float32([[1, 2], [3, 4]])
+    x, constant = b.input("x", (2, 2), "fp32"), b.const(given.copy())
+    total = b.tosa.add(x, x)
+    results = {
+        "total": total,
+        "same": b.tosa.identity(total),
+        "flat": b.tosa.reshape(total, [4]),
+        "input": b.tosa.reshape(x, [4]),
+        "steady": b.tosa.reshape(b.tosa.transpose(constant, perms=(1, 0)), [4]),
+    }
+    traverser = SubgraphTraverser(b.build(results), precise=precise)
+    for _ in range(2):
+        found = []
+        for array in traverser.run([given]).values():
+            found.append(array.ravel().tolist())
+            array[:] = 9
+        assert found == [*[[2, 4, 6, 8]] * 3, [1, 2, 3, 4], [1, 3, 2, 4]]
+
+
 def test_a_variable_shares_no_memory_with_the_caller():
     model = graph([tensor("x"), tensor("v", variable="v")], [op("IDENTITY", "x", "v")], "x", "v")
     traverser, given = SubgraphTraverser(model), X.copy()

@@ -26,18 +26,21 @@ EXTENSIONS_1_0 = (
 )
 QUICK_SEED = 7  # with its default seed, the generator fails on small CONCATs
 BATCH = 500
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}  # the jobs already fill the cores
 # These divide negative values, and the 1.1 draft has REQUIRE(input1[index] >= 0).
 UNPREDICTABLE = {"div_ceil_shape_52x256x1_b_is", "div_floor_shape_196x288x1_b_is"}
 
 
-def call(arm: ArmTools, tool: str, arguments: list[object], log: Path, path: str = "") -> int:
+def call(
+    arm: ArmTools, tool: str, arguments: list[object], log: Path, settings: dict = ONE_THREAD
+) -> int:
     library = arm.package / "tosa_reference_model/libtosa_reference_generate_lib.so"
     command = [arm.bin / tool, *arguments, "--generate-lib-path", library]
     environment = os.environ | {
         "PATH": f"{arm.bin}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": path,
+        "PYTHONPATH": "",
         "TOSA_MODEL_NO_BACKTRACE": "1",
-        "OMP_NUM_THREADS": "1",  # the jobs already fill the cores
+        **settings,
     }
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w") as file:
@@ -141,7 +144,8 @@ def run_batch(
         *("--schema-path", arm.schema, "--flatc-path", arm.flatc),
         *(() if options.drop_in else ("--sut-module", "tosa_ref.arm")),
     ]
-    call(arm, "tosa_verif_run_tests", arguments, work / "runner.log", str(plugin))
+    settings = ONE_THREAD | {"PYTHONPATH": str(plugin)}
+    call(arm, "tosa_verif_run_tests", arguments, work / "runner.log", settings)
     outcomes = {}
     for case in ElementTree.parse(report).iter("testcase"):
         if not outcomes.get(name := case.get("name")):  # a test is listed for each of its runs

@@ -1,5 +1,7 @@
 """Bugs of tiling, special-case kernels, aliasing and fusion, written blind to the generator."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from benchmarks.planted_bugs.planting import bug, is_float, producer, wide, with_attributes
@@ -144,8 +146,10 @@ def concat_in_place_fills_one_slot_of_a_repeated_input(node, right, *inputs):
 @bug("SCATTER", _is_read_again)
 def scatter_overwrites_values_that_are_still_needed(node, right, values, indices, input):
     result = right(values, indices, input)
-    if node.inputs[0].value is None and values.flags.writeable:
-        values[...] = result
+    if node.inputs[0].value is None:
+        with suppress(ValueError):  # a view of the file cannot be written to
+            values.flags.writeable = True
+            values[...] = result
     return result
 
 

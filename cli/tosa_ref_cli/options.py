@@ -57,28 +57,32 @@ def switch(*names: str, default: bool = False, **settings: Any) -> Callable[[F],
     return click.option(*names, default=default, metavar="[0|1]", **optional_value, **settings)
 
 
-def target_options(function: F) -> F:
-    """Gives `spec`, `profile`, `extension` and `level`: the arguments of a Target."""
-    return together(
-        click.option("--spec", metavar="VERSION", help="Allow only what this version has: 1.0."),
-        click.option(
-            "--profile",
-            multiple=True,
-            metavar="NAME...",
-            help="Allow only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
-        ),
-        click.option(
-            "--extension",
-            multiple=True,
-            metavar="NAME...",
-            help="Allow only these extensions, such as EXT-BF16; or all, or none.",
-        ),
-        level_option,
-    )(function)
-
+feature_options = together(
+    click.option(
+        "--profile",
+        "profiles",
+        multiple=True,
+        metavar="NAME...",
+        help="Only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
+    ),
+    click.option(
+        "--extension",
+        "extensions",
+        multiple=True,
+        metavar="NAME...",
+        help="Only these extensions, such as EXT-BF16; or all, or none.",
+    ),
+)
 
 level_option = click.option(
     "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
+)
+
+# The arguments of a Target.
+target_options = together(
+    click.option("--spec", metavar="VERSION", help="Allow only what this version has: 1.0."),
+    feature_options,
+    level_option,
 )
 
 limits_option = click.option(

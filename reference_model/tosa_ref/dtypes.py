@@ -165,6 +165,14 @@ def convert(values: Array, dtype: np.dtype[Any]) -> Array:
     return values.astype(dtype)
 
 
+def read_only(values: Array) -> Array:
+    """`values`, or a view of them that cannot be written to."""
+    if values.flags.writeable:
+        values = values.view()
+        values.flags.writeable = False
+    return values
+
+
 def assign(target: Array, values: Array) -> None:
     """`target[...] = values`, rounded as by `convert`, which NumPy's own types need no help for."""
     target[...] = values if target.dtype.isbuiltin == 1 else convert(values, target.dtype)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from tosa_ref.dtypes import Array
+from tosa_ref.dtypes import Array, read_only
 from tosa_ref.errors import LimitError, TosaError
 from tosa_ref.graph import MAIN, Block, Tensor
 from tosa_ref.ops.checks import require
@@ -108,7 +108,7 @@ class Program:
     def _write_variables(self, tensors: list[Tensor], values: dict[str, Array]) -> None:
         for tensor in tensors:
             # A copy, as the value may be a view of the caller's input.
-            self.state.variables[str(tensor.variable)] = values[tensor.name].copy()
+            self.state.variables[str(tensor.variable)] = read_only(values[tensor.name].copy())
 
 
 def _variables(tensors: list[Tensor]) -> list[Tensor]:

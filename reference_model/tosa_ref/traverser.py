@@ -25,7 +25,7 @@ from tosa_ref.ops.context import State
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.program import Observer, Program
 from tosa_ref.target import Need, Target
-from tosa_ref.validation import Validator, declared_inputs, in_precision
+from tosa_ref.validation import Validator, as_operand, declared_inputs
 
 MAX_ITERATIONS = 500_000
 MAX_TENSOR_BYTES = 4 << 30
@@ -118,7 +118,7 @@ class SubgraphTraverser:
                 state.variables = before
                 raise
         named = dict(zip(self.graph.main.outputs, results, strict=True))
-        return {name: self._result(name, value) for name, value in (named | keeper.kept).items()}
+        return self._for_caller(named | keeper.kept)
 
     def run_with_bounds(
         self, inputs: Inputs = (), *, keep: Iterable[str] = ()
@@ -142,7 +142,7 @@ class SubgraphTraverser:
         return results, {name: np.array(bounds.get(name, results[name])) for name in outputs}
 
     def bind(self, inputs: Inputs, sources: Mapping[str, str] | None = None) -> dict[str, Array]:
-        """The inputs as the graph takes them, by name. Validates for their shapes, if need be."""
+        """The inputs as operators take them, by name. Validates for their shapes, if need be."""
         arrays = [as_array(name, value) for name, value in by_name(self.inputs, inputs).items()]
         names = [(sources or {}).get(tensor.name, "the array") for tensor in self.inputs]
         shapes = list(map(fitted_shape, self.inputs, (array.shape for array in arrays), names))
@@ -193,13 +193,13 @@ class SubgraphTraverser:
         array = array.reshape(fitted_shape(tensor, array.shape, source))
         fitted = fitted_values(array, tensor, source, unsigned=False).copy()
         with self._lock:
-            self._state.variables[str(tensor.variable)] = in_precision(fitted, tensor, self.precise)
+            self._state.variables[str(tensor.variable)] = as_operand(fitted, tensor, self.precise)
 
     def reset(self) -> None:
         """Give the variables their initial values again."""
         with self._lock:
             self._state.variables = {
-                name: in_precision(tensor.value, tensor, self.precise)
+                name: as_operand(tensor.value, tensor, self.precise)
                 for name, tensor in self._variables.items()
                 if tensor.value is not None
             }
@@ -227,14 +227,21 @@ class SubgraphTraverser:
         except InputError as error:
             error.message = f"input {error.message}"
             raise
-        return in_precision(fitted, tensor, self.precise)
+        return as_operand(fitted, tensor, self.precise)
 
-    def _result(self, name: str, value: Array) -> Array:
-        """A copy for the caller."""
-        result = np.array(value, order="C")
-        return (
-            result.view(f"u{result.itemsize}") if self.graph.main.tensors[name].unsigned else result
-        )
+    def _for_caller(self, results: dict[str, Array]) -> dict[str, Array]:
+        """Arrays that share no memory. Whatever outlives a run is read-only, and so is copied."""
+        given: set[int] = set()
+        owned = {}
+        for name, value in results.items():
+            owner = value if value.base is None else value.base
+            is_whole = value.flags.carray and getattr(owner, "nbytes", 0) == value.nbytes
+            if not is_whole or id(owner) in given:
+                value = np.array(value, order="C")
+            given.add(id(owner))
+            unsigned = self.graph.main.tensors[name].unsigned
+            owned[name] = value.view(f"u{value.itemsize}") if unsigned else value
+        return owned
 
     def _check_size(self) -> None:
         largest = self._validator.largest

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tosa_ref.dtypes import SHAPE, Array, convert
+from tosa_ref.dtypes import SHAPE, Array, convert, read_only
 from tosa_ref.environment import allow_nesting
 from tosa_ref.errors import (
     IllegalGraphError,
@@ -117,7 +117,7 @@ class Validator:
         for own, other in zip(declared, given, strict=True):
             known[own.name] = Tensor(own.name, other.shape, own.dtype, variable=own.variable)
             try:
-                self._check_tensor_level(known[own.name])
+                self.check_tensor_level(known[own.name])
             except UnpredictableError as error:
                 error.message = f"the graph {error.message}"
                 self._level_failure = self._level_failure or error
@@ -152,9 +152,7 @@ class Validator:
                 error_if(result.name in known, "tensor-redefined", "is not its only producer")
                 known[result.name] = result
                 if result.value is not None:
-                    program.constants[result.name] = in_precision(
-                        result.value, result, self.precise
-                    )
+                    program.constants[result.name] = as_operand(result.value, result, self.precise)
         if node.has_effects or (results and results[0].value is None):
             program.add_step(position, node)
 
@@ -175,7 +173,7 @@ class Validator:
 
     def _check_level(self, node: GraphNode, waits: bool) -> None:
         for output in node.outputs:
-            self._check_tensor_level(output)
+            self.check_tensor_level(output)
         if len(node.inputs) + len(node.outputs) > self.level.max_tensor_list_size:
             signature, limit = node.signature, self.level.max_tensor_list_size
             for arguments, operands in (
@@ -187,14 +185,14 @@ class Validator:
         if not waits:
             node.check_level(*node.inputs)
 
-    def _check_tensor_level(self, tensor: Tensor) -> None:
+    def check_tensor_level(self, tensor: Tensor) -> None:
         size, level = tensor.nbytes, self.level
         if tensor.rank > level.max_rank:
             level_check(tensor.rank, level.max_rank, "max-rank", f"{tensor.name!r} with a rank")
         if size > self._largest_bytes:
-            self.largest, self._largest_bytes = tensor, size
             what = f"{tensor.name!r}, {tensor.type}, with a size in bytes"
             level_check(size, (1 << level.max_log2_size) - 1, "max-log2-size", what)
+            self.largest, self._largest_bytes = tensor, size
 
     def _plan_last_uses(self, program: Program) -> None:
         needed = {*program.block.outputs, *program.constants}
@@ -227,11 +225,12 @@ def _infer_outputs(node: GraphNode, waits: bool) -> list[Tensor]:
     return inferred
 
 
-def in_precision(value: Array, tensor: Tensor, precise: bool) -> Array:
-    if not precise:
-        return value
-    with np.errstate(invalid="ignore"):  # a signalling NaN is a value like any other
-        return convert(value, tensor.dtype.precise)
+def as_operand(value: Array, tensor: Tensor, precise: bool) -> Array:
+    """A value from outside a run, as operators take it: read-only, and in precise mode wide."""
+    if precise:
+        with np.errstate(invalid="ignore"):  # a signalling NaN is a value like any other
+            value = convert(value, tensor.dtype.precise)
+    return read_only(value)
 
 
 def declared_inputs(block: Block) -> list[Tensor]:

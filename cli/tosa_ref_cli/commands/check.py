@@ -123,7 +123,7 @@ def command(suite: str, **options: Any) -> int:
 
 
 def _settings(options: dict[str, Any]) -> Settings:
-    claims = options["spec"], options["profile"], options["extension"]
+    claims = options["spec"], options["profiles"], options["extensions"]
     target = Target(*claims, options["level"])
     claimed, setup = target if any(claims) else None, setup_from(options)
     return Settings(options["timeout"], claimed, options["spec"], setup.level, setup.operators)

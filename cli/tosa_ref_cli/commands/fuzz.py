@@ -20,8 +20,7 @@ from tosa_ref_cli.backend_options import (
     stopping_once,
     timeout_option,
 )
-from tosa_ref_cli.commands.generate import feature_options
-from tosa_ref_cli.options import PATH, Command, limits_option
+from tosa_ref_cli.options import PATH, Command, feature_options, limits_option
 
 _MOST_LISTED = 10
 

@@ -9,24 +9,7 @@ import click
 from tosa_ref.conformance.generate import plan, write_suite
 from tosa_ref.errors import printable
 from tosa_ref_cli.backend_options import progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, together
-
-feature_options = together(
-    click.option(
-        "--profile",
-        "profiles",
-        multiple=True,
-        metavar="NAME...",
-        help="Only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
-    ),
-    click.option(
-        "--extension",
-        "extensions",
-        multiple=True,
-        metavar="NAME...",
-        help="Only these extensions, such as EXT-BF16; or all, or none.",
-    ),
-)
+from tosa_ref_cli.options import PATH, Command, feature_options
 
 
 @click.command("generate", cls=Command)

@@ -87,7 +87,7 @@ def command(**options: Any) -> None:
 def _traverser(graph: Graph, options: dict[str, Any]) -> SubgraphTraverser:
     return SubgraphTraverser(
         graph,
-        target=Target(options["spec"], options["profile"], options["extension"], options["level"]),
+        target=Target(*(options[key] for key in ("spec", "profiles", "extensions", "level"))),
         operators=custom_operators(options["custom_ops"]),
         precise=options["precise"] or options["bounds"],
         max_iterations=options["max_iterations"],

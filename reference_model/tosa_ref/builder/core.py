@@ -226,7 +226,7 @@ class GraphBuilder:
 
     def _declare(self, tensor: Tensor) -> Tensor:
         try:
-            self._validator.check_tensor(tensor)
+            self._validator.check_tensor_level(tensor)
         except TosaError as error:
             error.message = f"the graph {error.message}"
             raise

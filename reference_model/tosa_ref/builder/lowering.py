@@ -55,7 +55,7 @@ class Lowering(GraphBuilder):
 
     def _check_size(self, shape: Shape, dtype: DType) -> None:
         """Refuse a result beyond the level before NumPy makes indices as large."""
-        self._validator.check_tensor(Tensor("result", shape, dtype))
+        self._validator.check_tensor_level(Tensor("result", shape, dtype))
 
     def _op(
         self, op: str, *operands: Operand, dtype: DType | None = None, **attributes: Any

@@ -25,15 +25,6 @@ class BuildValidator(Validator):
     def __init__(self, graph: Graph, target: Target) -> None:
         super().__init__(graph, target, operator_table(), State(0), precise=False)
 
-    def check_tensor(self, tensor: Tensor) -> None:
-        self._check_tensor_level(tensor)
-
-    def _check_tensor_level(self, tensor: Tensor) -> None:
-        # Building goes on after a refusal, so the largest size so far proves nothing.
-        if tensor.nbytes >> self.level.max_log2_size:
-            self._largest_bytes = 0
-        super()._check_tensor_level(tensor)
-
     def body(self, name: str, inputs: list[Tensor]) -> Program:
         """A body's operators were validated as they were added, and it never runs here."""
         check(name in self.graph.blocks, "takes its bodies as functions, through b.tosa")

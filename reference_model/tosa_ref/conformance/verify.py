@@ -28,7 +28,7 @@ from tosa_ref.inputs import Inputs, as_array
 from tosa_ref.ops.accuracy import DotProduct, ReduceProduct, Rule
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.target import SPECS, Target
-from tosa_ref.validation import in_precision
+from tosa_ref.validation import as_operand
 
 
 class CannotJudgeError(UnsupportedError):
@@ -154,9 +154,7 @@ def judge_operator(
     node: GraphNode, operands: Sequence[Array], results: Sequence[Array], spec: str = SPECS[-1]
 ) -> Verdict:
     """Judge one node of a precise traverser on a backend's own operands and results."""
-    values = [
-        in_precision(v, tensor, True) for v, tensor in zip(operands, node.inputs, strict=True)
-    ]
+    values = [as_operand(v, tensor, True) for v, tensor in zip(operands, node.inputs, strict=True)]
 
     def judged(flush: Collection[DType]) -> list[Judgement]:
         inputs = flushed(node.inputs, values, flush)

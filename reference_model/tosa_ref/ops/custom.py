@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, convert
+from tosa_ref.dtypes import Array, convert, read_only
 from tosa_ref.errors import InputError, TosaError, UnsupportedError, brackets
 from tosa_ref.graph import Tensor
 from tosa_ref.ops.attributes import blob, string
@@ -45,11 +45,8 @@ class CustomOperator(Custom):
     name: ClassVar[str]
 
     def run(self, inputs: list[Array]) -> list[Array]:
-        views = [value.view() for value in inputs]
-        for view in views:
-            view.flags.writeable = False
         try:
-            results = self.eval(*views)
+            results = self.eval(*map(read_only, inputs))
         except TosaError:
             raise
         except Exception as error:

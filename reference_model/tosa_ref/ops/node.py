@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, DType, convert
+from tosa_ref.dtypes import Array, DType, convert, read_only
 from tosa_ref.graph import Operator, Tensor
 from tosa_ref.ops.accuracy import EXACT, Rule
 from tosa_ref.ops.attributes import REQUIRED, Attribute, BlockName
@@ -102,8 +102,11 @@ class GraphNode:
     def run(self, inputs: list[Array]) -> list[Array]:
         if self.dynamic:
             self.check_values(inputs)
-        results = self.prepared(self.eval, *inputs) if self.is_steady else self.eval(*inputs)
+        results = self.prepared(self._rearranged, *inputs) if self.is_steady else self.eval(*inputs)
         return [*map(convert, map(np.asarray, results), self._storages)]
+
+    def _rearranged(self, *inputs: Array) -> list[Array]:
+        return [*map(read_only, self.eval(*inputs))]
 
     def prepared(self, prepare: Callable[..., P], *operands: Array) -> P:
         """`prepare(*operands)`, of the inputs after the first. Kept, if they are small and steady.

@@ -17,7 +17,7 @@ from tosa_ref.target import Need
 
 _NARROW = rows("PRO-INT", *(f"int{a} int{b}" for a in (8, 16, 32) for b in (8, 16, 32)))
 _WIDE = rows("EXT-INT16", "int48 int8", "int48 int16", "int48 int32")
-_EXTENSIONS = {
+ROUNDING_NEEDS = {
     "DOUBLE_ROUND": [Need.parse("EXT-DOUBLEROUND")],
     "INEXACT_ROUND": [Need.parse("EXT-INEXACTROUND")],
 }
@@ -159,7 +159,7 @@ class Rescale(GraphNode):
         return [clip(limit, low, high).astype(np.int64).astype(self.storage()) for limit in limits]
 
     def needs(self) -> list[Need]:
-        return super().needs() + _EXTENSIONS.get(self.rounding_mode, [])
+        return super().needs() + ROUNDING_NEEDS.get(self.rounding_mode, [])
 
     def reads_unsigned(self, position: int) -> bool:
         return self.input_unsigned if position in (0, 3) else self.output_unsigned and position == 4

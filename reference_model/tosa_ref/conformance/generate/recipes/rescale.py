@@ -10,9 +10,9 @@ from tosa_ref.conformance.generate.values import landmarks, typed
 from tosa_ref.dtypes import INT16, INT32, INT48, Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import rescale
+from tosa_ref.ops.rescale import ROUNDING_NEEDS
 from tosa_ref.target import Need
 
-_EXTENSIONS = {"DOUBLE_ROUND": "EXT-DOUBLEROUND", "INEXACT_ROUND": "EXT-INEXACTROUND"}
 _SHIFTS = (2, 15, 30, 31, 32, 33, 40, 47, 62)
 
 
@@ -38,8 +38,7 @@ class Rescale(Recipe):
         )
 
     def needs(self) -> list[Need]:
-        extension = _EXTENSIONS.get(self.choices["rounding_mode"])
-        return super().needs() + ([Need.parse(extension)] if extension else [])
+        return super().needs() + ROUNDING_NEEDS.get(self.choices["rounding_mode"], [])
 
     def _side(self, side: str) -> tuple[int, int, int]:
         """The least value, the largest and the zero point of the input or the output."""
