@@ -6,7 +6,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 ARM_VENV ?= .venv-arm
 ARM_TOOLS := tosa-tools==2026.11.0
 
-.PHONY: demo vectors test lint schema bench bench-operators conformance arm clean
+OLDEST := numpy==2.0.0 click==8.2.0 flatbuffers==24.3.6 threadpoolctl==3.5.0
+
+.PHONY: demo vectors test test-oldest lint schema bench bench-operators conformance arm clean
 
 DEMO := test_vectors/conv2d/conv2d_int8xint8xint32_typical
 demo: $(VENV)/.installed  ## Run a test vector, and judge the result
@@ -20,6 +22,9 @@ vectors: $(VENV)/.installed  ## Rebuild test_vectors/
 
 test: $(VENV)/.installed-dev  ## Run the tests; ARGS are passed to pytest
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-oldest:  ## The same, on the oldest NumPy and friends that pyproject.toml allows
+	$(MAKE) test VENV=.venv-oldest PINS="$(OLDEST)"
 
 lint: $(VENV)/.installed-dev  ## ruff, strict mypy and the layering of imports
 	$(BIN)/ruff check .
@@ -43,7 +48,7 @@ conformance: $(VENV)/.installed arm  ## Arm's suite, judged by Arm's tools; ARGS
 arm: $(ARM_VENV)/.installed
 
 clean:
-	rm -rf $(VENV) $(ARM_VENV) build dist
+	rm -rf $(VENV) $(ARM_VENV) .venv-oldest build dist
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -53,7 +58,7 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-dev: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev]" $(PINS)
 	touch $@ $(VENV)/.installed
 
 $(ARM_VENV)/.installed:

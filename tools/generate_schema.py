@@ -6,6 +6,7 @@ needs no flatc.
 
 import re
 import sys
+from os.path import relpath
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -42,7 +43,7 @@ def render(schema: Path) -> str:
     enums |= {f"{name}Tag": enumerators(f"NONE, {body}", 0) for name, body in unions.items()}
     tables = {name: slots(body, set(unions)) for name, body in declarations("table", source)}
     lines = [
-        f"# Generated from {schema.relative_to(ROOT).as_posix()} by `make schema`. Do not edit.",
+        f"# Generated from {Path(relpath(schema, ROOT)).as_posix()} by `make schema`. Do not edit.",
         "from tosa_ref.formats.schema import Schema",
         "",
         "SCHEMA = Schema(",
