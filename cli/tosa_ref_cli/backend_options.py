@@ -1,15 +1,18 @@
 """What the commands that run a backend share."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 from tosa_ref.conformance.backends import TIMEOUT, Setup
+from tosa_ref.errors import FileError
 from tosa_ref.ops import OperatorTable
 from tosa_ref_cli.options import custom_operators
 
@@ -47,16 +50,28 @@ def setup_from(options: dict[str, Any]) -> Setup:
     return setup
 
 
+def check_writable(file: Path) -> None:
+    """Find out now, not after a long run."""
+    nearest = next(folder for folder in file.absolute().parents if folder.exists())
+    if (file.exists() and not file.is_file()) or not nearest.is_dir():
+        raise FileError(f"cannot write {file}: no file can be there")
+    if not os.access(nearest, os.W_OK):
+        raise FileError(f"cannot write {file}: {nearest} is read-only")
+
+
 @contextmanager
 def stopping_once() -> Iterator[None]:
-    """CI cancels with SIGTERM. Treat it as Ctrl-C, and let no second signal cut the tidying."""
+    """Treat CI's SIGTERM and a closed terminal as Ctrl-C. No second signal cuts the tidying."""
 
     def stop(*_: object) -> None:
         for number in before:
             signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:

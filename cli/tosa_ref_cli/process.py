@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
 from typing import NoReturn
 
 from tosa_ref.startup import import_numpy
@@ -27,6 +27,7 @@ def _be(name: str, module: str) -> NoReturn:
     gc.freeze()
     gc.set_threshold(100_000)
     gc.enable()
+    sys.stderr = sys.stderr or StringIO()  # None if it is closed, as by 2>&-
     streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, TextIOWrapper)]
     for stream in streams:
         stream.reconfigure(errors="backslashreplace")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tosa_ref
-from tests.command_line import COMMAND, cli, contents
+from tests.command_line import COMMAND, cli, contents, process
 from tests.conformance.small_suite import NAMES, function, is_gone, script, wait_until, write_suite
 from tosa_ref.conformance.folders import write_test
 
@@ -110,6 +110,59 @@ def test_what_cannot_be_done_is_exit_3(options, message):
     assert code == 3 and message in err and not Path("out.json").exists()
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "check suite --html locked/new/page.html",
+        "check suite --update-known-failures --known-failures locked/known.txt",
+        "diff --test-desc suite/sub/int32 --json locked/out.json",
+        "diff --test-desc suite/sub/int32 --reproducer locked/bug",
+    ],
+)
+def test_a_read_only_folder_is_refused_before_the_run(words, monkeypatch):
+    Path("locked").mkdir()
+    access = os.access  # no mode keeps root out
+    monkeypatch.setattr(os, "access", lambda p, mode: Path(p).name != "locked" and access(p, mode))
+    code, out, err = cli(*words.split(), "--backend", "self")
+    assert (code, out) == (3, "") and "locked is read-only" in err
+
+
+@pytest.mark.parametrize(
+    ("words", "file"),
+    [
+        ("check suite -j1 --update-known-failures --known-failures known.txt", "known.txt"),
+        ("diff --test-desc suite/sub/int32 --reproducer bug", "bug/desc.json"),
+    ],
+)
+def test_a_closed_pipe_costs_no_file(words, file):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        options = "--backend", function("wrong"), "--json", "out.json"
+        assert process(*words.split(), *options, stdout=pipe).code == 3
+    assert Path(file).exists() and Path("out.json").exists()
+
+
+@posix
+def test_it_runs_without_a_standard_error():
+    words = shlex.join([*COMMAND, "check", "suite", "--backend", "self", "-j1"])
+    assert subprocess.check_output(f"{words} 2>&-", shell=True).startswith(b"4 passed")
+
+
+def test_a_crash_on_an_illegal_graph_shows_what_it_said():
+    code, out, _ = check(script("raise KeyError('no kernel')"), "--kind", "negative")
+    assert code == 2 and "KeyError: 'no kernel', but should reject the graph" in out
+
+
+def test_a_drive_without_inode_numbers_hides_no_test(monkeypatch):
+    def stat(path, **options):
+        mode, _, *others = os.stat(path, **options)  # noqa: PTH116
+        return os.stat_result([mode, 0, *others])
+
+    monkeypatch.setattr(Path, "stat", stat)
+    assert check("self").code == 0 and list(states()) == NAMES
+
+
 def test_a_folder_without_tests_is_an_error():
     Path("empty").mkdir()
     assert cli("check", "empty", "--backend", "self").code == 3
@@ -173,13 +226,25 @@ def test_stopping_reports_and_leaves_nothing_behind(name, tmp_path):
 
 @posix
 @pytest.mark.parametrize("command", ["diff --test-desc suite/sub/int32", "fuzz -j1"])
-def test_sigterm_stops_the_backend_of_the_other_commands_too(command):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_stops_the_backend_of_the_other_commands_too(command, name, request):
+    handler = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, handler))
     hangs = "sh -c 'echo $$ > pid; mv pid hanging; exec sleep 60'"
     with subprocess.Popen([*COMMAND, *command.split(), "--backend", hangs]) as process:
         wait_until(Path("hanging").exists)
-        process.terminate()
+        process.send_signal(getattr(signal, name))
         assert process.wait(30) == 3
     assert hanging_processes_are_gone()
+
+
+@posix
+def test_a_run_under_nohup_outlives_its_terminal():
+    words = ["check", "suite", "--op", "sub", "--backend", function("hangs"), "--timeout", "1"]
+    with subprocess.Popen(["nohup", *COMMAND, *words], stdout=subprocess.DEVNULL) as process:
+        wait_until(Path("hanging").exists)
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(30) == 2
 
 
 @posix

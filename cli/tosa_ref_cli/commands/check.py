@@ -18,11 +18,12 @@ from tosa_ref.conformance.reports.data import json_report
 from tosa_ref.conformance.reports.html import html_report
 from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import summary, visible
-from tosa_ref.errors import FileError, InputError, listing
+from tosa_ref.errors import InputError, listing
 from tosa_ref.formats.files import write_files
 from tosa_ref.target import Target
 from tosa_ref_cli.backend_options import (
     backend_option,
+    check_writable,
     jobs_option,
     progress_bar,
     setup_from,
@@ -95,31 +96,33 @@ def command(suite: str, **options: Any) -> int:
     _check_destinations(options)
     everything = find_tests(suite)
     tests = _selected(everything, suite, backend, options)
-    with stopping_once(), progress_bar(len(tests)) as advance:
-        run = check_suite(
-            suite,
-            backend,
-            tests,
-            settings,
-            jobs=options["jobs"],
-            scheduler=options["scheduler"],
-            known=known,
-            progress=lambda result: advance(result.is_news),
-        )
-    run.options = list(_options_to_repeat(options))
-    remember_failures(run)
-    try:  # neither a closed pipe nor a full disk should cost both the reports and the summary
-        write_files({options[k]: [report(run)] for k, report in _REPORTS.items() if options[k]})
-    finally:
-        _print(run, options["verbose"] or len(everything) == 1)
     names = [test.name for test in everything]
+    with stopping_once():
+        with progress_bar(len(tests)) as advance:
+            run = check_suite(
+                suite,
+                backend,
+                tests,
+                settings,
+                jobs=options["jobs"],
+                scheduler=options["scheduler"],
+                known=known,
+                progress=lambda result: advance(result.is_news),
+            )
+        run.options = list(_options_to_repeat(options))
+        remember_failures(run)
+        updates = options["update_known_failures"] and not run.stopped
+        try:  # neither a closed pipe nor a full disk should cost both the files and the summary
+            write_files({options[k]: [report(run)] for k, report in _REPORTS.items() if options[k]})
+            if updates:
+                known.write_updated(options["known_failures"], run.results, names)
+        finally:
+            _print(run, options["verbose"] or len(everything) == 1)
     if unused := known.unused(names):
         click.echo(f"note: the suite has no test for {listing(unused, 3)}", err=True)
-    if options["update_known_failures"] and not run.stopped:
-        known.write_updated(options["known_failures"], run.results, names)
+    if updates:
         click.echo(visible(f"updated {options['known_failures']}"))
-        return 0
-    return run.exit_code
+    return 0 if updates else run.exit_code
 
 
 def _settings(options: dict[str, Any]) -> Settings:
@@ -137,14 +140,12 @@ def _known(options: dict[str, Any]) -> KnownFailures:
 
 
 def _check_destinations(options: dict[str, Any]) -> None:
-    """Find out now, not after the run."""
-    paths: list[Path] = [options[key] for key in (*_REPORTS, "known_failures") if options[key]]
-    if len({path.resolve() for path in paths}) < len(paths):
+    paths: dict[str, Path] = {k: options[k] for k in (*_REPORTS, "known_failures") if options[k]}
+    if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError("each report, and the known failures, needs a file of its own")
-    for path in (options[key] for key in _REPORTS if options[key]):
-        nearest = next(folder for folder in path.absolute().parents if folder.exists())
-        if (path.exists() and not path.is_file()) or not nearest.is_dir():
-            raise FileError(f"cannot write {path}: no file can be there")
+    for key, path in paths.items():
+        if key in _REPORTS or options["update_known_failures"]:
+            check_writable(path)
 
 
 def _selected(tests: list[Case], suite: str, backend: str, options: dict[str, Any]) -> list[Case]:

@@ -8,14 +8,20 @@ from typing import Any
 import click
 
 from tosa_ref.conformance.backends import PRESETS, parse_backend
-from tosa_ref.conformance.diff import MAX_BYTES, Report, diff, diff_dump
+from tosa_ref.conformance.diff import MAX_BYTES, diff, diff_dump
 from tosa_ref.errors import InputError, printable
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.formats.files import write_files
 from tosa_ref.formats.graph_file import load
 from tosa_ref.job import Job
 from tosa_ref.traverser import SubgraphTraverser
-from tosa_ref_cli.backend_options import backend_option, setup_from, stopping_once, timeout_option
+from tosa_ref_cli.backend_options import (
+    backend_option,
+    check_writable,
+    setup_from,
+    stopping_once,
+    timeout_option,
+)
 from tosa_ref_cli.options import (
     PATH,
     Command,
@@ -76,11 +82,18 @@ def command(backend: str, dump: Path | None, spec: str | None, **options: Any) -
         with stopping_once():
             parsed = parse_backend(backend, setup)
             report = diff(graph, inputs, parsed, spec=spec, **limits, **settings)
-    click.echo("\n".join(map(printable, str(report).split("\n"))))
-    if json_file:
-        write_files({json_file: [json.dumps(report.to_json(), indent=1).encode(), b"\n"]})
-    if folder:
-        _write_reproducer(report, folder, settings)
+    finding = next(iter(report.reproducers), None)
+    try:  # neither a closed pipe nor a full disk should cost both the files and the summary
+        if json_file:
+            write_files({json_file: [json.dumps(report.to_json(), indent=1).encode(), b"\n"]})
+        if folder and finding:
+            finding.save(folder, **settings)
+    finally:
+        click.echo("\n".join(map(printable, str(report).split("\n"))))
+    if folder and finding:
+        click.echo(f"Wrote {printable(finding.label)} as a test: {printable(folder)}")
+    elif folder:
+        click.echo("There is no fault to write a reproducer for.")
     return report.exit_code
 
 
@@ -104,12 +117,5 @@ def _check_destinations(job: Job, folder: Path | None, json_file: Path | None) -
         raise InputError(f"writing {json_file} would replace an input")
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already; give --reproducer a new or empty folder")
-
-
-def _write_reproducer(report: Report, folder: Path, settings: dict[str, Any]) -> None:
-    if report.reproducers:
-        finding = report.reproducers[0]
-        finding.save(folder, **settings)
-        click.echo(f"Wrote {printable(finding.label)} as a test: {printable(folder)}")
-    else:
-        click.echo("There is no fault to write a reproducer for.")
+    for file in filter(None, [json_file, folder and folder / "desc.json"]):
+        check_writable(file)

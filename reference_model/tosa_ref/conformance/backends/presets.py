@@ -33,7 +33,8 @@ def find_program(name: str, setting: str, package: str, inside: str) -> str:
     """
     if chosen := os.environ.get(setting):
         root = Path(chosen).expanduser().absolute()
-        folders = [str(root.parent if root.is_file() else root / "bin"), str(root)]
+        scripts = sysconfig.get_path("scripts", "venv", {"base": str(root)})
+        folders = [str(root.parent) if root.is_file() else scripts, str(root)]
     else:
         folders = [os.environ.get("PATH", ""), sysconfig.get_path("scripts")]
     found = shutil.which(name, path=os.pathsep.join(folders))

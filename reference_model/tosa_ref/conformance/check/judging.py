@@ -105,7 +105,7 @@ class _Trial:
             SubgraphTraverser(self.graph, **self.options).run(self.inputs)
         except IllegalGraphError as error:
             cause = "accepted an illegal graph" if outcome.ran else _cause(outcome.status)
-            what = outcome.reason or "ran it"
+            what = "ran it" if outcome.ran else outcome.explained
             self.result.set(State.FAILED, cause, f"{what}, but should reject the graph: {error}")
         else:
             reason = "desc.json expects a failure, but the graph is legal"

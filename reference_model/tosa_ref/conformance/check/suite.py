@@ -40,10 +40,11 @@ def _folders(root: str) -> Iterator[str]:
     seen = set()
     for folder, children, files in os.walk(root, onerror=fail, followlinks=True):
         status = Path(folder).stat()
-        if (status.st_dev, status.st_ino) in seen:  # links may form a loop
+        identity = status.st_dev, status.st_ino or os.path.realpath(folder)  # some drives give 0
+        if identity in seen:  # links may form a loop
             children.clear()
             continue
-        seen.add((status.st_dev, status.st_ino))
+        seen.add(identity)
         children[:] = sorted(name for name in children if not name.startswith("."))
         if DESCRIPTOR in files:
             yield folder[len(root) :].replace(os.sep, "/").lstrip("/")
