@@ -406,6 +406,21 @@ def run_custom(function, given=X):
     return tosa_ref.run(model, [given], operators=tosa_ref.operator_table(Mine))["y"]
 
 
+def test_custom_operator_cannot_reshape_a_constant():
+    class Flatten(tosa_ref.CustomOperator):
+        domain, name = "test", "flatten"
+
+        def eval(self, x):
+            x.resize(6)
+            return [x]
+
+    custom = op("CUSTOM", "c", "y", operator_name="flatten", domain_name="test")
+    custom.attributes["implementation_attrs"] = b""
+    model = graph([tensor("c", value=range(6)), tensor("y", shape=(6,))], [custom], "", "y c")
+    outputs = tosa_ref.run(model, operators=tosa_ref.operator_table(Flatten))
+    assert (outputs["y"].shape, outputs["c"].shape) == ((6,), (2, 3))
+
+
 def test_custom_operator_sees_its_attributes():
     assert np.array_equal(run_custom(lambda self, x: [x * self.implementation_attrs[0]]), 3 * X)
 

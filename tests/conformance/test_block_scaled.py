@@ -128,3 +128,11 @@ def test_the_bound_of_a_dot_product_is_on_the_scaled_values():
     traverser = tosa_ref.SubgraphTraverser(b.build({"y": b.tosa.matmul_t(x, x)}), precise=True)
     _, bounds = traverser.run_with_bounds([join(*parts("fp4e2m1", 6, 2))[None, None]])
     assert bounds["y"].item() == 144
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_share_of_a_value_that_saturates_is_of_the_error_on_its_side(sign):
+    """6.5 is past the largest fp4, 6, where an ulp is 2."""
+    result = join(*parts("fp4e2m1", sign * 6, 1))
+    verdict = tosa_ref.verify(cast("fp4e2m1"), [block(sign * 6.5)], [result])
+    assert verdict and verdict.judgements[0].share == 0.5 / 2

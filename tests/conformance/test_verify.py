@@ -9,6 +9,7 @@ import pytest
 import tosa_ref
 from tosa_ref.conformance.compliance import compliance_metadata
 from tosa_ref.conformance.verify import Reference
+from tosa_ref.ops.numerics import CHUNK
 
 F32, BF16, E4M3 = np.float32, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 INF, NAN, ULP = math.inf, math.nan, 2.0**-23
@@ -337,3 +338,15 @@ def test_metadata_sets_the_limits_and_is_written_as_arm_has_it():
     entries["y"]["ulp_info"]["ulp"] = 3
     assert tosa_ref.verify(graph, one, [F32([1 + 3 * ULP])], compliance=entries)
     assert not tosa_ref.verify(graph, one, [F32([1 + 3 * ULP])], compliance=entries, spec="1.0")
+
+
+def test_a_tensor_of_many_chunks_is_judged_as_one():
+    """1 + 0.25 ulp allows only 1, at half the error allowed. 1 + 0 has no error."""
+    a, b = np.ones((3, CHUNK), F32), np.zeros((3, CHUNK), F32)
+    b[1, 5] = ULP / 4
+    assert verdict(plain("add"), [a, b], a).judgements[0].share == 0.5
+    wrong = a.copy()
+    wrong[0, 1], wrong[2, -1] = 1 + ULP, 1 + 3 * ULP
+    (judgement,) = verdict(plain("add"), [a, b], wrong).judgements
+    assert (judgement.failures, judgement.share) == (2, 6)
+    assert [element.position for element in judgement.worst] == [(2, CHUNK - 1), (0, 1)]

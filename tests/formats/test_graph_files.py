@@ -174,6 +174,25 @@ def test_every_truncation_is_refused_or_harmless():
         assert plain(model) == expected and not data[length:].strip(b"\0")
 
 
+def test_an_attribute_table_without_fields_must_lie_in_the_file(monkeypatch):
+    table = flatbuffer_writer._Writer.table
+
+    def beyond_the_end(writer, kind, record):
+        return -4096 if kind == "IdentityAttribute" else table(writer, kind, record)
+
+    monkeypatch.setattr(flatbuffer_writer._Writer, "table", beyond_the_end)
+    data = tosa_ref.to_bytes(identity())
+    with pytest.raises(FileError, match="damaged"):
+        tosa_ref.load(data)
+
+
+def test_json_takes_a_bytearray_as_a_flatbuffer_does(tmp_path):
+    model = single("CUSTOM", tensor("x"), tensor("y"), implementation_attrs=bytearray(b"\0\xff"))
+    tosa_ref.save(model, tmp_path / "g.json")
+    (operator,) = tosa_ref.load(tmp_path / "g.json").main.operators
+    assert operator.attributes["implementation_attrs"] == b"\0\xff"
+
+
 def sharing_offsets(root, monkeypatch):
     """A flatbuffer in which an object that occurs twice is stored once."""
     write, written = flatbuffer_writer._Writer.pointee, {}

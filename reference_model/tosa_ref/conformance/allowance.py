@@ -38,7 +38,9 @@ class Allowance(NamedTuple):
         """Each error, as a share of the error allowed on that side of the reference."""
         reference = fp64(self.reference)
         errors = result - reference
-        shares: Array = np.fmax(errors / (self.high - reference), -errors / (reference - self.low))
+        # Both limits are on one side of a reference that a saturating type cannot reach.
+        above, below = np.abs(self.high - reference), np.abs(self.low - reference)
+        shares: Array = np.fmax(errors / above, -errors / below)
         return shares
 
     def allowed_error(self, result: Array) -> Array:

@@ -44,9 +44,12 @@ class _Reader:
     def tables(self, kind: str, at: Array) -> list[Record]:
         defaults, fields = self.schema.defaults(kind), self.schema.tables[kind]
         records = [defaults.copy() for _ in range(len(at))]
+        vtables = at - self.scalars("i", at)
+        if not 0 <= min(places := vtables.tolist()) <= max(places) <= len(self.data) - 2:
+            raise IndexError
         if not fields:
             return records
-        offsets = self._offsets(at, len(fields))
+        offsets = self._offsets(vtables, len(fields))
         counts = np.add.reduce(offsets > 0, 1).tolist()
         for (name, field_kind, _), column, count in zip(fields, offsets, counts, strict=True):
             if not count:
@@ -60,11 +63,8 @@ class _Reader:
                 _set(owners, name, self._fields(field_kind, positions))
         return records
 
-    def _offsets(self, at: Array, count: int) -> Array:
+    def _offsets(self, vtables: Array, count: int) -> Array:
         """For each field, where each table has it. The offset is 0 where it does not."""
-        vtables = at - self.scalars("i", at)
-        if min(vtables.tolist()) < 0:
-            raise IndexError
         slots = np.arange(4, 4 + 2 * count, 2)[:, None]
         listed = slots + 2 <= self.scalars("H", vtables)
         return np.multiply(self.scalars("H", (vtables + slots) * listed), listed)

@@ -83,7 +83,7 @@ def _text(value: Any, newline: str) -> Iterator[str]:
             yield ("," if index else "[") + inner
             yield from _text(item, inner)
         yield newline + "]"
-    elif isinstance(value, bytes | memoryview):  # `json` takes ten times as long over a constant
+    elif isinstance(value, bytes | bytearray | memoryview):  # `json` takes ten times as long
         numerals = _NUMERALS[np.frombuffer(value, np.uint8)].tobytes().translate(None, b"\0")
         yield from ("[", numerals[1:].decode(), "]")
     else:

@@ -44,7 +44,9 @@ def require_within(values: Array, low: int, high: int, rule: str, problem: str) 
 
 
 def extremes(values: Array) -> tuple[int, int]:
-    """The least and the greatest integer. `min` and `max` take four times as long to start."""
+    """The least and the greatest integer."""
+    if values.size > 1 << 13:  # `argmin` starts four times as fast, but copies what is read-only
+        return int(values.min()), int(values.max())
     flat = values.ravel("K")
     return flat.item(flat.argmin()), flat.item(flat.argmax())
 

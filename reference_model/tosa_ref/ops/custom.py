@@ -46,7 +46,7 @@ class CustomOperator(Custom):
 
     def run(self, inputs: list[Array]) -> list[Array]:
         try:
-            results = self.eval(*map(read_only, inputs))
+            results = self.eval(*(read_only(value.view()) for value in inputs))
         except TosaError:
             raise
         except Exception as error:
