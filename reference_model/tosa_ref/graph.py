@@ -1,7 +1,7 @@
 """A TOSA graph as plain data. Nothing here checks that it is legal."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -113,6 +113,13 @@ class Graph:
     @property
     def outputs(self) -> list[Tensor]:
         return [self.main.tensors[name] for name in self.main.outputs]
+
+    def tensors(self) -> Iterator[Tensor]:
+        """Those of every block."""
+        return (tensor for block in self.blocks.values() for tensor in block.tensors.values())
+
+    def operators(self) -> Iterator[Operator]:
+        return (operator for block in self.blocks.values() for operator in block.operators)
 
     def __repr__(self) -> str:
         inputs, outputs = list(self.main.inputs), list(self.main.outputs)

@@ -19,11 +19,9 @@ def listing_lines(graph: Graph) -> Iterator[str]:
         yield f"{printable(block.name)}({_typed(block, block.inputs)}):"
         for position, operator in enumerate(block.operators):
             results = _typed(block, operator.outputs)
-            location = (
-                f"  # {printable(' '.join(operator.location.split()))}" if operator.location else ""
-            )
+            location = printable(" ".join(operator.location.split()))
             call = f"{operator.op}({_arguments(block, operator)})"
-            yield f"  #{position:<4} {results} = {call}{location}"
+            yield f"  #{position:<4} {results} = {call}" + (location and f"  # {location}")
         yield f"  return {', '.join(map(printable, block.outputs))}"
 
 
@@ -45,15 +43,14 @@ def _arguments(block: Block, operator: Operator) -> str:
 def _attribute(value: Any) -> str:
     if isinstance(value, bytes):
         return f"<{len(value)} bytes>"
-    return brackets(value) if isinstance(value, tuple) else printable(str(value))
+    return brackets(value) if isinstance(value, tuple) else printable(value)
 
 
+@np.errstate(all="ignore")
 def _constant(tensor: Tensor) -> str:
-    with np.errstate(all="ignore"):
-        values = np.ravel(np.asarray(tensor.value))
-        values = values if values.dtype.kind in "biu" else dequantize(values)
+    values = np.ravel(np.asarray(tensor.value))
+    values = values if values.dtype.kind in "biu" else dequantize(values)
     text = "{:.6g}".format if values.dtype.kind == "f" else str
     if values.size <= _SHOWN_ELEMENTS:
         return brackets(map(text, values.tolist()))
-    with np.errstate(all="ignore"):
-        return f"min {text(values.min())}, max {text(values.max())}, mean {values.mean():.4g}"
+    return f"min {text(values.min())}, max {text(values.max())}, mean {values.mean():.4g}"

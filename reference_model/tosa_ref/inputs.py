@@ -9,7 +9,6 @@ from tosa_ref.block_scaled import has_whole_blocks, is_block_scaled, join, scale
 from tosa_ref.dtypes import BLOCK_SIZE, BOOL, FP8E5M2, FP8UE8M0, MXINT8, Array, DType, convert
 from tosa_ref.errors import InputError, brackets, listing
 from tosa_ref.graph import Shape, Tensor
-from tosa_ref.program import Program
 
 Inputs = Sequence[Any] | Mapping[str, Any]
 
@@ -42,21 +41,19 @@ def as_array(name: str, value: Any) -> Array:
     try:
         return np.asarray(value)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"what was given for {name!r} is not an array: {error}", tensor=name
-        ) from None
+        message = f"what was given for {name!r} is not an array: {error}"
+        raise InputError(message, tensor=name) from None
 
 
 def fitted_shape(tensor: Tensor, shape: Shape, source: str) -> Shape:
     """The shape that an array of `shape` takes as `tensor`. Only sizes of 1 may come and go."""
-    if tensor.admits(shape) and 0 not in shape[: len(shape) * tensor.is_dynamic]:
+    if tensor.admits(shape) and not (0 in shape and tensor.is_dynamic):
         return shape
     if not tensor.is_dynamic and _squeezed(shape) == _squeezed(tensor.shape):
         return tensor.shape
-    message = (
-        f"{tensor.name!r} needs shape {brackets(tensor.shape)}, but {source} has {brackets(shape)}."
-    )
-    raise InputError(f"input {message}{_layout_hint(tensor.shape, shape)}", tensor=tensor.name)
+    needs = f"input {tensor.name!r} needs shape {brackets(tensor.shape)}"
+    message = f"{needs}, but {source} has {brackets(shape)}.{_layout_hint(tensor.shape, shape)}"
+    raise InputError(message, tensor=tensor.name)
 
 
 def _squeezed(shape: Shape) -> Shape:
@@ -152,18 +149,6 @@ def _other_type(values: Array, dtype: DType) -> str:
 def _first(values: Array, where: Array) -> str:
     index = np.unravel_index(np.argmax(where), where.shape)
     return f"{values[index]} at {brackets(index)}"
-
-
-def unsigned_tensors(program: Program) -> set[str]:
-    """The tensors whose elements, perhaps moved about first, are read as unsigned."""
-    names = {name for name, tensor in program.block.tensors.items() if tensor.unsigned}
-    for step in reversed(program.steps):
-        node = step.node
-        passed_on = node.moves_data and node.outputs[0].name in names
-        for position, operand in enumerate(node.inputs):
-            if (passed_on and operand.dtype is node.out_t) or node.reads_unsigned(position):
-                names.add(operand.name)
-    return names
 
 
 def random_values(tensor: Tensor, seed: int) -> Array:

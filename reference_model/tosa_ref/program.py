@@ -61,6 +61,17 @@ class Program:
         self.steps.append(Step(position, node, *variables, []))
 
     @cached_property
+    def unsigned(self) -> set[str]:
+        """The tensors whose elements, perhaps moved about first, are read as unsigned."""
+        names = {name for name, tensor in self.block.tensors.items() if tensor.unsigned}
+        for node in (step.node for step in reversed(self.steps)):
+            passed_on = node.moves_data and node.outputs[0].name in names
+            for position, operand in enumerate(node.inputs):
+                if (passed_on and operand.dtype is node.out_t) or node.reads_unsigned(position):
+                    names.add(operand.name)
+        return names
+
+    @cached_property
     def _own_variables(self) -> tuple[list[Tensor], list[Tensor]]:
         return _variables(self.inputs), _variables(self.outputs)
 

@@ -35,12 +35,13 @@ def validated(graph: Graph, shapes: Mapping[str, Shape] | None = None) -> Subgra
 
 def summarise(graph: Graph, outcome: SubgraphTraverser | TosaError) -> dict[str, Any]:
     """A description in JSON's types. `outcome` is what `validated` returned or raised."""
+    variables = {t.variable: t for t in graph.tensors() if t.variable is not None}
     return {
         "version": str(graph.version),
         "upgraded_from": graph.upgraded_from or None,
         "inputs": _described(graph.main, graph.main.inputs),
         "outputs": _described(graph.main, graph.main.outputs),
-        "variables": [_description(t) | {"name": name} for name, t in _variables(graph).items()],
+        "variables": [_description(t) | {"name": name} for name, t in variables.items()],
         "blocks": list(graph.blocks),
         "operators": dict(operator_counts(graph).most_common()),
         "constant_bytes": constant_bytes(graph),
@@ -48,18 +49,12 @@ def summarise(graph: Graph, outcome: SubgraphTraverser | TosaError) -> dict[str,
 
 
 def operator_counts(graph: Graph) -> Counter[str]:
-    return Counter(operator.op for block in graph.blocks.values() for operator in block.operators)
+    return Counter(operator.op for operator in graph.operators())
 
 
 def constant_bytes(graph: Graph) -> int:
     """As a file holds them, with the initial values of variables."""
-    tensors = (tensor for block in graph.blocks.values() for tensor in block.tensors.values())
-    return sum(packed_size(t.shape, t.dtype) for t in tensors if t.value is not None)
-
-
-def _variables(graph: Graph) -> dict[str, Tensor]:
-    tensors = (tensor for block in graph.blocks.values() for tensor in block.tensors.values())
-    return {tensor.variable: tensor for tensor in tensors if tensor.variable is not None}
+    return sum(packed_size(t.shape, t.dtype) for t in graph.tensors() if t.value is not None)
 
 
 def _described(block: Block, names: Iterable[str]) -> list[dict[str, Any]]:

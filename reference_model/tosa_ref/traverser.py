@@ -10,22 +10,13 @@ from tosa_ref.dtypes import Array
 from tosa_ref.environment import allow_nesting, evaluating
 from tosa_ref.errors import IllegalGraphError, InputError, LimitError, listing
 from tosa_ref.graph import Graph, Shape, Tensor
-from tosa_ref.inputs import (
-    Inputs,
-    as_array,
-    by_name,
-    fitted_shape,
-    fitted_values,
-    random_values,
-    unsigned_tensors,
-)
+from tosa_ref.inputs import Inputs, as_array, by_name, fitted_shape, fitted_values, random_values
 from tosa_ref.ops import OperatorTable, operator_table
-from tosa_ref.ops.checks import error_if
 from tosa_ref.ops.context import State
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.program import Observer, Program
 from tosa_ref.target import Need, Target
-from tosa_ref.validation import Validator, as_operand, declared_inputs
+from tosa_ref.validation import Validator, as_operand, declared_inputs, declared_variables
 
 MAX_ITERATIONS = 500_000
 MAX_TENSOR_BYTES = 4 << 30
@@ -66,12 +57,13 @@ class SubgraphTraverser:
         self.inputs = declared_inputs(graph.main)
         self._state = State(max_iterations)
         self._lock = threading.RLock()
-        self._variables = _variable_tensors(graph)
+        self._variables = declared_variables(graph)
         self._program: Program | None = None
         allow_nesting(min(target.level.max_nesting, len(graph.blocks)))
         self.reset()
-        if shapes is not None or not any(tensor.is_dynamic for tensor in self.inputs):
-            self._validate_given({**_static_shapes(self.inputs), **(shapes or {})})
+        static = {tensor.name: tensor.shape for tensor in self.inputs if not tensor.is_dynamic}
+        if shapes is not None or len(static) == len(self.inputs):
+            self._validate_given({**static, **(shapes or {})})
 
     @property
     def program(self) -> Program:
@@ -107,18 +99,25 @@ class SubgraphTraverser:
             values = self.bind(inputs, sources)
             program, state = self.program, self._state
             self._check_size()
-            keeper = _Keeper(program, [keep] if isinstance(keep, str) else keep, values, observer)
+            kept = self._to_keep([keep] if isinstance(keep, str) else keep, values)
+
+            def collect(node: GraphNode, operands: list[Array], results: list[Array]) -> None:
+                named = zip(node.operator.outputs, results, strict=False)
+                kept.update((name, value) for name, value in named if name in kept)
+                if observer:
+                    observer(node, operands, results)
+
             before = state.variables.copy()
             state.iterations, state.frames = 0, []
             state.declared = dict.fromkeys(state.declared, False)
             try:
                 with evaluating():
-                    results = program.run(list(values.values()), keeper.observer)
+                    results = program.run(list(values.values()), collect if kept else observer)
             except BaseException:
                 state.variables = before
                 raise
         named = dict(zip(self.graph.main.outputs, results, strict=True))
-        return self._for_caller(named | keeper.kept)
+        return self._for_caller(named | kept)
 
     def run_with_bounds(
         self, inputs: Inputs = (), *, keep: Iterable[str] = ()
@@ -191,7 +190,7 @@ class SubgraphTraverser:
     def set_variable(self, name: str, value: Any, source: str = "the array") -> None:
         tensor, array = self.variable(name), as_array(name, value)
         array = array.reshape(fitted_shape(tensor, array.shape, source))
-        fitted = fitted_values(array, tensor, source, unsigned=False).copy()
+        fitted = fitted_values(array, tensor, source).copy()
         with self._lock:
             self._state.variables[str(tensor.variable)] = as_operand(fitted, tensor, self.precise)
 
@@ -217,17 +216,24 @@ class SubgraphTraverser:
         validator = Validator(self.graph, self.target, self.operators, self._state, self.precise)
         self._program = validator.validate(list(map(Tensor.with_shape, self.inputs, shapes)))
         self._validator = validator
-        self._unsigned: set[str] | None = None
 
     def _value(self, array: Array, tensor: Tensor, source: str) -> Array:
-        if self._unsigned is None and array.dtype != tensor.dtype.numpy:
-            self._unsigned = unsigned_tensors(self.program)
+        unsigned = array.dtype != tensor.dtype.numpy and tensor.name in self.program.unsigned
         try:
-            fitted = fitted_values(array, tensor, source, tensor.name in (self._unsigned or ()))
+            fitted = fitted_values(array, tensor, source, unsigned)
         except InputError as error:
             error.message = f"input {error.message}"
             raise
         return as_operand(fitted, tensor, self.precise)
+
+    def _to_keep(self, names: Iterable[str], inputs: dict[str, Array]) -> dict[str, Any]:
+        """Each tensor's value, or None until a step computes it."""
+        program, kept = self.program, {}
+        for name in names:
+            if name not in program.tensors or program.tensors[name].variable is not None:
+                raise InputError(f"the main block has no tensor {name!r} to keep", tensor=name)
+            kept[name] = inputs.get(name, program.constants.get(name))
+        return kept
 
     def _for_caller(self, results: dict[str, Array]) -> dict[str, Array]:
         """Arrays that share no memory. Whatever outlives a run is read-only, and so is copied."""
@@ -256,55 +262,3 @@ class SubgraphTraverser:
 def run(graph: Graph, inputs: Inputs = (), **options: Any) -> dict[str, Array]:
     """Validate and evaluate a graph. The options are those of SubgraphTraverser."""
     return SubgraphTraverser(graph, **options).run(inputs)
-
-
-class _Keeper:
-    """Collects chosen tensors as a run goes by."""
-
-    def __init__(
-        self,
-        program: Program,
-        names: Iterable[str],
-        inputs: dict[str, Array],
-        then: Observer | None,
-    ) -> None:
-        self.kept: dict[str, Any] = {}
-        self.then = then
-        for name in names:
-            if name not in program.tensors or program.tensors[name].variable is not None:
-                raise InputError(f"the main block has no tensor {name!r} to keep", tensor=name)
-            self.kept[name] = inputs.get(name, program.constants.get(name))
-        self.observer = self._observe if self.kept else then
-
-    def _observe(self, node: GraphNode, inputs: list[Array], results: list[Array]) -> None:
-        named = zip(node.operator.outputs, results, strict=False)
-        self.kept.update((name, value) for name, value in named if name in self.kept)
-        if self.then:
-            self.then(node, inputs, results)
-
-
-def _static_shapes(inputs: list[Tensor]) -> dict[str, Shape]:
-    return {tensor.name: tensor.shape for tensor in inputs if not tensor.is_dynamic}
-
-
-def _variable_tensors(graph: Graph) -> dict[str, Tensor]:
-    """By name. Each block that uses a variable may declare it again."""
-    variables: dict[str, Tensor] = {}
-    for block in graph.blocks.values():
-        for tensor in block.tensors.values():
-            if (name := tensor.variable) is not None:
-                first = variables.setdefault(name, tensor)
-                message = "the variable {!r} is declared as {} and as {}"
-                error_if(
-                    first.type != tensor.type,
-                    "variable-type",
-                    message,
-                    name,
-                    first.type,
-                    tensor.type,
-                )
-                wrong = tensor.unranked or min(tensor.shape, default=1) < 1
-                error_if(wrong, "dimension-positive", "the variable {!r} is {}", name, tensor.type)
-                if first.value is None:
-                    variables[name] = tensor
-    return variables

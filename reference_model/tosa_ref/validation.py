@@ -241,6 +241,21 @@ def declared_inputs(block: Block) -> list[Tensor]:
     return [_declared(block, name, f"{block.name!r} has the input") for name in names]
 
 
+def declared_variables(graph: Graph) -> dict[str, Tensor]:
+    """By name. Each block that uses a variable may declare it again."""
+    variables: dict[str, Tensor] = {}
+    for tensor in graph.tensors():
+        if (name := tensor.variable) is not None:
+            first = variables.setdefault(name, tensor)
+            clash = "the variable {!r} is declared as {} and as {}", name, first.type, tensor.type
+            error_if(first.type != tensor.type, "variable-type", *clash)
+            wrong = tensor.unranked or min(tensor.shape, default=1) < 1
+            error_if(wrong, "dimension-positive", "the variable {!r} is {}", name, tensor.type)
+            if first.value is None:
+                variables[name] = tensor
+    return variables
+
+
 def _declared(block: Block, name: str, role: str) -> Tensor:
     tensor = block.tensors.get(name)
     if tensor is None:

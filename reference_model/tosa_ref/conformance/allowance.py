@@ -120,25 +120,23 @@ def dot_product_unit(dtype: DType, bounds: Array) -> Array:
     return unit
 
 
-def _error_bound(rule: Rule, dtype: DType, reference: Array, bounds: Array | None) -> Array:
+def _error_bound(rule: Rule, dtype: DType, reference: Array, bounds: Array | None) -> Any:
     if isinstance(rule, accuracy.ReduceProduct):
         growth = (1 + 2.0 ** (-dtype.normal_frac - 1)) ** np.float64(rule.n) - 1
-        return np.asarray(np.maximum(np.abs(reference), dtype.normal_min) * growth)
+        return np.maximum(np.abs(reference), dtype.normal_min) * growth
     if isinstance(rule, accuracy.MaxRelative):
-        largest = _needed(bounds, rule) if rule.max is None else np.array(rule.max)
-        error = np.maximum(largest * rule.scale, abs_error_bound(dtype, largest, rule.ulp_bound))
-        return np.asarray(error)
+        largest = _needed(bounds, rule) if rule.max is None else rule.max
+        return np.maximum(largest * rule.scale, abs_error_bound(dtype, largest, rule.ulp_bound))
     bounds = _needed(bounds, rule)
     if isinstance(rule, accuracy.FromBlock):
         error = np.maximum(ulp(dtype, reference / bounds) * bounds, dtype.normal_min)
         return np.where(np.isfinite(reference) & (reference != 0), error, 0.0)
     if not isinstance(rule, accuracy.AbsError):
         return bounds
-    magnitude, value = reference, bounds + rule.base_bound
-    if rule.bound_as_magnitude:
-        magnitude, value = bounds, np.array(rule.base_bound)
+    base = rule.base_bound
+    magnitude, value = (bounds, base) if rule.bound_as_magnitude else (reference, bounds + base)
     error = abs_error_bound(dtype, magnitude, value, rule.lower_bound, rule.normal_divisor)
-    return np.asarray(np.maximum(error, rule.max_compare))
+    return np.maximum(error, rule.max_compare)
 
 
 def _within(

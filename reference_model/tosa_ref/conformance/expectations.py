@@ -72,11 +72,9 @@ def expect_operator(
         bounds = node.bounds(*operands) if rule is not EXACT else None
         expectations = []
         for index, (tensor, result) in enumerate(zip(node.outputs, results, strict=False)):
-            own = np.asarray(bounds[index]) if bounds else None
-            expected = Expectation.of(tensor, rule, result, own)
+            expected = Expectation.of(tensor, rule, result, bounds[index] if bounds else None)
             if node.fixes_special_values and tensor.dtype.is_float:
-                special = np.asarray((operands[0] == 0) | np.isinf(operands[0]))
-                expected = expected.adjusted(pinned, special)
+                expected = expected.adjusted(pinned, (operands[0] == 0) | np.isinf(operands[0]))
             expectations.append(expected)
     return expectations
 
@@ -276,23 +274,21 @@ def _expect(origin: _Origin, tensor: Tensor, value: Array, rule: Rule) -> Expect
             return expected.adjusted(either_sign, _keeps_sign_of_zero(node, operands, results[0]))
         return expected
     if isinstance(origin, _Moved) and not tensor.dtype.element:  # those carry their scales along
-        fields = _moved(origin, rule)
-        reference = fields[0].reshape(tensor.shape)
-        return Expectation(
-            tensor, rule, reference, None, lambda index: Allowance(*(f[index] for f in fields))
-        )
+        return _moved(origin, tensor, rule)
     return Expectation.of(tensor, rule, value)
 
 
-def _moved(origin: _Moved, rule: Rule) -> list[Array]:
-    """The fields of an Allowance, rearranged just as the elements were."""
+def _moved(origin: _Moved, tensor: Tensor, rule: Rule) -> Expectation:
+    """Each field of the operands' Allowances is rearranged just as their elements were."""
     node, operands, origins = origin
     fields: list[list[Array]] = [list(operands) for _ in Allowance._fields]
-    for position, (tensor, value) in enumerate(zip(node.inputs, operands, strict=True)):
+    for position, (operand, value) in enumerate(zip(node.inputs, operands, strict=True)):
         if _is_data(node, position):
             inner = origins[position]
             known = (value, rule) if inner else (as_judged(value, rule), EXACT)
-            allowed = _expect(inner, tensor, *known).allowed(_ALL)
+            allowed = _expect(inner, operand, *known).allowed(_ALL)
             for arguments, field in zip(fields, allowed, strict=True):
                 arguments[position] = np.broadcast_to(field, value.size).reshape(value.shape)
-    return [np.ravel(node.eval(*arguments)[0]) for arguments in fields]
+    moved = [np.ravel(node.eval(*arguments)[0]) for arguments in fields]
+    reference = moved[0].reshape(tensor.shape)
+    return Expectation(tensor, rule, reference, None, lambda at: Allowance(*(f[at] for f in moved)))

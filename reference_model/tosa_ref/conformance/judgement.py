@@ -9,13 +9,12 @@ import numpy as np
 
 from tosa_ref.block_scaled import is_block_scaled, per_element, scale_shape
 from tosa_ref.conformance.allowance import Allowance, allowance, as_judged, dot_product_unit
-from tosa_ref.dtypes import FP8UE8M0, Array, DType
+from tosa_ref.dtypes import BOOL, FP8UE8M0, Array, DType
 from tosa_ref.errors import brackets
 from tosa_ref.formats.npy import unpacked
 from tosa_ref.graph import Shape, Tensor
 from tosa_ref.inputs import is_raw_encoding
-from tosa_ref.ops import accuracy
-from tosa_ref.ops.accuracy import Rule
+from tosa_ref.ops.accuracy import DotProduct, Rule, ScaledUlp, describe
 from tosa_ref.ops.numerics import chunks, fp64
 
 WORST_SHOWN = 5
@@ -107,16 +106,14 @@ def judge_all(
     results: Mapping[str, Array], expectations: Mapping[str, Expectation]
 ) -> list[Judgement]:
     """Judge each result that has an expectation. Values go by the scales among the others."""
-    pairs = (
-        (result, expectations[name]) for name, result in results.items() if name in expectations
-    )
+    pairs = ((results[name], expectations[name]) for name in results if name in expectations)
     return [judge(result, e, results.get(scales_name(e.tensor, e.rule))) for result, e in pairs]
 
 
 def scales_name(tensor: Tensor, rule: Rule) -> str:
     """The other tensor, if any, whose values are the scales that `tensor` is judged by."""
     separate = not tensor.dtype.element and tensor.dtype is not FP8UE8M0
-    return rule.scale_tensor_name if separate and isinstance(rule, accuracy.ScaledUlp) else ""
+    return rule.scale_tensor_name if separate and isinstance(rule, ScaledUlp) else ""
 
 
 def judge(result: Array, expected: Expectation, scales: Array | None = None) -> Judgement:
@@ -152,26 +149,17 @@ def in_storage_type(result: Array, dtype: DType) -> Array | None:
         scales = in_storage_type(result["scale"], FP8UE8M0)
         return None if values is None or scales is None else result.view(dtype.numpy)
     result = result.astype(result.dtype.newbyteorder("="), copy=False)
-    same_width = result.itemsize == dtype.numpy.itemsize
-    unsigned = (
-        dtype.is_integer and dtype.bits in (8, 16) and result.dtype.kind == "u" and same_width
-    )
-    if result.dtype == dtype.numpy or unsigned or is_raw_encoding(result, dtype):
-        return (
-            np.asarray(result.view(np.uint8) != 0)
-            if result.dtype == bool
-            else result.view(dtype.numpy)
-        )
-    return None
+    as_unsigned = dtype.is_integer and dtype.bits in (8, 16) and result.dtype == f"u{dtype.size}"
+    if not (result.dtype == dtype.numpy or as_unsigned or is_raw_encoding(result, dtype)):
+        return None
+    return np.asarray(result.view(np.uint8) != 0) if dtype is BOOL else result.view(dtype.numpy)
 
 
 def _judge_blocks(judgement: Judgement, result: Array, expected: Expectation) -> None:
     """The specification's tosa_reference_check_scale, or with an exact rule, equality."""
     assert expected.bounds is not None
-    scales = Tensor("", result.shape, FP8UE8M0)
-    _judge_elements(
-        judgement, result["scale"], Expectation.of(scales, expected.rule, expected.bounds)
-    )
+    scales = Expectation.of(Tensor("", result.shape, FP8UE8M0), expected.rule, expected.bounds)
+    _judge_elements(judgement, result["scale"], scales)
     if judgement.conforms:
         judgement.share = 0.0
         _judge_elements(judgement, result["value"], _for_scales(fp64(result["scale"]), expected))
@@ -189,27 +177,35 @@ def _scales_of(result: Array, shape: Shape) -> Array | None:
 def _for_scales(scales: Array, expected: Expectation) -> Expectation:
     """What the values should be, given the scales that the backend chose."""
     tensor, rule, reference, own, _ = expected
-    if own is None or not isinstance(rule, accuracy.ScaledUlp):
+    if own is None or not isinstance(rule, ScaledUlp):
         return expected
     values = Tensor(tensor.name, tensor.shape, tensor.dtype.element or tensor.dtype)
     return Expectation.of(values, rule, reference * np.where(np.isnan(scales), 1, own / scales))
 
 
 def _judge_elements(judgement: Judgement, result: Array, expected: Expectation) -> None:
+    tensor, rule, _, bounds, _ = expected
     flat, permitted = result.reshape(-1), np.empty(result.size, bool)
-    statistics = _Statistics(expected)
+    sizes = None  # the bounds, if the errors have statistics to meet
+    if isinstance(rule, DotProduct) and rule.s is not None and bounds is not None:
+        sizes = bounds.reshape(-1)
+    bias = squares = 0.0
     for chunk in chunks(flat.size):
-        values, allowed = as_judged(flat[chunk], expected.rule), expected.allowed(chunk)
+        values, allowed = as_judged(flat[chunk], rule), expected.allowed(chunk)
         permitted[chunk] = allowed.permits(values)
         if values.dtype.kind == "f":
             shares = allowed.shares(values)
             shares[~(shares <= 1)] = 0  # a failure, or else an allowed flush or overflow
             judgement.share = max(judgement.share, float(shares.max()))
-            statistics.add(chunk, values, allowed)
+            if sizes is not None:
+                errors = (values - allowed.reference) / dot_product_unit(tensor.dtype, sizes[chunk])
+                errors[allowed.nan] = 0
+                bias, squares = bias + errors.sum(), squares + np.square(errors).sum()
     if not permitted.all():
         _record_failures(judgement, flat, ~permitted.reshape(result.shape), expected)
-    elif problem := statistics.fault(flat.size):
-        judgement.cause, judgement.problem = "statistics", problem
+    elif isinstance(rule, DotProduct):
+        judgement.problem = _statistical_fault(rule, bias, squares, flat.size)
+        judgement.cause = "statistics" if judgement.problem else ""
 
 
 def _record_failures(
@@ -232,56 +228,14 @@ def _record_failures(
         judgement.worst.append(Element(index, *numbers))
 
 
-class _Statistics:
+def _statistical_fault(rule: DotProduct, bias: float, squares: float, count: int) -> str:
     """The checks of tosa_reference_check_dotproduct on a whole tensor of Appendix A's data."""
-
-    def __init__(self, expected: Expectation) -> None:
-        rule, bounds = expected.rule, expected.bounds
-        self.rule = rule if isinstance(rule, accuracy.DotProduct) and rule.s is not None else None
-        self.dtype, self.bounds = expected.tensor.dtype, None if bounds is None else bounds.ravel()
-        self.bias = self.squares = 0.0
-
-    def add(self, chunk: slice, values: Array, allowed: Allowance) -> None:
-        if self.rule and self.bounds is not None:
-            errors = (values - allowed.reference) / dot_product_unit(self.dtype, self.bounds[chunk])
-            errors[allowed.nan] = 0
-            self.bias += float(errors.sum())
-            self.squares += float(np.square(errors).sum())
-
-    def fault(self, count: int) -> str:
-        if not self.rule:
-            return ""
-        limit, allows = self.rule.variance_error_bound, f"data set {self.rule.s} allows"
-        if (self.rule.s or 0) >= 3 and abs(self.bias) > (most := math.sqrt(10 * limit * count)):
-            return f"its errors are biased: they sum to {self.bias:.4g}, and {allows} {most:.4g}"
-        if (variance := self.squares / count) > limit:
-            return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
-        return ""
-
-
-def describe(rule: Rule) -> str:
-    match rule:
-        case accuracy.Ulp(ulp, lower) if lower not in (None, ulp):
-            return f"within {ulp:g} ulp, or {lower:g} towards zero"
-        case accuracy.Ulp(ulp):
-            return f"within {ulp:g} ulp"
-        case accuracy.ScaledUlp(ulp):
-            return f"scales within 1 ulp, and values within {ulp:g} at those scales"
-        case accuracy.FromBlock():
-            return "within 1 ulp before scaling"
-        case accuracy.DotProduct(ksb, bound):
-            return f"dot product, within {bound:g} roundings of its bound (ksb {ksb})"
-        case accuracy.ReduceProduct(n):
-            return f"product, within {n} roundings"
-        case accuracy.MaxRelative(scale, ulps):
-            return f"within {scale:g} or {ulps:g} ulp of the largest input"
-        case accuracy.RescaleInexact():
-            return "within the bound of INEXACT_ROUND"
-        case accuracy.FpSpecial():
-            return "the same class and sign"
-        case accuracy.Exact():
-            return "exact"
-    return "within the operator's absolute error bound"
+    limit, allows = rule.variance_error_bound, f"data set {rule.s} allows"
+    if (rule.s or 0) >= 3 and abs(bias) > (most := math.sqrt(10 * limit * count)):
+        return f"its errors are biased: they sum to {bias:.4g}, and {allows} {most:.4g}"
+    if (variance := squares / count) > limit:
+        return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
+    return ""
 
 
 def _number(value: float, digits: int = 9) -> str:

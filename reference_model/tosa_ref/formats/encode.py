@@ -26,14 +26,10 @@ def encode_graph(graph: Graph) -> Record:
 
 def _features(graph: Graph) -> int:
     """The bits that stop an older reader, which would skip these fields and compute wrongly."""
-    blocks = graph.blocks.values()
+    casts = (operator for operator in graph.operators() if operator.op == "CAST")
     used = {
-        "MXFP": any(t.dtype.element for block in blocks for t in block.tensors.values()),
-        "CAST_INPUT_UNSIGNED": any(
-            operator.op == "CAST" and operator.attributes.get("input_unsigned")
-            for block in blocks
-            for operator in block.operators
-        ),
+        "MXFP": any(tensor.dtype.element for tensor in graph.tensors()),
+        "CAST_INPUT_UNSIGNED": any(cast.attributes.get("input_unsigned") for cast in casts),
     }
     bits = SCHEMA.enums["CompatibilityFeature"]
     return sum(1 << bit for bit, feature in bits.items() if used.get(feature))
@@ -84,11 +80,11 @@ def _operator(operator: Operator, block: Block) -> Record:
         for name, value in operator.attributes.items()
     }
     table = access_table(operator, block) or table
-    record = {"op": operator.op, "attribute_type": table, "attribute": attributes}
-    operands = {"inputs": operator.inputs, "outputs": operator.outputs}
-    return (
-        record | operands | ({"location": {"text": operator.location}} if operator.location else {})
-    )
+    record: Record = {"op": operator.op, "attribute_type": table, "attribute": attributes}
+    record |= {"inputs": operator.inputs, "outputs": operator.outputs}
+    if operator.location:
+        record["location"] = {"text": operator.location}
+    return record
 
 
 def _attribute(name: str, value: Any, operator: Operator, block: Block) -> Any:

@@ -67,16 +67,13 @@ def intercepted(
         methods = {"run": lambda node, inputs: visit(node, inputs, base.run)}
         return type(base.__name__, (base,), methods)
 
-    used = {operator.op for block in graph.blocks.values() for operator in block.operators}
+    used = {operator.op for operator in graph.operators()}
     nodes = (table or operator_table()).items()
     return {key: subclass(node) for key, node in nodes if node.op in used}
 
 
 def node_class(table: OperatorTable, operator: Operator) -> type[GraphNode] | None:
     if operator.op == custom.Custom.op:
-        key = (
-            operator.attributes.get("domain_name", ""),
-            operator.attributes.get("operator_name", ""),
-        )
-        return table.get(key) or table.get(operator.op)
+        domain, name = (operator.attributes.get(a, "") for a in ("domain_name", "operator_name"))
+        return table.get((domain, name)) or table.get(operator.op)
     return table.get(operator.op)

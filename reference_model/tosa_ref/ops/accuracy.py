@@ -107,6 +107,31 @@ Rule = (
 EXACT = Exact()
 
 
+def describe(rule: Rule) -> str:
+    match rule:
+        case Ulp(ulp, lower) if lower not in (None, ulp):
+            return f"within {ulp:g} ulp, or {lower:g} towards zero"
+        case Ulp(ulp):
+            return f"within {ulp:g} ulp"
+        case ScaledUlp(ulp):
+            return f"scales within 1 ulp, and values within {ulp:g} at those scales"
+        case FromBlock():
+            return "within 1 ulp before scaling"
+        case DotProduct(ksb, bound):
+            return f"dot product, within {bound:g} roundings of its bound (ksb {ksb})"
+        case ReduceProduct(n):
+            return f"product, within {n} roundings"
+        case MaxRelative(scale, ulps):
+            return f"within {scale:g} or {ulps:g} ulp of the largest input"
+        case RescaleInexact():
+            return "within the bound of INEXACT_ROUND"
+        case FpSpecial():
+            return "the same class and sign"
+        case Exact():
+            return "exact"
+    return "within the operator's absolute error bound"
+
+
 def dot_product_rule(ks: int, in_t: DType, acc_t: DType, out_t: DType, spec: str) -> Rule:
     if not out_t.is_float:
         return EXACT

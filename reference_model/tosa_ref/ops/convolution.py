@@ -125,10 +125,8 @@ class Convolution(GraphNode):
         weight = accumulator.operand(weight, weight_zp)
         if not self.depthwise:
             weight = weight.transpose(*range(1, weight.ndim), 0)
-        kernel, shapes = (
-            Dense if dense else Depthwise,
-            (self.inputs[0].shape, self.outputs[0].shape),
-        )
+        kernel = Dense if dense else Depthwise
+        shapes = self.inputs[0].shape, self.outputs[0].shape
         return Correlation(kernel, accumulator, shapes, self._spans, weight, bias, input_zp)
 
     @property

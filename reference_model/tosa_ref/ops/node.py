@@ -197,7 +197,6 @@ def _attribute_value(name: str, attribute: Attribute[Any], operator: Operator) -
     if value is REQUIRED or not attribute.accepts(value):
         error_if(value is REQUIRED, "attribute-missing", "lacks its attribute {}", name)
         shown = f"the bytes '{value[:8].hex(' ')}'" if isinstance(value, bytes) else value
-        error_if(
-            True, "attribute-value", "needs {} to be {}, not {}", name, attribute.expected, shown
-        )
+        message = "needs {} to be {}, not {}"
+        error_if(True, "attribute-value", message, name, attribute.expected, shown)
     return value

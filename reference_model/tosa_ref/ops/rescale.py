@@ -1,7 +1,5 @@
 """Type conversion: RESCALE."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, Array, DType
@@ -21,25 +19,6 @@ ROUNDING_NEEDS = {
     "DOUBLE_ROUND": [Need.parse("EXT-DOUBLEROUND")],
     "INEXACT_ROUND": [Need.parse("EXT-INEXACTROUND")],
 }
-
-
-class _Parameters(NamedTuple):
-    """The constant operands, checked and made ready for rows of `width` elements."""
-
-    width: int
-    scale: Scale
-    input_zp: int
-    output_zp: int
-    shift: Array  # one for each channel
-    limit: int  # no value of at most this magnitude is too large for its shift
-    may_pass_limit: bool  # as far as the input's type can tell
-    output_range: list[Array]
-
-    def scaled(self, rows: Array) -> Array:
-        values = rows.astype(np.int64)
-        if self.input_zp:
-            values -= self.input_zp
-        return self.scale.apply(values)
 
 
 class Rescale(GraphNode):
@@ -94,54 +73,15 @@ class Rescale(GraphNode):
     def eval(
         self, input: Array, multiplier: Array, shift: Array, *zero_points: Array
     ) -> list[Array]:
-        parameters = self.prepared(self._prepare, multiplier, shift, *zero_points)
-        rescale = self._rescale_32 if self.scale32 else self._rescale_16
-        output = rescale(unsigned(input) if self.input_unsigned else input, parameters)
+        rescaling = self.prepared(self._prepare, multiplier, shift, *zero_points)
+        apply = rescaling.scale_32 if self.scale32 else rescaling.scale_16
+        output = apply(unsigned(input) if self.input_unsigned else input)
         if self.rounding_mode == "INEXACT_ROUND" and self.context.precise:
             return [self._inexact_range(input, multiplier, shift, *zero_points)[0]]
         return [output]
 
-    def _rescale_32(self, input: Array, parameters: _Parameters) -> Array:
-        """The REQUIRE on the input proves that nothing overflows afterwards."""
-        if parameters.may_pass_limit:
-            _require_small_values(input, parameters)
-        rows = input.reshape(-1, parameters.width)
-        output = np.empty(rows.shape, self.storage())
-        for chunk in chunks(*rows.shape):
-            output[chunk] = self._saturate(parameters.scaled(rows[chunk]), parameters)
-        return output.reshape(input.shape)
-
-    def _rescale_16(self, input: Array, parameters: _Parameters) -> Array:
-        """Any input is allowed, so the REQUIREs are on the results."""
-        scaled = parameters.scaled(input.reshape(-1, parameters.width)).reshape(input.shape)
-        output_zp = parameters.output_zp
-        fits = INT32.min - min(output_zp, 0), INT32.max - max(output_zp, 0)
-        require_within(scaled, *fits, "overflow", "has a scaled value that overflows int32")
-        return self._saturate(scaled, parameters)
-
-    def _saturate(self, scaled: Array, parameters: _Parameters) -> Array:
-        """Add the zero point to values that fit int32, and clip them to the output's range."""
-        if self.out_t is INT32:
-            return scaled
-        result = scaled.astype(np.int32)
-        if parameters.output_zp:
-            result += parameters.output_zp
-        return result.clip(*parameters.output_range, out=result)
-
-    def _prepare(self, multiplier: Array, shift: Array, *zero_points: Array) -> _Parameters:
-        multipliers, shifts = multiplier.tolist(), shift.tolist()
-        least, most = min(shifts), max(shifts)
-        message = "has the negative multiplier {}"
-        require(min(multipliers) >= 0, "multiplier-negative", message, min(multipliers))
-        message = "has the shift {}, outside 2..62"
-        require(least >= 2 and most <= 62, "shift-range", message, least if least < 2 else most)
-        channels, double_round = len(shifts), self.rounding_mode == "DOUBLE_ROUND"
-        width = row_width(self.inputs[0].size, channels) if channels > 1 else 1
-        scale = Scale(_repeated(multiplier, width), _repeated(shift, width), double_round)
-        (input_zp, output_zp), limit = self._zero_points(*zero_points), (1 << (least - 1)) - 1
-        may_pass = _farthest(_range(self.in_t, self.input_unsigned), input_zp) > limit
-        ends = [np.array(end, np.int32) for end in _range(self.out_t, self.output_unsigned)]
-        return _Parameters(width, scale, input_zp, output_zp, shift, limit, may_pass, ends)
+    def _prepare(self, multiplier: Array, shift: Array, *zero_points: Array) -> "_Rescaling":
+        return _Rescaling(self, multiplier, shift, *self._zero_points(*zero_points))
 
     def _zero_points(self, input_zp: Array, output_zp: Array) -> tuple[int, int]:
         return _number(input_zp, self.input_unsigned), _number(output_zp, self.output_unsigned)
@@ -176,6 +116,66 @@ class Rescale(GraphNode):
         return self._inexact_range(*inputs)[1:] if self.rounding_mode == "INEXACT_ROUND" else None
 
 
+class _Rescaling:
+    """The constant operands, checked and made ready for rows of `width` elements."""
+
+    def __init__(
+        self, node: Rescale, multiplier: Array, shift: Array, input_zp: int, output_zp: int
+    ) -> None:
+        multipliers, shifts = multiplier.tolist(), shift.tolist()
+        least, most = min(shifts), max(shifts)
+        message = "has the negative multiplier {}"
+        require(min(multipliers) >= 0, "multiplier-negative", message, min(multipliers))
+        message = "has the shift {}, outside 2..62"
+        require(least >= 2 and most <= 62, "shift-range", message, least if least < 2 else most)
+        self.shift, self.input_zp, self.output_zp = shift, input_zp, output_zp
+        self.out_t, self.limit = node.out_t, 1 << int(least - 1)
+        self.always_small = self._are_small(*_range(node.in_t, node.input_unsigned))
+        self.ends = [np.array(end, np.int32) for end in _range(node.out_t, node.output_unsigned)]
+        self.width = width = row_width(node.inputs[0].size, len(shift)) if len(shift) > 1 else 1
+        double_round = node.rounding_mode == "DOUBLE_ROUND"
+        self.scale = Scale(_repeated(multiplier, width), _repeated(shift, width), double_round)
+
+    def scale_32(self, input: Array) -> Array:
+        """The REQUIRE on the input proves that nothing overflows afterwards."""
+        if not (self.always_small or self._are_small(*extremes(input))):
+            shifts = (self.shift if input.ndim else self.shift[0]).astype(np.int64)
+            values, limits = input.astype(np.int64) - self.input_zp, 1 << (shifts - 1)
+            outside, detail = (values < -limits) | (values >= limits), "{} with the shift {}"
+            require_none(outside, "value-range", "has too large a value", detail, values, shifts)
+        rows = input.reshape(-1, self.width)
+        output = np.empty(rows.shape, self.out_t.numpy)
+        for chunk in chunks(*rows.shape):
+            output[chunk] = self._saturated(self._scaled(rows[chunk]))
+        return output.reshape(input.shape)
+
+    def scale_16(self, input: Array) -> Array:
+        """Any input is allowed, so the REQUIREs are on the results."""
+        scaled = self._scaled(input.reshape(-1, self.width)).reshape(input.shape)
+        fits = INT32.min - min(self.output_zp, 0), INT32.max - max(self.output_zp, 0)
+        require_within(scaled, *fits, "overflow", "has a scaled value that overflows int32")
+        return self._saturated(scaled)
+
+    def _are_small(self, low: int, high: int) -> bool:
+        """Whether these inputs suit the least of the shifts, and so all of them."""
+        return -self.limit <= low - self.input_zp and high - self.input_zp < self.limit
+
+    def _scaled(self, rows: Array) -> Array:
+        values = rows.astype(np.int64)
+        if self.input_zp:
+            values -= self.input_zp
+        return self.scale.apply(values)
+
+    def _saturated(self, scaled: Array) -> Array:
+        """Add the zero point to values that fit int32, and clip them to the output's range."""
+        if self.out_t is INT32:
+            return scaled
+        result = scaled.astype(np.int32)
+        if self.output_zp:
+            result += self.output_zp
+        return result.clip(*self.ends, out=result)
+
+
 def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
     if zero_point.dtype is INT8 or zero_point.value is None:
         return
@@ -186,19 +186,6 @@ def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
         else:
             message = "has {}_zp {}, but {} has no zero point"
             error_if(True, f"{side}-zp-nonzero", message, side, value, zero_point.dtype)
-
-
-def _require_small_values(input: Array, parameters: _Parameters) -> None:
-    if _farthest(extremes(input), parameters.input_zp) > parameters.limit:
-        shifts = parameters.shift.astype(np.int64)
-        shifts = shifts if input.ndim else shifts[0]
-        values, limits = input.astype(np.int64) - parameters.input_zp, 1 << (shifts - 1)
-        outside, detail = (values < -limits) | (values >= limits), "{} with the shift {}"
-        require_none(outside, "value-range", "has too large a value", detail, values, shifts)
-
-
-def _farthest(ends: tuple[int, int], zero_point: int) -> int:
-    return max(zero_point - ends[0], ends[1] - zero_point)
 
 
 def _repeated(values: Array, width: int) -> Array:

@@ -168,7 +168,10 @@ class Signature:
         """The row that the operands fit, after checking their number, ranks and lengths."""
         operands = inputs + outputs
         key = acc_type, len(inputs), *[operand.dtype for operand in operands]
-        arguments, row = self._matches.get(key) or (self._arguments(inputs, outputs), None)
+        arguments, row = self._matches.get(key) or ([], None)
+        if row is None:
+            arguments += expand(self.inputs, len(inputs), "input")
+            arguments += expand(self.outputs, len(outputs), "output")
         for argument, operand in zip(arguments, operands, strict=True):
             if argument.min_rank and not operand.unranked:
                 _check_shape(argument, operand, max_rank)
@@ -178,11 +181,6 @@ class Signature:
             row = self.rows_for(arguments, operands, acc_type)[0]
             self._matches[key] = arguments, row
         return row
-
-    def _arguments(self, inputs: list[Tensor], outputs: list[Tensor]) -> list[Argument]:
-        return expand(self.inputs, len(inputs), "input") + expand(
-            self.outputs, len(outputs), "output"
-        )
 
     def rows_for(
         self, arguments: Sequence[Argument], operands: Sequence[Tensor], acc_type: DType | None

@@ -42,10 +42,8 @@ class Span(NamedTuple):
 
     def inside(self) -> tuple[Array, Array]:
         """For each output, where the taps that meet the input start and stop."""
-        positions, step = (
-            self.first + np.arange(len(self.outputs)) * self.stride,
-            abs(self.dilation),
-        )
+        positions = self.first + np.arange(len(self.outputs)) * self.stride
+        step = abs(self.dilation)
         if self.dilation < 0:
             positions = self.size - 1 - positions
         starts, stops = -(positions // step), (self.size - 1 - positions) // step + 1
@@ -124,12 +122,8 @@ class Windows:
         self.is_padded = any(span.padding for span in region)
         self.source: tuple[slice, ...] = (slice(None),)
         self.inside: tuple[slice, ...] = (slice(None),)
-        self.shape = (
-            batch,
-            *(len(s.outputs) for s in region),
-            *(len(s.taps) for s in region),
-            channels,
-        )
+        outputs, taps = [len(s.outputs) for s in region], [len(s.taps) for s in region]
+        self.shape = batch, *outputs, *taps, channels
         self.offset, by_output, by_tap = 0, [], []
         for axis, (span, (start, stop)) in enumerate(zip(region, extents, strict=True), 1):
             low = max(start, 0)
