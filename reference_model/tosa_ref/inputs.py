@@ -148,7 +148,7 @@ def _other_type(values: Array, dtype: DType) -> str:
 
 def _first(values: Array, where: Array) -> str:
     index = np.unravel_index(np.argmax(where), where.shape)
-    return f"{values[index]} at {brackets(index)}"
+    return f"{values[index].item()} at {brackets(index)}"
 
 
 def random_values(tensor: Tensor, seed: int) -> Array:
