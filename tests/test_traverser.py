@@ -106,6 +106,13 @@ def test_errors_carry_operator_tensor_and_rule_even_across_processes():
     assert error.rule and str(error) == str(caught.value)
 
 
+def test_an_unknown_location_is_not_shown():
+    model = add()
+    model.main.operators[0].location = "loc(unknown)"
+    with pytest.raises(UnpredictableError, match=r"^ADD #0 -> "):
+        tosa_ref.run(model, [X, X + (2**31 - 6)])
+
+
 def test_a_location_is_shown_on_one_line_without_control_characters():
     model = add()
     model.main.operators[0].location = "net.py:3\n  \x1b[2J"

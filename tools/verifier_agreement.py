@@ -21,7 +21,7 @@ import tosa_ref
 from tests.arm_tools import ArmTools
 from tools.conformance import UNPREDICTABLE, choose
 from tosa_ref.conformance.allowance import as_judged
-from tosa_ref.conformance.judgement import Expectation, in_storage_type, judge, scales_name
+from tosa_ref.conformance.comparing import Expectation, in_storage_type, judge, scales_name
 from tosa_ref.conformance.verify import Reference
 from tosa_ref.dtypes import BLOCK_SCALED, MXINT8, Array, convert
 from tosa_ref.formats.desc import Descriptor, read_descriptor

@@ -15,7 +15,7 @@ class Trial:
     def __init__(self, path):
         self.descriptor = read_descriptor(path)
         self.graph = tosa_ref.load(self.descriptor.graph)
-        self.ops = {op.op for block in self.graph.blocks.values() for op in block.operators}
+        self.ops = {op.op for op in self.graph.operators()}
 
     @cached_property
     def inputs(self):

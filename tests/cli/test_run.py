@@ -127,7 +127,8 @@ def test_descriptor_paths_are_relative_to_it(monkeypatch):
 def test_precise_mode_and_bounds():
     tosa_ref.save(single("EXP", tensor("x", "fp16"), tensor("y", "fp16")), "g.tosa")
     np.save("x.npy", -X.astype("f2"))
-    assert cli("--graph", "g.tosa", "--inputs", "x.npy", "--bounds").code == 0
+    done = cli("--graph", "g.tosa", "--inputs", "x.npy", "--bounds")
+    assert done.code == 0 and done.out.startswith("y  fp16[2,3] as fp64  -> y.npy")
     assert np.allclose(np.load("y.npy"), np.exp(-X.astype("f8")), rtol=1e-15, atol=0)
     assert np.array_equal(np.load("bounds_y.npy"), 2 * X)
 

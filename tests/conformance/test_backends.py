@@ -148,14 +148,24 @@ def test_arm_is_run_without_its_launcher(arm, by_path, monkeypatch):
     assert run("arm").results["y"].tolist() == [[0, 2, 4], [6, 8, 10]]
 
 
-@pytest.mark.parametrize("dtype", ["int32", "bf16"])
-def test_iree(arm, dtype, monkeypatch):
+@pytest.fixture
+def iree(arm, monkeypatch):
     monkeypatch.setenv("TOSA_REF_ARM", str(arm.bin))
     try:
-        backend = parse_backend("iree")
+        return parse_backend("iree")
     except BackendError:
         pytest.skip("needs the extra iree, or TOSA_REF_IREE")
-    graph = binary("sub", dtype)
+
+
+def test_iree_takes_and_gives_packed_int4(iree):
+    b = tosa_ref.Builder()
+    graph = b.build({"y": b.tosa.identity(b.input("x", (4,), "int4"))})
+    assert iree.run_graph(graph, [np.int8([-7, -1, 0, 7])]).results["y"].tolist() == [-7, -1, 0, 7]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "bf16"])
+def test_iree(iree, dtype):
+    backend, graph = iree, binary("sub", dtype)
     storage = tosa_ref.dtypes.as_dtype(dtype).numpy
     outcome = backend.run_graph(graph, [x.astype(storage) for x in INPUTS])
     assert outcome.results["y"].view(storage).tolist() == [[0, 2, 4], [6, 8, 10]]

@@ -79,6 +79,11 @@ def of(op, tests=POSITIVE):
     return [test for test in tests if test.op == op]
 
 
+def test_smoke_has_fp32_beside_the_first_type_of_each_profile():
+    names = {test.name for test in plan(ops=["ADD"], size="smoke") if not test.rule}
+    assert names == {f"add_{dtype}_typical" for dtype in ("int32", "fp16", "fp32", "bf16")}
+
+
 def test_sizes_nest_and_standard_is_at_most_half_of_arms_suite():
     smoke, standard, full = ({t.name for t in plan(size=s)} for s in ("smoke", "standard", "full"))
     assert smoke < standard < full

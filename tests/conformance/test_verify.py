@@ -350,3 +350,10 @@ def test_a_tensor_of_many_chunks_is_judged_as_one():
     (judgement,) = verdict(plain("add"), [a, b], wrong).judgements
     assert (judgement.failures, judgement.share) == (2, 6)
     assert [element.position for element in judgement.worst] == [(2, CHUNK - 1), (0, 1)]
+
+
+def test_a_graph_without_outputs_cannot_pass():
+    graph = graph_of(lambda tosa, x: tosa.abs(x), F32([1]))
+    graph.main.outputs = ()
+    with pytest.raises(tosa_ref.InputError, match="has no outputs to judge"):
+        tosa_ref.verify(graph, [F32([1])], [])

@@ -125,4 +125,5 @@ def _log_operators(traverser: SubgraphTraverser) -> None:
 
 def _line(result: Result, written: bool) -> str:
     name = f"{'bounds of ' * result.is_bounds}{printable(result.tensor.name)}"
-    return f"{name}  {result.tensor.type}" + (f"  -> {printable(result.path)}" if written else "")
+    kind = result.tensor.type + " as fp64" * (result.value.dtype == "float64")
+    return f"{name}  {kind}" + (f"  -> {printable(result.path)}" if written else "")

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from tosa_ref.block_scaled import scale_shape
-from tosa_ref.conformance.judgement import Expectation, scales_name
+from tosa_ref.conformance.comparing import Expectation, scales_name
 from tosa_ref.dtypes import BLOCK_SCALED, BLOCK_SIZE, DTYPES, FP8UE8M0
 from tosa_ref.errors import FileError, listing
 from tosa_ref.graph import Tensor

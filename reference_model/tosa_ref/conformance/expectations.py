@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tosa_ref.conformance.allowance import Allowance, as_judged, either_sign, may_flush, pinned
-from tosa_ref.conformance.judgement import Expectation, scales_name
+from tosa_ref.conformance.comparing import Expectation, scales_name
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Graph, Tensor
 from tosa_ref.inputs import Inputs

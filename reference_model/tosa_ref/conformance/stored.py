@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tosa_ref.conformance.comparing import Expectation, in_storage_type, judge
 from tosa_ref.conformance.compliance import compliance_entries, rule_from_entry, tensor_from_entry
-from tosa_ref.conformance.judgement import Expectation, Judgement, in_storage_type, judge
+from tosa_ref.conformance.judgement import Judgement
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import InputError, brackets, listing
 from tosa_ref.formats.desc import read_descriptor

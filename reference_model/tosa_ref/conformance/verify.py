@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tosa_ref.conformance.comparing import Expectation, judge_all
 from tosa_ref.conformance.compliance import compliance_entries, rule_from_entry
 from tosa_ref.conformance.expectations import (
     Unbounded,
@@ -16,7 +17,7 @@ from tosa_ref.conformance.expectations import (
     subnormal_types,
     trace,
 )
-from tosa_ref.conformance.judgement import Expectation, Judgement, judge_all
+from tosa_ref.conformance.judgement import Judgement
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.environment import evaluating
 from tosa_ref.errors import InputError, UnpredictableError, UnsupportedError, listing
@@ -99,6 +100,8 @@ class Reference:
 
     def judge(self, results: Mapping[str, Array]) -> Verdict:
         """Judge these outputs. Raises CannotJudgeError if none fails and one has no bound."""
+        if not self.outputs:
+            raise InputError("the graph has no outputs to judge, and variables are not judged")
         if not results or results.keys() - self.outputs.keys():
             given = listing(results)
             raise InputError(

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tosa_ref.conformance.backends.processes import Ending, telling_line
+from tosa_ref.conformance.comparing import in_storage_type
 from tosa_ref.conformance.folders import DESCRIPTOR, write_test
-from tosa_ref.conformance.judgement import in_storage_type
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, IllegalGraphError, InputError, UnpredictableError
 from tosa_ref.formats.desc import Descriptor, read_descriptor

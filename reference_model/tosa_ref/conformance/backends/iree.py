@@ -12,7 +12,7 @@ from tosa_ref.dtypes import BF16, FP8E4M3, FP8E5M2, INT4, Array
 from tosa_ref.formats.desc import read_descriptor
 from tosa_ref.formats.graph_file import load, save
 from tosa_ref.formats.npy import write_npy
-from tosa_ref.formats.packing import pack
+from tosa_ref.formats.packing import pack, packed_size, unpack
 from tosa_ref.graph import Tensor
 
 # IREE's .npy files have only NumPy's types. These pass as raw bytes, under their names in MLIR.
@@ -88,12 +88,14 @@ def _input(array: Array, tensor: Tensor | None, stem: Path) -> str:
 
 
 def _suffix(tensor: Tensor) -> str:
-    return ".bin" if tensor.dtype.storage in _RAW else ".npy"
+    return ".bin" if tensor.dtype.storage in _RAW or tensor.dtype is INT4 else ".npy"
 
 
 def _as_npy(tensor: Tensor, file: Path) -> Path:
     """Raw bytes have no shape, so they take the declared one if their number allows."""
     if file.suffix == ".bin" and file.exists():
         values = np.fromfile(file, tensor.dtype.numpy)
+        if tensor.dtype is INT4 and values.size == packed_size(tensor.shape, INT4):
+            values = unpack(values.data, tensor.shape, INT4)
         write_npy(file, values.reshape(tensor.shape if values.size == tensor.size else -1))
     return file

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from tosa_ref.conformance.backends import Outcome
+from tosa_ref.conformance.comparing import Expectation, judge
 from tosa_ref.conformance.diff.bodies import body_models
 from tosa_ref.conformance.diff.distances import distances
 from tosa_ref.conformance.diff.finding import Finding, Ruling
@@ -13,7 +14,6 @@ from tosa_ref.conformance.diff.operators import ExposedRuns
 from tosa_ref.conformance.diff.probe import Probe
 from tosa_ref.conformance.diff.report import Report
 from tosa_ref.conformance.diff.units import Unit
-from tosa_ref.conformance.judgement import Expectation, judge
 from tosa_ref.conformance.verify import Reference, Verdict
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import UnpredictableError

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tosa_ref.conformance.backends import Backend, Outcome
+from tosa_ref.conformance.comparing import in_storage_type
 from tosa_ref.conformance.diff.model import Case
-from tosa_ref.conformance.judgement import in_storage_type
 from tosa_ref.dtypes import FP32, INT32, Array, DType, convert
 from tosa_ref.graph import Graph, Operator, Tensor
 from tosa_ref.ops.cast import Cast

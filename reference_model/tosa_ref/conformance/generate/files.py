@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.block_scaled import is_block_scaled, join, split
+from tosa_ref.conformance.comparing import Expectation
 from tosa_ref.conformance.compliance import VERSION, compliance_metadata
 from tosa_ref.conformance.folders import EXPECTED, folder_contents
 from tosa_ref.conformance.generate.case import Vector
 from tosa_ref.conformance.generate.planning import PlannedTest
 from tosa_ref.conformance.generate.values import typed
-from tosa_ref.conformance.judgement import Expectation
 from tosa_ref.conformance.verify import Reference
 from tosa_ref.dtypes import BLOCK_SIZE, Array
 from tosa_ref.environment import evaluating

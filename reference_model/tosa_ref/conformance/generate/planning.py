@@ -14,6 +14,7 @@ from tosa_ref.conformance.generate.recipe import (
 from tosa_ref.conformance.generate.recipes import recipes_for
 from tosa_ref.conformance.generate.scenario import Scenario, arguments, label
 from tosa_ref.conformance.generate.scope import attribute_choices, usable
+from tosa_ref.dtypes import FP32
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.node import GraphNode
@@ -155,8 +156,9 @@ def _options(recipes: list[BaseRecipe], method: str, scenario: Scenario) -> list
 
 
 def _smoke_tests(rows: list[list[PlannedTest]]) -> Iterable[PlannedTest]:
-    """One for each profile or extension that brings rows, or one in all if they are negative."""
-    firsts = {"" if row[0].rule else row[0].row.need: row[0] for row in reversed(rows)}
+    """One for each profile or extension, with fp32 and without; or one in all, if negative."""
+    tests = (row[0] for row in reversed(rows))
+    firsts = {bool(t.rule) or (t.row.need, FP32 in t.row.types[:1]): t for t in tests}
     return firsts.values()
 
 

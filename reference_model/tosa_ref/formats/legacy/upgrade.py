@@ -36,7 +36,7 @@ def upgrade(root: Record, release: Version, file: bytes) -> Graph:
         for tensor in record.get("tensors", ()):
             _restore_type(block.tensors[tensor.get("name", "")], tensor["type"])
         _rewrite(Rewriter(block, release, names), record)
-    used = {operator.op for block in graph.blocks.values() for operator in block.operators}
+    used = {operator.op for operator in graph.operators()}
     graph.version = Version(1, 1, 0, True) if used & DRAFT_OPERATORS else Version()
     return graph
 

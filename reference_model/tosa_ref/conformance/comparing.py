@@ -1,0 +1,192 @@
+"""Comparing one result with what is allowed."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tosa_ref.block_scaled import is_block_scaled, per_element, scale_shape
+from tosa_ref.conformance.allowance import Allowance, allowance, as_judged, dot_product_unit
+from tosa_ref.conformance.judgement import Element, Judgement
+from tosa_ref.dtypes import BOOL, FP8UE8M0, Array, DType
+from tosa_ref.errors import brackets
+from tosa_ref.formats.npy import unpacked
+from tosa_ref.graph import Shape, Tensor
+from tosa_ref.inputs import is_raw_encoding
+from tosa_ref.ops.accuracy import DotProduct, Rule, ScaledUlp, describe
+from tosa_ref.ops.numerics import chunks, fp64
+
+WORST_SHOWN = 5
+
+
+class Expectation(NamedTuple):
+    """What one tensor should be.
+
+    Of block-scaled values, `reference` has the values and `bounds` each element's scale.
+    """
+
+    tensor: Tensor
+    rule: Rule
+    reference: Array
+    bounds: Array | None
+    # For the elements at an index into the flattened tensor. Worked out on demand, a part at a
+    # time, as it takes many times the tensor's memory.
+    allowed: Callable[[slice | Array], Allowance]
+
+    @classmethod
+    def of(
+        cls, tensor: Tensor, rule: Rule, reference: Array, bounds: Array | None = None
+    ) -> "Expectation":
+        if tensor.dtype.element:
+            reference, bounds = reference["value"], reference["scale"]
+        dtype = tensor.dtype.element or tensor.dtype
+        flat = [array.reshape(-1) for array in (reference, bounds) if array is not None]
+
+        def allowed(index: slice | Array) -> Allowance:
+            with np.errstate(all="ignore"):
+                return allowance(rule, dtype, *(array[index] for array in flat))
+
+        return cls(tensor, rule, reference, bounds, allowed)
+
+    def adjusted(
+        self, change: Callable[[Allowance, Array], Allowance], where: Array
+    ) -> "Expectation":
+        flat = where.reshape(-1)
+        return self._replace(allowed=lambda index: change(self.allowed(index), flat[index]))
+
+
+def judge_all(
+    results: Mapping[str, Array], expectations: Mapping[str, Expectation]
+) -> list[Judgement]:
+    """Judge each result that has an expectation. Values go by the scales among the others."""
+    pairs = ((results[name], expectations[name]) for name in results if name in expectations)
+    return [judge(result, e, results.get(scales_name(e.tensor, e.rule))) for result, e in pairs]
+
+
+def scales_name(tensor: Tensor, rule: Rule) -> str:
+    """The other tensor, if any, whose values are the scales that `tensor` is judged by."""
+    separate = not tensor.dtype.element and tensor.dtype is not FP8UE8M0
+    return rule.scale_tensor_name if separate and isinstance(rule, ScaledUlp) else ""
+
+
+def judge(result: Array, expected: Expectation, scales: Array | None = None) -> Judgement:
+    """Judge a backend's result as it is: it is never rounded or reshaped.
+
+    `scales` is its result for `scales_name`. Without it, they are taken to be the reference's.
+    """
+    tensor = expected.tensor
+    judgement = Judgement(tensor.name, describe(expected.rule), tensor.size)
+    typed = in_storage_type(unpacked(result, tensor), tensor.dtype)
+    if typed is None:
+        judgement.cause, judgement.problem = "type", f"it is {result.dtype}, not {tensor.dtype}"
+    elif typed.shape != tensor.shape:
+        shapes = f"{brackets(typed.shape)}, not {brackets(tensor.shape)}"
+        judgement.cause, judgement.problem = "shape", f"its shape is {shapes}"
+    else:
+        with np.errstate(all="ignore"):
+            if tensor.dtype.element:
+                _judge_blocks(judgement, typed, expected)
+            elif scales is not None and (own := _scales_of(scales, tensor.shape)) is not None:
+                _judge_elements(judgement, typed, _for_scales(own, expected))
+            else:
+                _judge_elements(judgement, typed, expected)
+    return judgement
+
+
+def in_storage_type(result: Array, dtype: DType) -> Array | None:
+    """`result` as we hold `dtype`, if it is an encoding of that type."""
+    if dtype.element:
+        if not is_block_scaled(result):
+            return None
+        values = in_storage_type(result["value"], dtype.element)
+        scales = in_storage_type(result["scale"], FP8UE8M0)
+        return None if values is None or scales is None else result.view(dtype.numpy)
+    result = result.astype(result.dtype.newbyteorder("="), copy=False)
+    as_unsigned = dtype.is_integer and dtype.bits in (8, 16) and result.dtype == f"u{dtype.size}"
+    if not (result.dtype == dtype.numpy or as_unsigned or is_raw_encoding(result, dtype)):
+        return None
+    return np.asarray(result.view(np.uint8) != 0) if dtype is BOOL else result.view(dtype.numpy)
+
+
+def _judge_blocks(judgement: Judgement, result: Array, expected: Expectation) -> None:
+    """The specification's tosa_reference_check_scale, or with an exact rule, equality."""
+    assert expected.bounds is not None
+    scales = Expectation.of(Tensor("", result.shape, FP8UE8M0), expected.rule, expected.bounds)
+    _judge_elements(judgement, result["scale"], scales)
+    if judgement.conforms:
+        judgement.share = 0.0
+        _judge_elements(judgement, result["value"], _for_scales(fp64(result["scale"]), expected))
+    else:
+        counts = f"{judgement.failures} of {judgement.elements}"
+        judgement.problem = f"the scales of {counts} elements break the rule: {judgement.rule}"
+
+
+def _scales_of(result: Array, shape: Shape) -> Array | None:
+    """Each element's scale. If `result` cannot say, its own judgement fails."""
+    typed = in_storage_type(result, FP8UE8M0)
+    return None if typed is None or typed.shape != scale_shape(shape) else per_element(fp64(typed))
+
+
+def _for_scales(scales: Array, expected: Expectation) -> Expectation:
+    """What the values should be, given the scales that the backend chose."""
+    tensor, rule, reference, own, _ = expected
+    if own is None or not isinstance(rule, ScaledUlp):
+        return expected
+    values = Tensor(tensor.name, tensor.shape, tensor.dtype.element or tensor.dtype)
+    return Expectation.of(values, rule, reference * np.where(np.isnan(scales), 1, own / scales))
+
+
+def _judge_elements(judgement: Judgement, result: Array, expected: Expectation) -> None:
+    tensor, rule, _, bounds, _ = expected
+    flat, permitted = result.reshape(-1), np.empty(result.size, bool)
+    sizes = None  # the bounds, if the errors have statistics to meet
+    if isinstance(rule, DotProduct) and rule.s is not None and bounds is not None:
+        sizes = bounds.reshape(-1)
+    bias = squares = 0.0
+    for chunk in chunks(flat.size):
+        values, allowed = as_judged(flat[chunk], rule), expected.allowed(chunk)
+        permitted[chunk] = allowed.permits(values)
+        if values.dtype.kind == "f":
+            shares = allowed.shares(values)
+            shares[~(shares <= 1)] = 0  # a failure, or else an allowed flush or overflow
+            judgement.share = max(judgement.share, float(shares.max()))
+            if sizes is not None:
+                errors = (values - allowed.reference) / dot_product_unit(tensor.dtype, sizes[chunk])
+                errors[allowed.nan] = 0
+                bias, squares = bias + errors.sum(), squares + np.square(errors).sum()
+    if not permitted.all():
+        _record_failures(judgement, flat, ~permitted.reshape(result.shape), expected)
+    elif isinstance(rule, DotProduct):
+        judgement.problem = _statistical_fault(rule, bias, squares, flat.size)
+        judgement.cause = "statistics" if judgement.problem else ""
+
+
+def _record_failures(
+    judgement: Judgement, flat: Array, failed: Array, expected: Expectation
+) -> None:
+    positions = np.flatnonzero(failed)
+    judgement.cause, judgement.failures = "values", len(positions)
+    judgement.failed = np.asarray(failed)
+    values, allowed = as_judged(flat[positions], expected.rule), expected.allowed(positions)
+    errors = np.abs(np.subtract(values, allowed.reference, dtype=np.float64))
+    if values.dtype.kind == "i":
+        errors = np.maximum(errors, 1)  # fp64 cannot part all int64s
+    limits = allowed.allowed_error(values)
+    errors, shares = np.nan_to_num([errors, errors / limits], nan=np.inf, posinf=np.inf)
+    worst = np.lexsort([-errors, -shares])[:WORST_SHOWN]
+    judgement.share = float(shares[worst[0]])
+    for i in worst:
+        index = tuple(map(int, np.unravel_index(positions[i], failed.shape)))
+        numbers = (array.item(i) for array in (values, allowed.reference, limits))
+        judgement.worst.append(Element(index, *numbers))
+
+
+def _statistical_fault(rule: DotProduct, bias: float, squares: float, count: int) -> str:
+    """The checks of tosa_reference_check_dotproduct on a whole tensor of Appendix A's data."""
+    limit, allows = rule.variance_error_bound, f"data set {rule.s} allows"
+    if (rule.s or 0) >= 3 and abs(bias) > (most := math.sqrt(10 * limit * count)):
+        return f"its errors are biased: they sum to {bias:.4g}, and {allows} {most:.4g}"
+    if (variance := squares / count) > limit:
+        return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
+    return ""
