@@ -20,7 +20,7 @@ from tools.conformance import ONE_THREAD, call
 from tosa_ref.conformance.check.suite import Case, find_tests
 
 
-def arms_runner(settings: dict[str, str], arm: ArmTools, suite: Path, jobs: int) -> int:
+def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
     """Each of these returns how many tests passed."""
     report = suite.parent / "result.xml"
     arguments: list[object] = [
@@ -28,7 +28,7 @@ def arms_runner(settings: dict[str, str], arm: ArmTools, suite: Path, jobs: int)
         *("--ref-model-path", arm.model, "--verify-path", arm.verifier),
         *("--schema-path", arm.schema, "--flatc-path", arm.flatc),
     ]
-    call(arm, "tosa_verif_run_tests", arguments, suite.parent / "runner.log", settings)
+    call(arm, "tosa_verif_run_tests", arguments, suite.parent / "runner.log", settings={})
     cases = list(ElementTree.parse(report).iter("testcase"))
     wrong = {case.get("name") for case in cases if any(c.tag != "system-out" for c in case)}
     return len({case.get("name") for case in cases} - wrong)
@@ -80,8 +80,7 @@ def main() -> None:
     tests = find_tests(options.suite)
     tests = [t for t in tests if not (options.profiles and needs_extension(t))][:: options.every]
     contenders = {
-        "Arm's runner": partial(arms_runner, {}),
-        "Arm's runner, with `OMP_NUM_THREADS=1`": partial(arms_runner, ONE_THREAD),
+        "Arm's runner": arms_runner,
         "`check --backend arm`": partial(check, "arm"),
         "`check --backend self`": partial(check, "self"),
         "Arm's model alone, nothing judged": model_alone,

@@ -152,10 +152,10 @@ class ArithmeticRightShift(Shift):
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         self.require_amounts(input2)
-        result = input1 >> input2
-        if self.round:
-            result += (input1 >> np.maximum(input2 - 1, 0)) & (input2 > 0)
-        return [result]
+        if not self.round:
+            return [input1 >> input2]
+        last_bit_out = (input1 + input1) >> input2 & 1  # doubled, so that a shift of 0 has none
+        return [(input1 >> input2) + last_bit_out]
 
 
 class LogicalLeftShift(Shift):

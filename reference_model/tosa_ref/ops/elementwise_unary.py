@@ -82,9 +82,9 @@ class Clz(Elementwise):
     signature = unary(rows("PRO-INT", "int32") + INT64S)
 
     def eval(self, input1: Array) -> list[Array]:
-        bits = unsigned(input1).copy()
+        bits = unsigned(input1)
         for power in range(self.in_t.bits.bit_length() - 1):
-            bits |= bits >> (1 << power)  # set every bit below the highest
+            bits = bits | bits >> (1 << power)  # set every bit below the highest
         return [self.in_t.bits - np.bitwise_count(bits)]
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, DType, convert, read_only
+from tosa_ref.dtypes import Array, convert, read_only
 from tosa_ref.graph import Operator, Tensor
 from tosa_ref.ops.accuracy import EXACT, Rule
 from tosa_ref.ops.attributes import REQUIRED, Attribute, BlockName
@@ -73,6 +73,10 @@ class GraphNode:
         self.inputs = inputs
         self.outputs = outputs  # as declared, and after validation with every size known
         self.context = context
+        if inputs:
+            self.in_t = inputs[0].dtype
+        if outputs:
+            self.out_t = outputs[0].dtype
         for name, attribute in self.attributes.items():
             setattr(self, name, _attribute_value(name, attribute, operator))
         if self.other_signatures:
@@ -141,14 +145,6 @@ class GraphNode:
                 error_if(True, rule, message, given.type, declared.name, declared.type)
             if given.dtype.element:
                 check_blocks(given)
-
-    @property
-    def in_t(self) -> DType:
-        return self.inputs[0].dtype
-
-    @property
-    def out_t(self) -> DType:
-        return self.outputs[0].dtype
 
     def output(self, shape: Iterable[int], index: int = 0) -> Tensor:
         """An output of its declared type, for `check_tensor_attributes` to return."""
