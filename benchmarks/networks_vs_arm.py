@@ -35,6 +35,7 @@ class Figures(NamedTuple):
     busy: float
     arm_command: float
     command: float
+    over_numpy: float  # the command, in multiples of `import numpy`
     arm_mb: float
     mb: float
     difference: float
@@ -58,12 +59,14 @@ def figures(arm: ArmTools, folder: Path, scratch: Path) -> Figures:
         python, timing.command, arm.bin / "tosa_reference_model", *test, results["arm"]
     )
     command = measure(python, timing.command, ours, *test, results["ours"])
+    baseline = measure(python, timing.command, python, "-c", "import numpy")["once"]
     binding = measure(arm.bin / "python", timing.binding, folder)["once"]
     library = measure(python, timing.ours, folder)
     with busy_core():
         busy = measure(python, timing.ours, folder)["once"]
     times = binding, library["once"], library["prepared"], busy, theirs["once"], command["once"]
-    return Figures(folder.name, *times, theirs["mb"], command["mb"], difference(folder, results))
+    others = command["once"] / baseline, theirs["mb"], command["mb"], difference(folder, results)
+    return Figures(folder.name, *times, *others)
 
 
 def difference(folder: Path, results: dict[str, Path]) -> float:
@@ -122,15 +125,11 @@ def main() -> None:
     for package in "tosa_ref", "tosa_ref_cli":  # as installing a wheel does
         compileall.compile_dir(Path(import_module(package).__file__).parent, quiet=1)
     kernels = [library.get("architecture") for library in threadpoolctl.threadpool_info()]
-    baseline = measure(sys.executable, timing.command, sys.executable, "-c", "import numpy")["once"]
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, ",
-        end="",
-    )
-    print(f"NumPy {np.__version__}, BLAS {kernels}; `import numpy` takes {baseline:.0f} ms.\n")
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, BLAS {kernels}"
+    print(f"{os.cpu_count()} cores, {platform.machine()}, {versions}\n")
     titles = "Arm binding", "run(load)", "prepared", "busy core", "Arm command", "command"
-    row("Network (ms)", *titles, "Arm MB", "MB", "Difference")
-    row(*["---"] * 10)
+    row("Network (ms)", *titles, "x import numpy", "Arm MB", "MB", "Difference")
+    row(*["---"] * 11)
     with tempfile.TemporaryDirectory() as scratch:
         for folder in folders(options, Path(scratch)):
             measured.append(found := figures(arm, folder, Path(scratch)))

@@ -80,7 +80,7 @@ def binding_sweep(precise: str, *folders: str) -> dict[str, float]:
 def command(*words: str) -> dict[str, float]:
     import resource
 
-    once = median_ms(lambda: subprocess.run(words, check=True, capture_output=True))
+    once = median_ms(lambda: subprocess.run(words, check=True, capture_output=True), seconds=1)
     unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
     return {"once": once, "mb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit}
 

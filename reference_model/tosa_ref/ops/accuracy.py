@@ -151,8 +151,8 @@ def magnitudes(values: Array, dtype: DType, local_bound: bool = True) -> Array:
     """An operand as the bound of a dot product sees it."""
     if dtype.element:  # the draft reads a scaled value as fp32
         values, dtype = values["value"] * values["scale"], FP32
-    raised: Array = np.maximum(np.abs(values), dtype.normal_min)
-    return raised if local_bound else np.full_like(raised, raised.max())
+    sizes = np.abs(values) if local_bound else np.abs(values).max()
+    return np.broadcast_to(np.maximum(sizes, dtype.normal_min), values.shape)
 
 
 def abs_error_bound(
