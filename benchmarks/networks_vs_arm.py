@@ -59,13 +59,13 @@ def figures(arm: ArmTools, folder: Path, scratch: Path) -> Figures:
         python, timing.command, arm.bin / "tosa_reference_model", *test, results["arm"]
     )
     command = measure(python, timing.command, ours, *test, results["ours"])
-    baseline = measure(python, timing.command, python, "-c", "import numpy")["once"]
+    over_numpy = measure(python, timing.over_numpy, ours, *test, results["ours"])["ratio"]
     binding = measure(arm.bin / "python", timing.binding, folder)["once"]
     library = measure(python, timing.ours, folder)
     with busy_core():
         busy = measure(python, timing.ours, folder)["once"]
     times = binding, library["once"], library["prepared"], busy, theirs["once"], command["once"]
-    others = command["once"] / baseline, theirs["mb"], command["mb"], difference(folder, results)
+    others = over_numpy, theirs["mb"], command["mb"], difference(folder, results)
     return Figures(folder.name, *times, *others)
 
 

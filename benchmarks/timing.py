@@ -17,21 +17,21 @@ from pathlib import Path
 SLOW_SECONDS = 1.5
 
 
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
 def median_ms(action: Callable[[], object], least: int = 5, seconds: float = 0.3) -> float:
     """After one run to warm up, the median of at least `least` runs and `seconds` of them.
 
     Something that takes over SLOW_SECONDS runs only once.
     """
-
-    def timed() -> float:
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
-
-    first = timed()
+    first = seconds_of(action)
     times = [first] if first > SLOW_SECONDS else []
     while first <= SLOW_SECONDS and (len(times) < least or sum(times) < seconds):
-        times.append(timed())
+        times.append(seconds_of(action))
     return statistics.median(times) * 1e3
 
 
@@ -83,6 +83,14 @@ def command(*words: str) -> dict[str, float]:
     once = median_ms(lambda: subprocess.run(words, check=True, capture_output=True), seconds=1)
     unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
     return {"once": once, "mb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit}
+
+
+def over_numpy(*words: str) -> dict[str, float]:
+    """A command in multiples of `import numpy`. They take turns, as the time of both drifts."""
+    action = partial(subprocess.run, words, check=True, capture_output=True)
+    baseline = partial(subprocess.run, [sys.executable, "-c", "import numpy"], capture_output=True)
+    ratios = [seconds_of(action) / seconds_of(baseline) for _ in range(15)]
+    return {"ratio": statistics.median(ratios)}
 
 
 def measure(python: Path | str, function: Callable, *arguments: object) -> dict[str, float]:
