@@ -3,6 +3,7 @@
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -418,8 +419,9 @@ def test_custom_operator_cannot_reshape_a_constant():
         domain, name = "test", "flatten"
 
         def eval(self, x):
-            x.resize(6)
-            return [x]
+            with suppress(ValueError):  # newer NumPy refuses to
+                x.resize(6)
+            return [x.reshape(6)]
 
     custom = op("CUSTOM", "c", "y", operator_name="flatten", domain_name="test")
     custom.attributes["implementation_attrs"] = b""
