@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tosa_ref.formats.desc import make_descriptor, read_descriptor
+from tosa_ref.formats.desc import descriptor_path, make_descriptor, read_descriptor
 from tosa_ref.job import Job
 from tosa_ref_cli.options import PATH, F, switch, together
 
@@ -59,7 +59,7 @@ def make_job(options: dict[str, Any]) -> Job:
     if path is None:
         descriptor, home = make_descriptor(overrides, folder or Path()), Path()
     else:
-        path = path / "desc.json" if path.is_dir() else path
+        path = descriptor_path(path)
         descriptor, home = read_descriptor(path, folder, overrides), path.parent
     typed = [*overrides.get("ofm_file", ()), *overrides.get("variable_file", ())]
     job = Job.from_descriptor(descriptor, options["output_dir"] or home, trusted=typed)

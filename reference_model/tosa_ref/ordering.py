@@ -1,5 +1,7 @@
 """Which tensors each operator waits for, and an order that respects that."""
 
+from collections.abc import Container, Iterable, Iterator
+
 from tosa_ref.errors import IllegalGraphError, listing
 from tosa_ref.graph import Block, Graph, Operator
 from tosa_ref.ops import OPERATORS
@@ -10,6 +12,18 @@ def body_names(operator: Operator) -> list[str]:
     node = OPERATORS.get(operator.op)
     attributes = node.block_attributes if node else ()
     return [operator.attributes[name] for name in attributes if name in operator.attributes]
+
+
+def bodies_under(
+    graph: Graph, operators: Iterable[Operator], known: Container[str] = ()
+) -> Iterator[Block]:
+    """The blocks that `operators` run, however indirectly. The walk stops at `known` ones."""
+    waiting, done = [name for op in operators for name in body_names(op)], set[str]()
+    while waiting:
+        if (name := waiting.pop()) not in done and name not in known:
+            done.add(name)
+            yield graph.blocks[name]
+            waiting += [body for op in graph.blocks[name].operators for body in body_names(op)]
 
 
 class Dependencies:

@@ -11,7 +11,7 @@ from tosa_ref.environment import allow_nesting, evaluating
 from tosa_ref.errors import IllegalGraphError, InputError, LimitError, listing
 from tosa_ref.graph import Graph, Shape, Tensor
 from tosa_ref.inputs import Inputs, as_array, by_name, fitted_shape, fitted_values, random_values
-from tosa_ref.ops import OperatorTable, operator_table
+from tosa_ref.ops import OperatorTable, numerics, operator_table
 from tosa_ref.ops.context import State
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.program import Observer, Program
@@ -245,8 +245,8 @@ class SubgraphTraverser:
             if not is_whole or id(owner) in given:
                 value = np.array(value, order="C")
             given.add(id(owner))
-            unsigned = self.graph.main.tensors[name].unsigned
-            owned[name] = value.view(f"u{value.itemsize}") if unsigned else value
+            tensor = self.graph.main.tensors[name]
+            owned[name] = numerics.unsigned(value) if tensor.unsigned else value
         return owned
 
     def _check_size(self) -> None:

@@ -10,7 +10,7 @@ import click
 from tosa_ref.conformance.backends import PRESETS, parse_backend
 from tosa_ref.conformance.diff import MAX_BYTES, diff, diff_dump
 from tosa_ref.errors import InputError, printable
-from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.desc import descriptor_path, read_descriptor
 from tosa_ref.formats.files import write_files
 from tosa_ref.formats.graph_file import load
 from tosa_ref.job import Job
@@ -104,7 +104,7 @@ def _job(options: dict[str, Any]) -> tuple[Job, dict[str, str]]:
         raise click.UsageError("Give either --graph or --test-desc.")
     if graph:
         return Job(graph, Path()), {}
-    path = path / "desc.json" if path.is_dir() else path
+    path = descriptor_path(path)
     descriptor = read_descriptor(path)
     job = Job(descriptor.graph, Path(), dict(descriptor.inputs), protected=[path])
     return job, dict(descriptor.outputs)

@@ -9,7 +9,7 @@ import click
 from tosa_ref.conformance.compliance import compliance_entries
 from tosa_ref.conformance.verify import Reference
 from tosa_ref.errors import IllegalGraphError
-from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.desc import descriptor_path, read_descriptor
 from tosa_ref.formats.graph_file import load
 from tosa_ref.formats.npy import read_tensors
 from tosa_ref.inputs import by_name
@@ -77,6 +77,6 @@ def _job(path: Path | None, graph: Path | None, folder: Path | None) -> tuple[Jo
         return Job(graph, folder or Path()), {}
     if graph or not path:
         raise click.UsageError("Give either --test_desc or --graph.")
-    descriptor = read_descriptor(path / "desc.json" if path.is_dir() else path)
+    descriptor = read_descriptor(descriptor_path(path))
     job = Job.from_descriptor(descriptor, folder or descriptor.folder)
     return job, compliance_entries(descriptor.fields)

@@ -49,16 +49,22 @@ class Judgement:
         """JSON has no NaN or infinity, so those are strings."""
         worst = [
             {"index": list(position)}
-            | dict(zip(Element._fields[1:], map(_json, values), strict=True))
+            | dict(zip(Element._fields[1:], map(json_value, values), strict=True))
             for position, *values in self.worst
         ]
         fields = {name: value for name, value in vars(self).items() if name != "failed"}
-        return fields | {"conforms": self.conforms, "share": _json(self.share), "worst": worst}
+        return fields | {"conforms": self.conforms, "share": json_value(self.share), "worst": worst}
 
 
 def _number(value: float, digits: int = 9) -> str:
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
-def _json(value: float) -> float | str:
-    return value if math.isfinite(value) else str(value)
+def json_value(value: Any) -> Any:
+    """`value` as JSON can hold it."""
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    finite = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    return value if finite else str(value)

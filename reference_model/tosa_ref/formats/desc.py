@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from tosa_ref.errors import FileError
 from tosa_ref.formats.files import PathLike, decode_text, parse_json, reading
 
+DESCRIPTOR = "desc.json"
+
 _FILE_NAME = re.compile(r"[^\x00-\x1f\ud800-\udfff]+")
 
 
@@ -27,6 +29,11 @@ class Descriptor(NamedTuple):
     def wants_bounds(self) -> bool:
         requirements = self.fields.get("test_requirements")
         return isinstance(requirements, dict) and bool(requirements.get("bounds_file_required"))
+
+
+def descriptor_path(test: Path) -> Path:
+    """A test may be given as its folder, or as its descriptor."""
+    return test / DESCRIPTOR if test.is_dir() else test
 
 
 def read_descriptor(

@@ -8,7 +8,7 @@ from tosa_ref.errors import InputError
 from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.variables import Variable
-from tosa_ref.ordering import Dependencies, body_names
+from tosa_ref.ordering import Dependencies, bodies_under
 from tosa_ref.passes.editing import Names, add_constant, closed_operands
 from tosa_ref.traverser import SubgraphTraverser
 
@@ -94,15 +94,11 @@ class _Part:
             self.inputs.append(tensor.name)
 
     def _bring_bodies(self, operator: Operator) -> None:
-        waiting = body_names(operator)
-        while waiting:
-            if (name := waiting.pop()) not in self.blocks:
-                block = self.graph.blocks[name]
-                # The part's inputs are static, so a body may not have a -1 among its own.
-                dynamic = (t for t in map(block.tensors.get, block.inputs) if t and t.is_dynamic)
-                any_shape = {t.name: replace(t, shape=(), unranked=True) for t in dynamic}
-                self.blocks[name] = replace(block, tensors=block.tensors | any_shape)
-                waiting += [body for inner in block.operators for body in body_names(inner)]
+        for block in bodies_under(self.graph, [operator], known=self.blocks):
+            # The part's inputs are static, so a body may not have a -1 among its own.
+            dynamic = (t for t in map(block.tensors.get, block.inputs) if t and t.is_dynamic)
+            any_shape = {t.name: replace(t, shape=(), unranked=True) for t in dynamic}
+            self.blocks[block.name] = replace(block, tensors=block.tensors | any_shape)
 
     def _bring_variables(self) -> None:
         """A variable's initial value and its VARIABLE may both lie outside the part."""

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 
 from tosa_ref.conformance.backends.processes import Ending, telling_line
 from tosa_ref.conformance.comparing import in_storage_type
-from tosa_ref.conformance.folders import DESCRIPTOR, write_test
+from tosa_ref.conformance.folders import write_test
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, IllegalGraphError, InputError, UnpredictableError
-from tosa_ref.formats.desc import Descriptor, read_descriptor
+from tosa_ref.formats.desc import Descriptor, descriptor_path, read_descriptor
 from tosa_ref.formats.files import PathLike
 from tosa_ref.formats.graph_file import load
 from tosa_ref.formats.npy import read_tensors, scale_path
@@ -89,8 +89,7 @@ class Backend(ABC):
 
     def run(self, test: PathLike, timeout: float = TIMEOUT) -> Outcome:
         """Run a test, given as its folder or its desc.json."""
-        path = Path(test).absolute()
-        return self.execute(path / DESCRIPTOR if path.is_dir() else path, timeout)
+        return self.execute(descriptor_path(Path(test).absolute()), timeout)
 
     def run_graph(self, graph: Graph, inputs: Inputs = (), timeout: float = TIMEOUT) -> Outcome:
         """Run a graph on inputs that already have its types, as `SubgraphTraverser.bind` gives."""

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from tosa_ref.conformance.check.subject import operator_of
-from tosa_ref.conformance.folders import DESCRIPTOR
 from tosa_ref.errors import FileError, InputError, TosaError
-from tosa_ref.formats.desc import read_descriptor
+from tosa_ref.formats.desc import DESCRIPTOR, read_descriptor
 from tosa_ref.formats.files import PathLike
 from tosa_ref.formats.tosa_generated import SCHEMA
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tosa_ref.conformance.diff.model import Case, Model, bodies_under
+from tosa_ref.conformance.diff.model import Case, Model
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import MAIN, Graph
+from tosa_ref.ordering import bodies_under
 from tosa_ref.passes.editing import add_constant
 from tosa_ref.passes.survey import bodies
 from tosa_ref.program import Program

@@ -1,6 +1,5 @@
 """The ruling on an operator, and where that is in the model."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,7 +9,7 @@ from typing import Any
 from tosa_ref.conformance.backends import Outcome
 from tosa_ref.conformance.diff.model import Case, Model
 from tosa_ref.conformance.folders import write_test
-from tosa_ref.conformance.judgement import Judgement
+from tosa_ref.conformance.judgement import Judgement, json_value
 from tosa_ref.conformance.verify import Verdict
 from tosa_ref.errors import brackets
 from tosa_ref.program import operator_label
@@ -118,13 +117,3 @@ class Finding:
         if outcome := self.outcome:
             fields["run"] = {"status": outcome.status, "reason": outcome.reason, "log": outcome.log}
         return fields
-
-
-def json_value(value: Any) -> Any:
-    """`value` as JSON can hold it."""
-    if isinstance(value, tuple):
-        return list(value)
-    if isinstance(value, bytes):
-        return value.hex()
-    finite = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-    return value if finite else str(value)

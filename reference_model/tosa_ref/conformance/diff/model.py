@@ -1,16 +1,16 @@
 """A graph with its inputs, and the parts into which it can be cut."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from tosa_ref.dtypes import SHAPE, Array
 from tosa_ref.errors import UnpredictableError
-from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor
+from tosa_ref.graph import MAIN, Graph, Tensor
 from tosa_ref.inputs import Inputs
 from tosa_ref.ops.accuracy import EXACT
-from tosa_ref.ordering import Dependencies, body_names
+from tosa_ref.ordering import Dependencies
 from tosa_ref.passes.dead_code import remove_dead_code
 from tosa_ref.passes.extract import extract
 from tosa_ref.target import SPECS, Target
@@ -126,16 +126,6 @@ class Model:
     def origin(self, position: int) -> int:
         """Where an operator is in `block`."""
         return self._origins.get(position, position)
-
-
-def bodies_under(graph: Graph, operators: Iterable[Operator]) -> Iterator[Block]:
-    """The blocks that `operators` run, however indirectly."""
-    waiting, done = [name for op in operators for name in body_names(op)], set[str]()
-    while waiting:
-        if (name := waiting.pop()) not in done:
-            done.add(name)
-            yield graph.blocks[name]
-            waiting += [body for op in graph.blocks[name].operators for body in body_names(op)]
 
 
 def _with_sizes(graph: Graph, traverser: SubgraphTraverser) -> Graph:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tosa_ref.conformance.diff.distances import Distance
-from tosa_ref.conformance.diff.finding import MOST_LISTED, Finding, Ruling, json_value
+from tosa_ref.conformance.diff.finding import MOST_LISTED, Finding, Ruling
+from tosa_ref.conformance.judgement import json_value
 from tosa_ref.errors import IllegalGraphError, TosaError
 
 

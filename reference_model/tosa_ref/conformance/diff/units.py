@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
-from tosa_ref.conformance.diff.model import Model, bodies_under
+from tosa_ref.conformance.diff.model import Model
 from tosa_ref.graph import Tensor
+from tosa_ref.ordering import bodies_under
 
 
 class Unit(NamedTuple):
