@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, InputError, TosaError, listing
 from tosa_ref.formats.desc import Descriptor
-from tosa_ref.formats.files import write_files
+from tosa_ref.formats.files import file_identity, real_path, write_files
 from tosa_ref.formats.npy import npy_files, paths_of, read_tensor, read_tensors, tensor_files
 from tosa_ref.graph import Block, Tensor
 from tosa_ref.inputs import by_name, describe_inputs, fitted_shape
@@ -42,7 +42,7 @@ class Job:
         """Files to be written must be inside their folder, unless they are among `trusted`."""
         for key, folder in ("ofm_file", output_dir), ("variable_file", descriptor.folder):
             for file in set(descriptor.fields.get(key, ())) - set(trusted):
-                if not _real(folder / file).is_relative_to(_real(folder)):
+                if not real_path(folder / file).is_relative_to(real_path(folder)):
                     raise FileError(f"the {key} {file!r} is outside its folder, {folder}")
         outputs = {name: output_dir / file for name, file in descriptor.outputs.items()}
         files = dict(descriptor.inputs), outputs, descriptor.variables
@@ -120,9 +120,9 @@ class Job:
             return [path for part in parts for path in part]
 
         sources = self.graph, *files(self.inputs.items()), *self.protected
-        used = dict.fromkeys(map(_identity, sources), "an input; choose another --output-dir")
+        used = dict.fromkeys(map(file_identity, sources), "an input; choose another --output-dir")
         for path in files([*results, *self.variables.items()]):
-            if (identity := _identity(path)) in used:
+            if (identity := file_identity(path)) in used:
                 raise InputError(f"writing {path} would replace {used[identity]}")
             used[identity] = "another result"
 
@@ -173,15 +173,3 @@ def intermediates(traverser: SubgraphTraverser) -> list[str]:
     tensors = (tensor for step in traverser.program.steps for tensor in step.node.outputs)
     outputs = set(traverser.graph.main.outputs)
     return [t.name for t in tensors if t.variable is None and t.name not in outputs]
-
-
-def _identity(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return _real(path)
-    return status.st_dev, status.st_ino
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `resolve` raises for a loop of links

@@ -124,6 +124,20 @@ def test_descriptor_paths_are_relative_to_it(monkeypatch):
     assert all(np.array_equal(np.load(f), 2 * X) for f in ("../first.npy", "../r.npy", "s.npy"))
 
 
+def test_a_drive_without_inode_numbers_protects_only_the_inputs(monkeypatch):
+    def stat(path, **options):
+        mode, _, *others = os.stat(path, **options)  # noqa: PTH116
+        return os.stat_result([mode, 0, *others])
+
+    tosa_ref.save(single("ABS", tensor("x"), tensor("y")), "g.tosa")
+    np.save("x.npy", -X)
+    np.save("y.npy", 0 * X)
+    monkeypatch.setattr(Path, "stat", stat)
+    assert cli("--graph", "g.tosa", "--inputs", "x.npy").code == 0
+    assert np.array_equal(np.load("y.npy"), X)
+    assert "would replace an input" in cli("--graph", "g.tosa", "--inputs", "y.npy").err
+
+
 def test_precise_mode_and_bounds():
     tosa_ref.save(single("EXP", tensor("x", "fp16"), tensor("y", "fp16")), "g.tosa")
     np.save("x.npy", -X.astype("f2"))

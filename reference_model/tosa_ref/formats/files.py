@@ -78,6 +78,18 @@ def write_files(contents: Mapping[Path, Chunks]) -> None:
                 temporary.unlink()
 
 
+def file_identity(path: Path) -> object:
+    """The same for every name of one file or folder, even one that is not there yet."""
+    with suppress(OSError):
+        if (status := path.stat()).st_ino:  # some drives give 0
+            return status.st_dev, status.st_ino
+    return real_path(path)
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` raises for a loop of links
+
+
 def file_names(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> dict[str, str]:
     """For each name, a file name that is safe on any system and differs from the others."""
     used = {name.casefold() for name in taken}

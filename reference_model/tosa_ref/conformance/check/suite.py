@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from tosa_ref.conformance.check.subject import operator_of
 from tosa_ref.errors import FileError, InputError, TosaError
 from tosa_ref.formats.desc import DESCRIPTOR, read_descriptor
-from tosa_ref.formats.files import PathLike
+from tosa_ref.formats.files import PathLike, file_identity
 from tosa_ref.formats.tosa_generated import SCHEMA
 
 
@@ -38,9 +38,7 @@ def _folders(root: str) -> Iterator[str]:
 
     seen = set()
     for folder, children, files in os.walk(root, onerror=fail, followlinks=True):
-        status = Path(folder).stat()
-        identity = status.st_dev, status.st_ino or os.path.realpath(folder)  # some drives give 0
-        if identity in seen:  # links may form a loop
+        if (identity := file_identity(Path(folder))) in seen:  # links may form a loop
             children.clear()
             continue
         seen.add(identity)
