@@ -23,7 +23,7 @@ _EXPORTS = {
         "UnpredictableError",
         "UnsupportedError",
     ],
-    "formats.graph_file": ["load", "save", "to_bytes"],
+    "graph_file": ["load", "save", "to_bytes"],
     "formats.npy": ["read_npy", "write_npy"],
     "graph": ["Block", "Graph", "Operator", "Tensor"],
     "ops": ["operator_table"],
@@ -50,15 +50,15 @@ if TYPE_CHECKING:
     from tosa_ref.errors import UnsupportedError as UnsupportedError
     from tosa_ref.evaluation.traverser import SubgraphTraverser as SubgraphTraverser
     from tosa_ref.evaluation.traverser import run as run
-    from tosa_ref.formats.graph_file import load as load
-    from tosa_ref.formats.graph_file import save as save
-    from tosa_ref.formats.graph_file import to_bytes as to_bytes
     from tosa_ref.formats.npy import read_npy as read_npy
     from tosa_ref.formats.npy import write_npy as write_npy
     from tosa_ref.graph import Block as Block
     from tosa_ref.graph import Graph as Graph
     from tosa_ref.graph import Operator as Operator
     from tosa_ref.graph import Tensor as Tensor
+    from tosa_ref.graph_file import load as load
+    from tosa_ref.graph_file import save as save
+    from tosa_ref.graph_file import to_bytes as to_bytes
     from tosa_ref.ops import operator_table as operator_table
     from tosa_ref.ops.custom import CustomOperator as CustomOperator
     from tosa_ref.ops.node import GraphNode as GraphNode

@@ -10,7 +10,7 @@ from tests.conformance import planted
 from tosa_ref.conformance.fuzz import GraphSource, fuzz
 from tosa_ref.conformance.judge import verify
 from tosa_ref.dtypes import INT48
-from tosa_ref.formats.graph_file import to_bytes
+from tosa_ref.graph_file import to_bytes
 from tosa_ref.ops import OPERATORS
 from tosa_ref.target import Target
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from tosa_ref.formats.graph_file import load, save
 from tosa_ref.graph import Graph, Shape
+from tosa_ref.graph_file import load, save
 from tosa_ref_cli.options import PATH, Command, reading_options
 from tosa_ref_cli.shapes import shape_option
 

@@ -18,7 +18,7 @@ from tosa_ref.errors import InputError, printable
 from tosa_ref.evaluation.file_run import Job
 from tosa_ref.formats.desc import descriptor_path, read_descriptor
 from tosa_ref.formats.files import file_identity, write_files
-from tosa_ref.formats.graph_file import load
+from tosa_ref.graph_file import load
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,

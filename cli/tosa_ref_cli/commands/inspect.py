@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from tosa_ref.errors import InputError, TosaError, brackets, printable
-from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph, Shape
+from tosa_ref.graph_file import load
 from tosa_ref.inspection.listing import listing_lines
 from tosa_ref.inspection.summary import summarise, validated
 from tosa_ref.passes import plan_memory

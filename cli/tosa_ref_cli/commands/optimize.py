@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tosa_ref.errors import brackets, printable
-from tosa_ref.formats.graph_file import load, save
+from tosa_ref.graph_file import load, save
 from tosa_ref.passes import Optimized, optimize
 from tosa_ref_cli.options import PATH, Command, reading_options
 from tosa_ref_cli.shapes import named_integers, shape_option

@@ -11,8 +11,8 @@ from tosa_ref.errors import UnpredictableError, printable
 from tosa_ref.evaluation.file_run import Job
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import SubgraphTraverser
-from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph
+from tosa_ref.graph_file import load
 from tosa_ref.passes.profiling import REPEAT, Profile, Work, profile_runs
 from tosa_ref.target import Target
 from tosa_ref_cli.options import (

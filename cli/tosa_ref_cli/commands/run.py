@@ -9,8 +9,8 @@ from tosa_ref.errors import IllegalGraphError, UnpredictableError, printable
 from tosa_ref.evaluation.file_run import Job, Result, intermediates, write
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import MAX_ITERATIONS, MAX_TENSOR_BYTES, SubgraphTraverser
-from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph
+from tosa_ref.graph_file import load
 from tosa_ref.target import Target
 from tosa_ref_cli.arm_flags import arm_options, make_job
 from tosa_ref_cli.options import (

@@ -14,9 +14,9 @@ from tosa_ref.evaluation.file_run import Job, named_files
 from tosa_ref.evaluation.inputs import by_name
 from tosa_ref.evaluation.validation import declared_inputs
 from tosa_ref.formats.desc import Descriptor, descriptor_path, read_descriptor
-from tosa_ref.formats.graph_file import load
 from tosa_ref.formats.npy import read_tensors
 from tosa_ref.graph import Graph
+from tosa_ref.graph_file import load
 from tosa_ref.target import Target
 from tosa_ref_cli.options import (
     PATH,

@@ -10,9 +10,9 @@ from tosa_ref.dtypes import MXINT8, Array
 from tosa_ref.errors import TosaError, UnpredictableError
 from tosa_ref.evaluation.inputs import by_name
 from tosa_ref.evaluation.traverser import SubgraphTraverser
-from tosa_ref.formats.graph_file import load
 from tosa_ref.formats.npy import unpacked
 from tosa_ref.graph import Tensor
+from tosa_ref.graph_file import load
 from tosa_ref.target import Target
 
 

@@ -10,7 +10,7 @@ from tosa_ref.errors import TosaError
 from tosa_ref.evaluation.file_run import Job, write
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.formats.desc import read_descriptor
-from tosa_ref.formats.graph_file import load
+from tosa_ref.graph_file import load
 from tosa_ref.target import Target
 
 

@@ -14,9 +14,9 @@ from tests.formats.legacy.checks import FILES, assert_results, load_file, load_j
 from tests.formats.legacy.graphs import GRAPHS, Old, table
 from tosa_ref.errors import FileError, InputError, UnsupportedError
 from tosa_ref.formats.flatbuffer_writer import write_flatbuffer
-from tosa_ref.formats.graph_file import to_bytes
 from tosa_ref.formats.legacy.releases import V0_23, schema_of
 from tosa_ref.graph import Version
+from tosa_ref.graph_file import to_bytes
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import tosa_ref
 from tests.formats.legacy.checks import assert_results, load_file, load_json, stored_inputs
 from tests.formats.legacy.graphs import GRAPHS, RELEASES, Old, image, resize_030
 from tosa_ref.errors import IllegalGraphError, UnsupportedError
-from tosa_ref.formats.graph_file import to_bytes
 from tosa_ref.formats.legacy.tosa_generated import SCHEMA
+from tosa_ref.graph_file import to_bytes
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -27,7 +27,7 @@ from tosa_ref.conformance.backends.staging import staged
 from tosa_ref.conformance.settings import TIMEOUT
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import IllegalGraphError, UnpredictableError
-from tosa_ref.formats.graph_file import load
+from tosa_ref.graph_file import load
 from tosa_ref.workers.processes import LOG_BYTES, Ending
 from tosa_ref.workers.worker import Worker, WorkerDied
 

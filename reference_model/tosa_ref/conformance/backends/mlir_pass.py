@@ -29,8 +29,8 @@ from tosa_ref.errors import (
     UnsupportedError,
     printable,
 )
-from tosa_ref.formats.graph_file import load
 from tosa_ref.graph import Graph, Tensor
+from tosa_ref.graph_file import load
 from tosa_ref.workers.processes import telling_line
 
 _GENERIC = "--mlir-print-op-generic"

@@ -18,6 +18,7 @@ class Format(NamedTuple):
     reader: Callable[..., Any]  # from a file's bytes to a Graph
     writer: Callable[..., Any] | None  # from a Graph to Chunks
     options: tuple[str, ...] = ()  # the keywords of `load` and `save` that those two take
+    takes_path: bool = False  # the reader also gets `path`, which is None for bytes
 
 
 def _lazy(module: str, function: str) -> Callable[..., Any]:
@@ -40,32 +41,32 @@ FORMATS = (
     Format(
         name="a TOSA flatbuffer",
         suffixes=(".tosa", ".fb", ".bin", ""),
-        recognises=_lazy("tosa_file", "is_binary"),
-        reader=_lazy("tosa_file", "from_binary"),
-        writer=_lazy("tosa_file", "to_binary"),
+        recognises=_lazy("formats.tosa_file", "is_binary"),
+        reader=_lazy("formats.tosa_file", "from_binary"),
+        writer=_lazy("formats.tosa_file", "to_binary"),
         options=("assume_version", "external_data"),
     ),
     Format(
         name="JSON",
         suffixes=(".json",),
         recognises=lambda data: _start_of_text(data).startswith("{"),
-        reader=_lazy("tosa_file", "from_json"),
-        writer=_lazy("tosa_file", "to_json"),
+        reader=_lazy("formats.tosa_file", "from_json"),
+        writer=_lazy("formats.tosa_file", "to_json"),
         options=("assume_version",),
     ),
     Format(
         name="MLIR text",
         suffixes=(".mlir",),
         recognises=lambda data: bool(re.match(_MLIR, _start_of_text(data))),
-        reader=_lazy("mlir.reader", "from_bytes"),
-        writer=_lazy("mlir.writer", "to_chunks"),
+        reader=_lazy("formats.mlir.reader", "from_bytes"),
+        writer=_lazy("formats.mlir.writer", "to_chunks"),
         options=("assume_version", "entry", "mlir_version"),
     ),
     Format(
         name="MLIR bytecode",
         suffixes=(".mlirbc",),
         recognises=lambda data: data.startswith(b"ML\xefR"),
-        reader=_lazy("mlir.bytecode", "from_bytecode"),
+        reader=_lazy("formats.mlir.bytecode", "from_bytecode"),
         writer=None,
         options=("assume_version", "entry"),
     ),

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from tosa_ref.errors import FileError
+from tosa_ref.format_table import Format, format_of_contents, format_to_write
 from tosa_ref.formats.files import PathLike, reading, write_files
-from tosa_ref.formats.table import Format, format_of_contents, format_to_write
 from tosa_ref.graph import Graph
 
 
@@ -22,14 +22,17 @@ def load(
     function to take from MLIR that has several.
     """
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), assume_version=assume_version, entry=entry)
+        return _from_bytes(bytes(source), None, assume_version=assume_version, entry=entry)
     with reading(source) as data:
-        return _from_bytes(data, assume_version=assume_version, entry=entry)
+        return _from_bytes(data, Path(source), assume_version=assume_version, entry=entry)
 
 
-def _from_bytes(data: bytes, **options: Any) -> Graph:
+def _from_bytes(data: bytes, path: Path | None, **options: Any) -> Graph:
     row = format_of_contents(data)
-    graph: Graph = row.reader(data, **_given(row, options, "cannot be read"))
+    given = _given(row, options, "cannot be read")
+    if row.takes_path:
+        given["path"] = path
+    graph: Graph = row.reader(data, **given)
     return graph
 
 
