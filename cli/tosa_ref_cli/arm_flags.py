@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from tosa_ref.evaluation.file_run import Job
-from tosa_ref.formats.desc import descriptor_path, make_descriptor, read_descriptor
+from tosa_ref.formats.desc import DESCRIPTOR
 from tosa_ref_cli.options import PATH, F, switch, together
+from tosa_ref_cli.sources import Source
 
 _LISTS = ("ifm_name", "ifm_file", "ofm_name", "ofm_file", "variable_name", "variable_file")
 _REFUSED = {
@@ -44,25 +45,17 @@ def arm_options(function: F) -> F:
     )(function)
 
 
-def make_job(options: dict[str, Any]) -> Job:
+def make_job(source: Source, options: dict[str, Any]) -> Job:
     """The files that the options name: by a descriptor, by flags in its place, or by both."""
     overrides: dict[str, Any] = {key: options[key].split(",") for key in _LISTS if options[key]}
     if options["tosa_file"]:
         overrides["tosa_file"] = options["tosa_file"]
-    path, folder = options["test_desc"], options["flatbuffer_dir"]
-    if graph := options["graph"]:
-        overrides["tosa_file"] = str(graph.absolute() if path or folder else graph)
-    if path is None and "tosa_file" not in overrides:
-        path = Path("desc.json")
-        if not path.exists():
-            raise click.UsageError("Name a graph with --graph, or a test with --test_desc.")
-    if path is None:
-        descriptor, home = make_descriptor(overrides, folder or Path()), Path()
-    else:
-        path = descriptor_path(path)
-        descriptor, home = read_descriptor(path, folder, overrides), path.parent
+    elif not any(source) and Path(DESCRIPTOR).exists():
+        source = Source.at(Path(DESCRIPTOR))
+    descriptor = source.descriptor(options["flatbuffer_dir"], **overrides)
+    home = source.test.parent if source.test else Path()
     typed = [*overrides.get("ofm_file", ()), *overrides.get("variable_file", ())]
     job = Job.from_descriptor(descriptor, options["output_dir"] or home, trusted=typed)
-    job.confined = path is not None
-    job.protected += [path] if path else []
+    job.confined = source.test is not None
+    job.protected += [source.test] if source.test else []
     return job

@@ -20,8 +20,7 @@ from tosa_ref.conformance.settings import TIMEOUT, Settings
 from tosa_ref.errors import FileError
 from tosa_ref.ops import OperatorTable
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.target import Target
-from tosa_ref_cli.options import custom_operators
+from tosa_ref_cli.options import custom_operators, target_from
 
 PROGRESS_SECONDS = 10  # between lines, where there is no terminal for a bar
 
@@ -73,8 +72,8 @@ timeout_option = click.option(
 
 
 def settings_from(options: dict[str, Any]) -> Settings:
-    """From --spec, --level, --timeout and --custom-ops."""
-    target, operators = Target(level=options["level"]), _CustomOperators(options["custom_ops"])
+    """From the target's options, --timeout and --custom-ops."""
+    target, operators = target_from(options), _CustomOperators(options["custom_ops"])
     return Settings(options["spec"], target, operators, timeout=options["timeout"])
 
 

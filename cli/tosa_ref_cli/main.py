@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 import click
+from click.shell_completion import shell_complete
 
 import tosa_ref
 from tosa_ref.errors import TosaError
@@ -20,10 +21,18 @@ SETTINGS = {
 }
 
 
+# --help lists the commands under these headings. Each is a module of `commands/`.
+JOBS = {
+    "Run a graph": ("run", "compare", "profile"),
+    "Test a backend": ("generate", "check", "verify", "diff", "fuzz", "export"),
+    "Look at a graph, or change it": ("inspect", "convert", "optimize"),
+}
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = Path(__file__).with_name("commands").glob("[a-z]*.py")
-        return sorted((module.stem for module in modules), key=lambda name: (name != "run", name))
+        return sorted(module.stem for module in modules)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
@@ -31,24 +40,32 @@ class Commands(click.Group):
         found: click.Command = import_module(f"tosa_ref_cli.commands.{cmd_name}").command
         return found
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, names in JOBS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl([(f"{c.name:<8}", c.get_short_help_str(88)) for c in commands])
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        own = args[:1] in (["-h"], ["--help"]) or args in (["-v"], ["--version"])
-        if (args[0].startswith("-") and not own) if args else Path("desc.json").exists():
+        if self._means_run(ctx, args):
             args = ["run", *args]
         return super().parse_args(ctx, args)
 
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0].endswith((".tosa", ".json")):
-            ctx.fail(f"To run a graph, write: tosa-ref --graph {args[0]} --inputs in.npy")
-        return super().resolve_command(ctx, args)
+    def _means_run(self, ctx: click.Context, args: list[str]) -> bool:
+        """Whether the arguments start with a graph or with an option of `run`."""
+        if not args:  # as Arm's model does, but not while the shell asks for completions
+            return Path("desc.json").exists() and not ctx.resilient_parsing
+        if args[0] in ("-h", "--help", *self.list_commands(ctx)) or args in (["-v"], ["--version"]):
+            return False
+        return not args[0].isalpha() or Path(args[0]).exists()  # a word may be a misspelt command
 
 
 @click.group("tosa-ref", cls=Commands, context_settings=SETTINGS)
 @click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
 def command() -> None:
-    """A reference model for TOSA. Without a command, options go to `run`.
+    """A reference model for TOSA. Without a command, the arguments go to `run`.
+
+    A GRAPH is a file in any format that is read, or a test's folder. It may also follow --graph.
 
     \b
     Examples:
@@ -67,6 +84,9 @@ def command() -> None:
 def execute(command: click.Command, args: Sequence[str] | None, name: str) -> int:
     """Run a command. Click's exit code 2 and Python's 1 mean other things here, so catch all."""
     try:
+        variable = f"_{name}_COMPLETE".upper().replace("-", "_")
+        if instruction := os.environ.get(variable):
+            return shell_complete(command, {}, name, variable, instruction)
         with command.make_context(name, list(sys.argv[1:] if args is None else args)) as ctx:
             code = command.invoke(ctx)
         click.echo(nl=False)  # flushes

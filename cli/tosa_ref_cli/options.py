@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from functools import wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ import click
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OperatorTable, operator_table
 from tosa_ref.ops.node import GraphNode
+from tosa_ref.target import Target
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -75,15 +75,15 @@ feature_options = together(
     ),
 )
 
-level_option = click.option(
-    "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
-)
-
-# The arguments of a Target.
+# `target_from` makes a Target of these.
 target_options = together(
-    click.option("--spec", metavar="VERSION", help="Allow only what this version has: 1.0."),
+    click.option(
+        "--spec", metavar="VERSION", help="Only what this version has, within its limits: 1.0."
+    ),
     feature_options,
-    level_option,
+    click.option(
+        "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
+    ),
 )
 
 limits_option = click.option(
@@ -91,20 +91,8 @@ limits_option = click.option(
 )
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The options that say how to read a graph. The command gets `reading`: keywords for `load`."""
-
-    @click.option(
-        "--assume-version",
-        metavar="RELEASE",
-        help="The release of an old file that stores none, such as 0.30.",
-    )
-    @click.option("--entry", metavar="FUNCTION", help="The one to take from MLIR that has several.")
-    @wraps(command)
-    def gathered(assume_version: str | None, entry: str | None, **options: Any) -> Any:
-        return command(reading={"assume_version": assume_version, "entry": entry}, **options)
-
-    return gathered
+def target_from(options: dict[str, Any]) -> Target:
+    return Target(*(options[key] for key in ("spec", "profiles", "extensions", "level")))
 
 
 custom_ops_option = click.option(

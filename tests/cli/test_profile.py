@@ -34,7 +34,8 @@ def test_sizes_come_from_the_inputs_or_the_option():
     np.save("b.npy", np.ones((5, 3, 4), np.float32))
     assert total("--inputs", "a.npy", "b.npy")["macs"] == 5 * 24
     assert total("--shape", "a=3,2,3", "b=3,3,4")["macs"] == 3 * 24
-    assert cli("profile", "--graph", "g.tosa", "--inputs", "a.npy", "--shape", "b=5,3,4").code == 3
+    assert cli("profile", "--graph", "g.tosa", "--inputs", "a.npy", "--shape", "a=3,2,3").code == 3
+    assert total("--inputs", "a.npy", "--shape", "b=5,3,4")["macs"] == 5 * 24
 
 
 def test_a_failure_on_random_inputs_says_so():

@@ -18,12 +18,10 @@ from tosa_ref.conformance.reports.html import html_report
 from tosa_ref.conformance.reports.json_data import json_report
 from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import last_line, news, visible
-from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.suite_index import INDEX, read_index
 from tosa_ref.errors import InputError, listing
 from tosa_ref.formats.desc import DESCRIPTOR
 from tosa_ref.formats.files import write_files
-from tosa_ref.target import Target
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,
@@ -97,7 +95,7 @@ def command(suite: str, **options: Any) -> int:
       tosa-ref check suite --pass 'iree-opt --canonicalize'
       tosa-ref check suite --backend iree --known-failures known.txt --junit junit.xml
     """
-    settings = _settings(options)
+    settings = replace(settings_from(options), jobs=options["jobs"] or os.cpu_count() or 1)
     backend, known = backend_from(options, settings), _known(options)
     _check_destinations(options)
     everything = find_tests(suite)
@@ -136,14 +134,6 @@ def command(suite: str, **options: Any) -> int:
 
 def _write_reports(run: CheckRun, keys: list[str], options: dict[str, Any]) -> None:
     write_files({options[key]: [_REPORTS[key](run)] for key in keys})
-
-
-def _settings(options: dict[str, Any]) -> Settings:
-    """Its target is what the backend claims."""
-    target = Target(*(options[key] for key in ("spec", "profiles", "extensions", "level")))
-    return replace(
-        settings_from(options), target=target, jobs=options["jobs"] or os.cpu_count() or 1
-    )
 
 
 def _known(options: dict[str, Any]) -> KnownFailures | None:

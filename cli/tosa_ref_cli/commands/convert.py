@@ -5,10 +5,16 @@ from typing import Any
 
 import click
 
-from tosa_ref.graph import Graph, Shape
-from tosa_ref.graph_file import load, save
-from tosa_ref_cli.options import PATH, Command, reading_options
-from tosa_ref_cli.shapes import shape_option
+from tosa_ref.graph import Graph
+from tosa_ref.graph_file import save
+from tosa_ref_cli.options import Command
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    job_from,
+    load_job,
+    shape_option,
+)
 
 
 def _has_sizes_to_infer(graph: Graph) -> bool:
@@ -18,24 +24,17 @@ def _has_sizes_to_infer(graph: Graph) -> bool:
 
 
 @click.command("convert", cls=Command)
-@click.argument("source", metavar="IN", type=PATH)
-@click.argument("destination", metavar="OUT", type=PATH)
-@shape_option("Fix the shape of an input, and every size that follows from it. Repeat for each.")
-@reading_options
+@graph_options("out")
+@shape_option
 @click.option("--external-data", is_flag=True, help="Store the constants after the flatbuffer.")
 @click.option("--mlir-version", type=int, metavar="21", help="Write MLIR for that release of LLVM.")
 def command(
-    source: Path,
-    destination: Path,
-    shapes: dict[str, Shape],
-    reading: dict[str, Any],
-    external_data: bool,
-    mlir_version: int | None,
+    source: Source, out: Path, external_data: bool, mlir_version: int | None, **options: Any
 ) -> None:
     """Rewrite a graph: in another format, upgraded to 1.0, or with static shapes.
 
     OUT's suffix gives the format: .tosa, .json or .mlir. A file of TOSA 0.30 to 0.90 is always
-    upgraded.
+    upgraded. --shape fixes the shape of an input, and every size that follows from it.
 
     \b
     Examples:
@@ -44,9 +43,9 @@ def command(
       tosa-ref convert old.tosa new.tosa
       tosa-ref convert dynamic.tosa static.tosa --shape image=1,49,10,1
     """
-    graph = load(source, **reading)
+    graph, shapes = load_job(job_from(source), options), options["shapes"]
     if shapes or (graph.upgraded_from and _has_sizes_to_infer(graph)):
         from tosa_ref.passes.static_shapes import static_shapes
 
         graph = static_shapes(graph, shapes)
-    save(graph, destination, external_data=external_data, mlir_version=mlir_version)
+    save(graph, out, external_data=external_data, mlir_version=mlir_version)

@@ -16,9 +16,7 @@ from tosa_ref.conformance.settings import MAX_EXPOSED_BYTES
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import InputError, printable
 from tosa_ref.evaluation.file_run import Job
-from tosa_ref.formats.desc import descriptor_path, read_descriptor
 from tosa_ref.formats.files import file_identity, write_files
-from tosa_ref.graph_file import load
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,
@@ -32,24 +30,27 @@ from tosa_ref_cli.options import (
     PATH,
     Command,
     custom_ops_option,
-    level_option,
-    limits_option,
-    reading_options,
+    target_options,
+)
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    input_options,
+    job_from,
+    load_job,
 )
 
 _PROGRESS_SECONDS = 10
 
 
 @click.command("diff", cls=Command)
-@click.option("--graph", type=PATH, help="The model.")
-@click.option("--inputs", multiple=True, metavar="[NAME=]FILE...", help="By name, or in order.")
-@click.option("--test-desc", type=PATH, help="A test's desc.json, in place of those two.")
+@graph_options()
+@input_options
 @backend_options
 @click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
-@limits_option
-@level_option
+@target_options
 @timeout_option
 @click.option(
     "--max-exposed-bytes",
@@ -57,9 +58,8 @@ _PROGRESS_SECONDS = 10
     default=MAX_EXPOSED_BYTES,
     help=f"Use more runs rather than expose more in one ({MAX_EXPOSED_BYTES >> 20} MiB).",
 )
-@reading_options
 @custom_ops_option
-def command(dump: Path | None, **options: Any) -> int:
+def command(source: Source, dump: Path | None, **options: Any) -> int:
     """Find the first operator of a model that a backend gets wrong.
 
     Each operator is judged by the specification's rule for it, on the operands that the backend
@@ -76,16 +76,15 @@ def command(dump: Path | None, **options: Any) -> int:
         dump, named = Path(named), ""
     if sum(map(bool, (named, options["pass"], dump))) != 1:
         raise click.UsageError("Give either --backend, --pass or --dump.")
-    job, ofm_files = _job(options)
+    descriptor = source.descriptor()
+    job = job_from(source, descriptor)
     folder, json_file = options["reproducer"], options["json_file"]
     settings = replace(settings_from(options), max_bytes=options["max_exposed_bytes"])
-    graph = load(job.graph, **options["reading"])
-    traverser = settings.traverser(graph)
-    job.add_inputs(traverser.inputs, options["inputs"])
-    test = TestCase(graph, job.read_inputs(traverser))
+    graph = load_job(job, options)
+    test = TestCase(graph, job.read_inputs(settings.traverser(graph)))
     _check_destinations(job, folder, json_file)
     if dump:
-        backend, report = None, diagnose_dump(test, dump, settings, ofm_files)
+        backend, report = None, diagnose_dump(test, dump, settings, descriptor.outputs)
     else:
         with stopping_once():
             backend = backend_from(options, settings)
@@ -121,19 +120,6 @@ def _progress() -> Callable[[], None]:
             click.echo(f"still working: the backend has run {runs} graphs", err=True)
 
     return count
-
-
-def _job(options: dict[str, Any]) -> tuple[Job, dict[str, str]]:
-    """The files to read, and those that a test names for its outputs."""
-    path, graph = options["test_desc"], options["graph"]
-    if bool(path) == bool(graph):
-        raise click.UsageError("Give either --graph or --test-desc.")
-    if graph:
-        return Job(graph, Path()), {}
-    path = descriptor_path(path)
-    descriptor = read_descriptor(path)
-    job = Job(descriptor.graph, Path(), dict(descriptor.inputs), protected=[path])
-    return job, dict(descriptor.outputs)
 
 
 def _check_destinations(job: Job, folder: Path | None, json_file: Path | None) -> None:

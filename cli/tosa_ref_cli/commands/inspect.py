@@ -2,30 +2,31 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
 from tosa_ref.errors import InputError, TosaError, brackets, printable
 from tosa_ref.graph import Graph, Shape
-from tosa_ref.graph_file import load
 from tosa_ref.inspection.listing import listing_lines
 from tosa_ref.inspection.summary import summarise, validated
 from tosa_ref.passes import plan_memory
-from tosa_ref_cli.options import PATH, Command, reading_options
-from tosa_ref_cli.shapes import shape_option
+from tosa_ref_cli.options import Command
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    job_from,
+    load_job,
+    shape_option,
+)
 
 
 @click.command("inspect", cls=Command)
-@click.argument("file", type=PATH)
+@graph_options()
 @click.option("--listing", is_flag=True, help="List every operator, with constants summarised.")
-@shape_option()
-@reading_options
+@shape_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
-def command(
-    file: Path, listing: bool, shapes: dict[str, Shape], reading: dict[str, Any], as_json: bool
-) -> None:
+def command(source: Source, listing: bool, as_json: bool, **options: Any) -> None:
     """Show a graph's inputs, outputs and operators, and the target and memory that it needs.
 
     A graph that fails validation is still shown, with the reason.
@@ -34,8 +35,8 @@ def command(
     Example:
       tosa-ref inspect model.tosa --listing
     """
-    graph = load(file, **reading)
-    summary = _summary(graph, shapes)
+    graph = load_job(job_from(source), options)
+    summary = _summary(graph, options["shapes"])
     if listing:
         summary["listing"] = list(listing_lines(graph))
     click.echo(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))

@@ -9,17 +9,23 @@ from typing import Any
 import click
 
 from tosa_ref.errors import brackets, printable
-from tosa_ref.graph_file import load, save
+from tosa_ref.graph_file import save
 from tosa_ref.passes import Optimized, optimize
-from tosa_ref_cli.options import PATH, Command, reading_options
-from tosa_ref_cli.shapes import named_integers, shape_option
+from tosa_ref_cli.named_integers import named_integers
+from tosa_ref_cli.options import Command
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    job_from,
+    load_job,
+    shape_option,
+)
 
 _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
 
 
 @click.command("optimize", cls=Command)
-@click.argument("source", metavar="IN", type=PATH)
-@click.argument("destination", metavar="OUT", type=PATH)
+@graph_options("out")
 @click.option(
     "--layout",
     "layouts",
@@ -31,12 +37,9 @@ _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
 @click.option(
     "--free-boundary", is_flag=True, help="Let inputs and outputs take the layouts that cost least."
 )
-@shape_option()
-@reading_options
+@shape_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(
-    source: Path, destination: Path, reading: dict[str, Any], as_json: bool, **options: Any
-) -> None:
+def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     """Remove transposes, fold constants and drop dead code. Results stay the same, bit for bit.
 
     But where two different NaNs meet either may survive, and dead code cannot fail a REQUIRE.
@@ -46,13 +49,16 @@ def command(
       tosa-ref optimize model.tosa smaller.tosa
       tosa-ref optimize model.tosa nhwc.tosa --layout image=nchw-to-nhwc
     """
-    result = optimize(load(source, **reading), **options)
-    save(result.graph, destination)
+    graph = load_job(job_from(source), options)
+    result = optimize(
+        graph, **{key: options[key] for key in ("layouts", "free_boundary", "shapes")}
+    )
+    save(result.graph, out)
     if as_json:
         changes = {"before": result.before._asdict(), "after": result.after._asdict()}
         click.echo(json.dumps(changes | {"layouts": result.layouts}, indent=2))
     else:
-        click.echo("\n".join([*_lines(result), f"wrote {printable(destination)}"]))
+        click.echo("\n".join([*_lines(result), f"wrote {printable(out)}"]))
 
 
 def _lines(result: Optimized) -> Iterator[str]:

@@ -2,37 +2,36 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
 from tosa_ref.errors import UnpredictableError, printable
-from tosa_ref.evaluation.file_run import Job
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import Graph
-from tosa_ref.graph_file import load
 from tosa_ref.passes.profiling import REPEAT, Profile, Work, profile_runs
-from tosa_ref.target import Target
 from tosa_ref_cli.options import (
-    PATH,
     Command,
     custom_operators,
     custom_ops_option,
-    level_option,
-    reading_options,
+    target_from,
+    target_options,
 )
-from tosa_ref_cli.shapes import shape_option
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    input_options,
+    job_from,
+    load_job,
+)
 
 _TOP = 10
 
 
 @click.command("profile", cls=Command)
-@click.option("--graph", "file", type=PATH, required=True, help="The graph.")
-@click.option(
-    "--inputs", multiple=True, metavar="[NAME=]FILE...", help="Those not given are random."
-)
+@graph_options()
+@input_options
 @click.option(
     "--repeat",
     type=click.IntRange(1),
@@ -41,36 +40,28 @@ _TOP = 10
     help=f"Take each operator's least time in this many runs ({REPEAT}).",
 )
 @click.option("--all", "show_all", is_flag=True, help=f"List all, not the slowest {_TOP}.")
-@shape_option()
-@level_option
+@target_options
 @custom_ops_option
-@reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every operator.")
-def command(file: Path, inputs: list[str], as_json: bool, show_all: bool, **options: Any) -> None:
+def command(source: Source, as_json: bool, show_all: bool, **options: Any) -> None:
     """Run a graph, and show time, multiply-accumulates and bytes for its operators.
+
+    Inputs that are not given are random.
 
     \b
     Examples:
       tosa-ref profile --graph model.tosa
       tosa-ref profile --graph model.tosa --inputs in.npy --json
     """
-    if inputs and options["shapes"]:
-        raise click.UsageError("--shape is for random inputs; with --inputs, the files decide")
-    graph, job = load(file, **options["reading"]), Job(file, Path())
-    traverser = SubgraphTraverser(
-        graph,
-        target=Target(level=options["level"]),
-        operators=custom_operators(options["custom_ops"]),
-    )
-    job.add_inputs(traverser.inputs, inputs)
-    random = len(job.inputs) < len(graph.main.inputs)
+    job = job_from(source)
+    graph = load_job(job, options)
+    job.seed = job.seed or 0
+    operators = custom_operators(options["custom_ops"])
+    traverser = SubgraphTraverser(graph, target=target_from(options), operators=operators)
     try:
-        if options["shapes"]:
-            traverser.assume_shapes(options["shapes"])
-        values = job.read_inputs(traverser, seed=0) if inputs else None
-        profile = profile_runs(traverser, values, options["repeat"])
+        profile = profile_runs(traverser, job.read_inputs(traverser), options["repeat"])
     except UnpredictableError as error:
-        if random:
+        if len(job.inputs) < len(graph.main.inputs):
             error.add_note("note: the inputs were random; give some that suit with --inputs")
         raise
     if as_json:

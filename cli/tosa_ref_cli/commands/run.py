@@ -10,35 +10,36 @@ from tosa_ref.evaluation.file_run import Job, Result, intermediates, write
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import MAX_ITERATIONS, MAX_TENSOR_BYTES, SubgraphTraverser
 from tosa_ref.graph import Graph
-from tosa_ref.graph_file import load
-from tosa_ref.target import Target
 from tosa_ref_cli.arm_flags import arm_options, make_job
 from tosa_ref_cli.options import (
     PATH,
     Command,
     custom_operators,
     custom_ops_option,
-    reading_options,
     switch,
+    target_from,
     target_options,
+)
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    input_options,
+    load_job,
 )
 
 _COUNT = click.IntRange(0)
 
 
 @click.command("run", cls=Command)
-@click.option("--graph", type=PATH, help="The graph: a .tosa file, flatc's JSON, or MLIR.")
-@click.option("--inputs", multiple=True, metavar="[NAME=]FILE...", help="By name, or in order.")
-@click.option("--test-desc", type=PATH, help="A desc.json that names the graph and its files.")
+@graph_options()
+@input_options
 @click.option("--output-dir", type=PATH, help="Where results go: here, or beside desc.json.")
-@click.option("--random-inputs", type=_COUNT, metavar="SEED", help="For inputs that have no file.")
 @switch("--validate-only", help="Check the graph, and do not evaluate it.")
 @click.option("--save", multiple=True, metavar="NAME...", help="Also write these tensors.")
 @switch("--save-all", "--dump-intermediates", help="Also write every intermediate tensor.")
 @switch("--precise", "--precise-mode", "-p", help="Compute floats in fp64, and never round them.")
 @click.option("--bounds", is_flag=True, help="Precise mode, with bounds_NAME.npy for each output.")
 @target_options
-@reading_options
 @custom_ops_option
 @click.option(
     "--max-iterations",
@@ -56,7 +57,7 @@ _COUNT = click.IntRange(0)
 )
 @arm_options
 @click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
-def command(**options: Any) -> None:
+def command(source: Source, **options: Any) -> None:
     """Validate a graph, evaluate it, and write each output as NAME.npy.
 
     The flags of Arm's tosa_reference_model work too.
@@ -65,15 +66,14 @@ def command(**options: Any) -> None:
     Examples:
       tosa-ref --graph model.tosa --inputs in.npy
       tosa-ref --graph model.tosa --inputs mask=m.npy image=x.npy --output-dir out
-      tosa-ref --graph model.tosa --validate-only --profile PRO-INT
+      tosa-ref model.tosa --validate-only --profile PRO-INT
       tosa-ref --test_desc desc.json
     """
-    job = make_job(options)
+    job = make_job(source, options)
     job.wants_bounds |= options["bounds"]
-    graph = load(job.graph, **options["reading"])
+    graph = load_job(job, options)
     try:
         traverser = _traverser(graph, options)
-        job.add_inputs(traverser.inputs, options["inputs"])
         if options["validate_only"] or not options["evaluate"]:
             _validate_only(job, traverser)
         else:
@@ -87,7 +87,7 @@ def command(**options: Any) -> None:
 def _traverser(graph: Graph, options: dict[str, Any]) -> SubgraphTraverser:
     return SubgraphTraverser(
         graph,
-        target=Target(*(options[key] for key in ("spec", "profiles", "extensions", "level"))),
+        target=target_from(options),
         operators=custom_operators(options["custom_ops"]),
         precise=options["precise"] or options["bounds"],
         max_iterations=options["max_iterations"],
@@ -96,14 +96,14 @@ def _traverser(graph: Graph, options: dict[str, Any]) -> SubgraphTraverser:
 
 
 def _validate_only(job: Job, traverser: SubgraphTraverser) -> None:
-    if any(tensor.is_dynamic for tensor in traverser.inputs):
+    if job.shapes or job.arguments or any(tensor.is_dynamic for tensor in traverser.inputs):
         job.read_shapes(traverser, partly=True)
     count = len(traverser.program.nodes)
     click.echo(f"valid: {printable(job.graph)}, {count} operator{'s' * (count != 1)}")
 
 
 def _run(job: Job, traverser: SubgraphTraverser, options: dict[str, Any]) -> None:
-    inputs = job.read_inputs(traverser, options["random_inputs"])
+    inputs = job.read_inputs(traverser)
     if options["read_variables"]:
         job.read_variables(traverser)
     if options["debugmask"] or (options["loglevel"] or "NONE") != "NONE":

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tosa_ref.dtypes import Array
-from tosa_ref.errors import FileError, InputError, TosaError, listing
+from tosa_ref.errors import FileError, InputError, TosaError, brackets, listing
 from tosa_ref.evaluation.inputs import by_name, describe_inputs, fitted_shape
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.formats.files import file_identity, file_names, format_suffix, real_path, write_files
 from tosa_ref.formats.npy import npy_files, paths_of, read_tensor, read_tensors, tensor_files
-from tosa_ref.graph import Block, Tensor
+from tosa_ref.graph import Block, Shape, Tensor
 
 
 class Result(NamedTuple):
@@ -35,6 +35,9 @@ class Job:
     protected: list[Path] = field(default_factory=list)  # other files that must not be replaced
     wants_bounds: bool = False  # in precise mode, write bounds_FILE beside each output
     confined: bool = False  # the folder may have come with a test, so no link may lead out of it
+    arguments: Sequence[str] = ()  # more inputs, as `named_files` takes them
+    shapes: dict[str, Shape] = field(default_factory=dict)  # of inputs whose sizes are open
+    seed: int | None = None  # with one, the inputs that have no file are random
 
     @classmethod
     def from_descriptor(
@@ -55,26 +58,28 @@ class Job:
             confined=True,
         )
 
-    def add_inputs(self, tensors: Sequence[Tensor], arguments: Iterable[str]) -> None:
-        self.inputs |= named_files(tensors, arguments)
-
-    def read_inputs(
-        self, traverser: SubgraphTraverser, seed: int | None = None
-    ) -> dict[str, Array]:
-        """The inputs as the graph takes them. With a seed, those without a file are random."""
-        arrays = self.read_shapes(traverser, partly=seed is not None)
-        if seed is not None and len(arrays) < len(traverser.inputs):
-            arrays = traverser.random_inputs(seed) | arrays
+    def read_inputs(self, traverser: SubgraphTraverser) -> dict[str, Array]:
+        """The inputs as the graph takes them."""
+        arrays = self.read_shapes(traverser, partly=self.seed is not None)
+        if self.seed is not None and len(arrays) < len(traverser.inputs):
+            arrays = traverser.random_inputs(self.seed) | arrays
         return traverser.bind(arrays, {name: str(path) for name, path in self.inputs.items()})
 
     def read_shapes(self, traverser: SubgraphTraverser, partly: bool) -> dict[str, Array]:
         """The arrays in the input files, after validating the graph for their shapes."""
+        self.inputs |= named_files(traverser.inputs, self.arguments)
         tensors = {tensor.name: tensor for tensor in traverser.inputs}
         by_name(traverser.inputs, {**(tensors if partly else {}), **self.inputs})
         arrays = read_tensors(self.inputs, tensors)
-        traverser.assume_shapes(
-            {n: fitted_shape(tensors[n], a.shape, str(self.inputs[n])) for n, a in arrays.items()}
-        )
+        shapes = dict(self.shapes)
+        for name, array in arrays.items():
+            shape = fitted_shape(tensors[name], array.shape, str(self.inputs[name]))
+            if shapes.setdefault(name, shape) != shape:
+                raise InputError(
+                    f"--shape gives {name!r} as {brackets(shapes[name])}, "
+                    f"but {self.inputs[name]} holds {brackets(shape)}"
+                )
+        traverser.assume_shapes(shapes)
         return arrays
 
     def read_variables(self, traverser: SubgraphTraverser) -> None:

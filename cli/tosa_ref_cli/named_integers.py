@@ -1,12 +1,9 @@
 """Options that give a list of integers for a tensor: --shape x=1,32,32,3."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 
 import click
-
-from tosa_ref_cli.options import F
 
 
 def named_integers(
@@ -30,12 +27,3 @@ def named_integers(
             raise click.BadParameter(f"{name!r} is given twice")
         named[name] = numbers
     return named
-
-
-def shape_option(
-    help: str = "The shape to assume for an input with unknown sizes, which are otherwise 1.",
-) -> Callable[[F], F]:
-    callback = partial(named_integers, example="image=1,49,10,1, with sizes from 1", least=1)
-    return click.option(
-        "--shape", "shapes", multiple=True, callback=callback, metavar="NAME=SIZES", help=help
-    )

@@ -1,0 +1,148 @@
+"""How every command is given a graph and its inputs."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+from click.shell_completion import CompletionItem
+
+from tosa_ref.evaluation.file_run import Job
+from tosa_ref.formats.desc import (
+    DESCRIPTOR,
+    Descriptor,
+    descriptor_path,
+    make_descriptor,
+    read_descriptor,
+)
+from tosa_ref.graph import Graph
+from tosa_ref.graph_file import load
+from tosa_ref_cli.named_integers import named_integers
+from tosa_ref_cli.options import PATH, together
+
+Callback = Callable[..., Any]
+
+
+class Source(NamedTuple):
+    """Where a graph comes from. With both a test and a graph, the graph replaces the test's."""
+
+    graph: Path | None
+    test: Path | None  # a desc.json
+
+    @classmethod
+    def at(cls, path: Path) -> "Source":
+        """A graph's file, or else a test: its folder, or its desc.json."""
+        is_test = path.is_dir() or path.name == DESCRIPTOR
+        return cls(None, descriptor_path(path)) if is_test else cls(path, None)
+
+    def descriptor(self, folder: Path | None = None, **overrides: Any) -> Descriptor:
+        """A graph alone is a test with no files. `folder` and `overrides` are for Arm's flags."""
+        if self.graph:
+            overrides["tosa_file"] = str(
+                self.graph.absolute() if self.test or folder else self.graph
+            )
+        if self.test:
+            return read_descriptor(self.test, folder, overrides)
+        if "tosa_file" not in overrides:
+            raise click.UsageError("Name a graph, or a test's folder.")
+        return make_descriptor(overrides, folder or Path())
+
+
+def graph_options(*later_arguments: str) -> Callable[[Callback], Callback]:
+    """The command gets `source`, and a path for each of the arguments that follow the graph."""
+
+    def decorate(command: Callback) -> Callback:
+        @click.argument(
+            "paths", nargs=-1, type=PATH, metavar=" ".join(["[GRAPH]", *later_arguments]).upper()
+        )
+        @click.option("--graph", type=PATH, help="The graph, unless it is the first argument.")
+        @click.option("--test-desc", type=PATH, help="A test, which names a graph and its inputs.")
+        @reading_options
+        @wraps(command)
+        def gathered(
+            paths: tuple[Path, ...], graph: Path | None, test_desc: Path | None, **options: Any
+        ) -> Any:
+            count = len(paths) - len(later_arguments)
+            if later_arguments and count < (0 if graph or test_desc else 1):
+                raise click.UsageError(f"Missing argument {later_arguments[-1].upper()!r}.")
+            later = dict(zip(later_arguments, paths[count:], strict=True))
+            return command(source=_source(paths[:count], graph, test_desc), **later, **options)
+
+        return gathered
+
+    return decorate
+
+
+def _source(paths: tuple[Path, ...], graph: Path | None, test: Path | None) -> Source:
+    named = [Source.at(path) for path in (*paths, graph) if path]
+    if test:
+        named.append(Source(None, descriptor_path(test)))
+    graphs = [source.graph for source in named if source.graph]
+    tests = [source.test for source in named if source.test]
+    for files in graphs, tests:
+        if len(files) > 1:
+            raise click.UsageError(
+                f"Name one graph, not both {files[0]} and {files[1]}. Inputs follow --inputs."
+            )
+    return Source(next(iter(graphs), None), next(iter(tests), None))
+
+
+def reading_options(command: Callback) -> Callback:
+    """The options that say how to read a graph. The command gets `reading`: keywords for `load`."""
+
+    @click.option(
+        "--assume-version",
+        metavar="RELEASE",
+        help="The release of an old file that stores none, such as 0.30.",
+    )
+    @click.option("--entry", metavar="FUNCTION", help="The one to take from MLIR that has several.")
+    @wraps(command)
+    def gathered(assume_version: str | None, entry: str | None, **options: Any) -> Any:
+        return command(reading={"assume_version": assume_version, "entry": entry}, **options)
+
+    return gathered
+
+
+def files_option(name: str, help: str) -> Callable[[Callback], Callback]:
+    """An option that gives a file for each of several tensors."""
+    return click.option(
+        name,
+        multiple=True,
+        metavar="[NAME=]FILE...",
+        help=help,
+        shell_complete=lambda ctx, param, typed: [CompletionItem(typed, type="file")],
+    )
+
+
+shape_option = click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    callback=partial(named_integers, example="image=1,49,10,1, with sizes from 1", least=1),
+    metavar="NAME=SIZES",
+    help="The shape of an input whose sizes are open. Repeat for each.",
+)
+
+input_options = together(
+    files_option("--inputs", "By name, or in order."),
+    click.option(
+        "--random-inputs", type=click.IntRange(0), metavar="SEED", help="For inputs with no file."
+    ),
+    shape_option,
+)
+
+
+def job_from(source: Source, descriptor: Descriptor | None = None) -> Job:
+    """The files to read, for a command that writes none of the test's."""
+    descriptor = descriptor or source.descriptor()
+    protected = [source.test] if source.test else []
+    return Job(descriptor.graph, Path(), dict(descriptor.inputs), protected=protected)
+
+
+def load_job(job: Job, options: dict[str, Any]) -> Graph:
+    """The job's graph. The job gains what the command's `input_options` say, if it has them."""
+    graph = load(job.graph, **options["reading"])
+    job.arguments = options.get("inputs", ())
+    job.shapes, job.seed = options["shapes"], options.get("random_inputs")
+    return graph
