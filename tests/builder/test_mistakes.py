@@ -54,6 +54,10 @@ MISTAKES = {
     "gather has the index 4, outside a size of 4": lambda b, x, q: b.gather(x, [0, 4], 1),
     "gather_elements needs indices that fit": lambda b, x, q: b.gather_elements(x, [0]),
     "cast cannot give that type: TOSA has no type uint8": lambda b, x, q: b.cast(x, np.uint8),
+    "cast cannot turn fp32 into int64; go by way of int32": lambda b, x, q: b.cast(x, "int64"),
+    "gather has the index 4294967296": lambda b, x, q: b.gather(x, b.const(2**32, "int64")),
+    "one_hot takes either values, or": lambda b, x, q: b.one_hot(q, 2, (0, 1), on_value=1),
+    "one_hot needs one off_value": lambda b, x, q: b.one_hot(q, 2, off_value=[1, 2]),
     "one_hot has 'result', fp32[1,2000000000]": lambda b, x, q: b.one_hot([0], 2 * 10**9),
     "pad has 'result', fp32[1,4,8,2000000008]": lambda b, x, q: b.pad(
         x, 10**9, axes=3, mode="edge"

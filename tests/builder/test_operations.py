@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import pytest
 
+import tosa_ref
 from tests.builder.harness import assert_close, sample, sizes
 from tosa_ref import Builder, InputError
 from tosa_ref.dtypes import as_dtype
@@ -225,6 +226,40 @@ def test_one_hot_and_select(model, seed):
     i, axis = np.int8(rng.integers(-4, 4, x.shape)), int(rng.integers(-x.ndim - 1, x.ndim + 1))
     expected = np.moveaxis(np.eye(4, dtype=np.float32)[i], -1, axis)
     assert_close(model(lambda b, i: b.one_hot(i, 4, axis=axis), i), expected)
+
+
+def test_one_hot_with_separate_values(model):
+    indices, on, off = np.int32([2, 0]), np.float32(5), np.float32([-1])
+    computed = model(lambda b, i, x, y: b.one_hot(i, 3, on_value=x, off_value=y), indices, on, off)
+    assert_close(computed, np.float32([[-1, -1, 5], [5, -1, -1]]))
+    only_on = model(lambda b, i: b.one_hot(i, 3, on_value=np.int8(7)), indices)
+    assert_close(only_on, np.int8([[0, 0, 7], [7, 0, 0]]))
+    only_off = model(lambda b, i: b.one_hot(i, 3, axis=0, off_value=0.5), indices)
+    assert_close(only_off, np.float32([[0.5, 1], [0.5, 0.5], [1, 0.5]]))
+
+
+def test_constant_int64_indices_keep_a_graph_in_tosa_1_0(model):
+    x = np.float32([[1, 2], [3, 4]])
+    assert_close(model(lambda b, x: b.gather(x, b.const([-1], "int64")), x), x[1:])
+    picked = model(lambda b, x: b.gather_elements(x, b.const([[1, 0]], "int64")), x)
+    assert_close(picked, np.float32([[3, 2]]))
+
+
+def test_int64_indices_at_run_time_do_not_wrap_around():
+    b = tosa_ref.Builder()
+    i, x = b.input("i", (1,), "int64"), np.int32([10, 20, 30])
+    hot, window = b.one_hot(i, 3, on_value=1), b.slice(x, i, sizes=2)
+    graph = b.build({"hot": hot, "window": window, "back": b.cast(b.cast(i, "int8"), 7)})
+    for index, expected in (
+        (-3, [[[1, 0, 0]], [10, 20], [-3]]),
+        (2**32, [[[0, 0, 0]], [20, 30], [0]]),
+        (1 - 2**32, [[[0, 0, 0]], [10, 20], [1]]),
+    ):
+        assert [y.tolist() for y in tosa_ref.run(graph, [[index]]).values()] == expected
+    graph = b.build({"y": b.gather(x, i)})
+    assert tosa_ref.run(graph, [[-1]])["y"] == [30]
+    with pytest.raises(tosa_ref.UnpredictableError, match="index out of range"):
+        tosa_ref.run(graph, [[2**32]])
 
 
 def test_a_vector_of_conditions_chooses_columns_whatever_the_shape(model):

@@ -40,6 +40,26 @@ def test_a_tensor_that_keeps_its_name_keeps_its_value(seed):
     assert_identical(new.run(inputs, keep=names), old.run(inputs, keep=names))
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_each_tensor_is_found_under_its_new_name_and_permutation(seed):
+    graph = remove_dead_code(random_graph(seed, effects=False))
+    result = optimize(graph, free_boundary=bool(seed % 2))
+    old, new = SubgraphTraverser(graph), SubgraphTraverser(result.graph)
+    inputs = old.random_inputs(0)
+    moved = {name: x.transpose(result.tensors[name].perms) for name, x in inputs.items()}
+    before = inputs | old.run(inputs, keep=intermediates(old))
+    after = moved | new.run(moved, keep=intermediates(new))
+    after |= {name: t.value for name, t in result.graph.main.tensors.items() if t.value is not None}
+    computed = set(inputs)
+    for operator in graph.main.operators:
+        computed.update(operator.outputs if computed & set(operator.inputs) else ())
+    assert computed <= set(result.tensors)
+    for name in before.keys() & result.tensors:
+        new_name, perms = result.tensors[name]
+        expected = before[name].transpose(perms)
+        np.testing.assert_array_equal(after[new_name].squeeze(), expected.squeeze(), strict=True)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_sizes_left_undeclared(seed):
     graph, rng = random_graph(seed), np.random.default_rng(seed)

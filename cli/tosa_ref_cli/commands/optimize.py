@@ -56,7 +56,8 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     save(result.graph, out)
     if as_json:
         changes = {"before": result.before._asdict(), "after": result.after._asdict()}
-        click.echo(json.dumps(changes | {"layouts": result.layouts}, indent=2))
+        tensors = {old: new._asdict() for old, new in result.tensors.items()}
+        click.echo(json.dumps(changes | {"layouts": result.layouts, "tensors": tensors}, indent=2))
     else:
         click.echo("\n".join([*_lines(result), f"wrote {printable(out)}"]))
 

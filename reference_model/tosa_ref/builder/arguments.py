@@ -18,8 +18,8 @@ T = TypeVar("T")
 Integers = int | Iterable[int] | Value
 
 # TensorProto.DataType
-_ONNX_TYPES = {1: "fp32", 3: "int8", 5: "int16", 6: "int32", 9: "bool", 10: "fp16", 16: "bf16"}
-_ONNX_TYPES |= {17: "fp8e4m3", 19: "fp8e5m2"}
+_ONNX_TYPES = {1: "fp32", 3: "int8", 5: "int16", 6: "int32", 7: "int64", 9: "bool", 10: "fp16"}
+_ONNX_TYPES |= {16: "bf16", 17: "fp8e4m3", 19: "fp8e5m2"}
 
 
 def check(condition: object, message: str, *values: Any) -> None:

@@ -11,6 +11,7 @@ from tosa_ref.passes.dead_code import remove_dead_code
 from tosa_ref.passes.folding import fold_constants
 from tosa_ref.passes.layout import infer_layouts
 from tosa_ref.passes.layout.model import Perms, permuted
+from tosa_ref.passes.layout.rewrite import Counterpart
 from tosa_ref.passes.survey import Survey
 
 
@@ -27,6 +28,7 @@ class Optimized(NamedTuple):
     layouts: dict[str, Perms]  # these inputs and outputs are now `old.transpose(perms)`
     before: Statistics
     after: Statistics
+    tensors: dict[str, Counterpart]  # for each tensor of the old main block that is not gone
 
 
 def optimize(
@@ -55,10 +57,12 @@ def optimize(
     if operator_counts(graph) != before.operators:
         survey = Survey(graph, shapes)
     survey = Survey(remove_dead_code(fold_constants(survey)), shapes)
-    graph, changed = infer_layouts(survey, layouts or {}, free_boundary)
+    graph, changed, counterparts = infer_layouts(survey, layouts or {}, free_boundary)
     shapes |= {name: permuted(shapes[name], changed[name]) for name in changed.keys() & shapes}
     survey = Survey(remove_dead_code(graph), shapes)
-    return Optimized(survey.graph, changed, before, _statistics(survey))
+    kept = survey.graph.main.tensors
+    tensors = {old: new for old, new in counterparts.items() if new.name in kept}
+    return Optimized(survey.graph, changed, before, _statistics(survey), tensors)
 
 
 def _statistics(survey: Survey) -> Statistics:

@@ -22,7 +22,7 @@ from tosa_ref.builder.lowerings.steps import (
     widened,
 )
 from tosa_ref.builder.value import Operand, Value
-from tosa_ref.dtypes import BOOL, FP16, FP32, INT32, DType, DTypeLike
+from tosa_ref.dtypes import BOOL, FP16, FP32, INT32, INT64, DType, DTypeLike
 
 
 @operation
@@ -158,10 +158,14 @@ def cast(g: GraphBuilder, x: Operand, to: DTypeLike | int, *, saturate: bool = T
     Floats become integers by truncation, with saturation, and NaN becomes 0. With `saturate`,
     what is too large for an fp8 type becomes its largest value.
     """
-    data, dtype = operand(g, "x", x), target_type(to)
-    check(dtype in DATA, "cannot give {}: TOSA has no cast to it", dtype)
+    data, dtype = operand(g, "x", x, (*DATA, INT64)), target_type(to)
+    check(dtype in (*DATA, INT64), "cannot give {}: TOSA has no cast to it", dtype)
     if data.dtype is dtype:
         return data
+    if INT64 in (data.dtype, dtype):
+        floats = data.dtype.is_float or dtype.is_float
+        check(not floats, "cannot turn {} into {}; go by way of int32", data.dtype, dtype)
+        data = data if dtype is BOOL else as_type(data, INT32)
     if not (data.dtype.is_float or dtype.is_float):
         return as_type(data, dtype)
     if dtype is BOOL:

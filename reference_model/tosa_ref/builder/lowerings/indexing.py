@@ -1,5 +1,7 @@
 """Framework operations that pick elements by position."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tosa_ref.builder.arguments import (
@@ -22,6 +24,7 @@ from tosa_ref.builder.lowerings.operation import (
     NUMBERS,
     check_size,
     operand,
+    operands,
     operation,
 )
 from tosa_ref.builder.lowerings.steps import (
@@ -29,15 +32,15 @@ from tosa_ref.builder.lowerings.steps import (
     as_type,
     cropped,
     emit,
+    emit_broadcast,
     flipped,
     movable,
     move_axis,
     part,
     reshaped,
-    widened,
 )
 from tosa_ref.builder.value import Operand, Value
-from tosa_ref.dtypes import INT32
+from tosa_ref.dtypes import INT32, INT64, DType
 
 _PAD_MODES = ("constant", "reflect", "symmetric", "edge", "wrap")
 
@@ -69,22 +72,47 @@ def gather_elements(g: GraphBuilder, x: Operand, indices: Operand, axis: int = 0
 
 @operation
 def one_hot(
-    g: GraphBuilder, indices: Operand, depth: int, values: Operand = (0.0, 1.0), axis: int = -1
+    g: GraphBuilder,
+    indices: Operand,
+    depth: int,
+    values: Operand | None = None,
+    axis: int = -1,
+    *,
+    on_value: Operand | None = None,
+    off_value: Operand | None = None,
 ) -> Value:
-    """A new axis of size `depth` that has `values[1]` at each index and `values[0]` elsewhere.
+    """A new axis of size `depth` that has `on_value` at each index and `off_value` elsewhere.
 
     Indices may be negative. One that is out of range marks nothing.
+
+    Args:
+        values: `[off_value, on_value]` as one tensor, as in ONNX. By default they are 0 and 1.
     """
-    positions = cast(g, operand(g, "indices", indices, NUMBERS), INT32)
+    positions = _positions(g, "indices", indices, NUMBERS)
     depth, axis = per_axis("depth", depth, 1)[0], axis_of(axis, positions.rank + 1)
-    pair = operand(g, "values", values, DATA)
-    check(pair.shape == (2,), "needs values to be [off, on], not of shape {}", pair.shape)
+    on, off = _on_and_off(g, values, on_value, off_value)
     shape = positions.shape
     positions = reshaped(positions, (*shape[:axis], 1, *shape[axis:]))
-    check_size(g, with_size(positions.shape, axis, depth), pair.dtype)
+    check_size(g, with_size(positions.shape, axis, depth), on.dtype)
     ramp = np.arange(depth).reshape(with_size((1,) * positions.rank, axis, depth))
     hot = equal(g, _wrapped(g, positions, depth), ramp)
-    return select(g, hot, part(pair, 0, 1, 1), part(pair, 0, 0, 1))
+    return select(g, hot, on, off)
+
+
+def _on_and_off(
+    g: GraphBuilder, values: Operand | None, on: Operand | None, off: Operand | None
+) -> list[Value]:
+    given = {name: v for name, v in (("on_value", on), ("off_value", off)) if v is not None}
+    if not given:
+        pair = operand(g, "values", (0.0, 1.0) if values is None else values)
+        check(pair.shape == (2,), "needs values to be [off, on], not of shape {}", pair.shape)
+        return [part(pair, 0, 1, 1), part(pair, 0, 0, 1)]
+    check(values is None, "takes either values, or on_value and off_value")
+    typed = dict(zip(given, operands(g, DATA, **given), strict=True))
+    for name, value in typed.items():
+        check(value.tensor.size == 1, "needs one {}, not the shape {}", name, value.shape)
+    both = {"on_value": 1, "off_value": 0} | typed
+    return [reshaped(value, (1,)) for value in operands(g, DATA, **both)]
 
 
 @operation
@@ -184,7 +212,7 @@ def _trim(x: Value, amounts: list[tuple[int, int]]) -> Value:
 
 def _starts(g: GraphBuilder, starts: Integers, computed: bool) -> list[int | Value]:
     if computed and isinstance(starts, Value) and starts.constant is None:
-        vector = reshape(g, widened(operand(g, "starts", starts, INTEGERS)), -1)
+        vector = reshape(g, _positions(g, "starts", starts), -1)
         return [*split(g, vector, vector.shape[0])]
     return [*integers("starts", starts)]
 
@@ -211,11 +239,22 @@ def _strided(g: GraphBuilder, x: Value, ranges: list[range]) -> Value:
 
 def _indices(g: GraphBuilder, indices: Operand, size: int) -> Value:
     """int32 indices, counted from the front."""
-    positions = widened(operand(g, "indices", indices, INTEGERS))
-    if (known := positions.constant) is not None:
+    given = operand(g, "indices", indices, (*INTEGERS, INT64))
+    if (known := given.constant) is not None:
         for index in int(known.min()), int(known.max()):
             check(-size <= index < size, "has the index {}, outside a size of {}", index, size)
-    return _wrapped(g, positions, size)
+    return _wrapped(g, _positions(g, "indices", given), size)
+
+
+def _positions(
+    g: GraphBuilder, name: str, item: Operand, types: Sequence[DType] = INTEGERS
+) -> Value:
+    """`item` as int32. An int64 saturates, since wrapping around could bring it into range."""
+    positions = operand(g, name, item, (*types, INT64))
+    if positions.dtype is INT64:
+        positions = emit_broadcast("MAXIMUM", positions, g.const(INT32.min, INT64))
+        positions = emit_broadcast("MINIMUM", positions, g.const(INT32.max, INT64))
+    return cast(g, positions, INT32)
 
 
 def _wrapped(g: GraphBuilder, positions: Value, size: int) -> Value:

@@ -9,16 +9,17 @@ from collections.abc import Mapping, Sequence
 from tosa_ref.errors import InputError, brackets, listing
 from tosa_ref.graph import MAIN, Graph
 from tosa_ref.passes.layout.model import Boundary, Model, Perms
-from tosa_ref.passes.layout.rewrite import Rewriter
+from tosa_ref.passes.layout.rewrite import Counterpart, Rewriter
 from tosa_ref.passes.layout.search import choose_layouts
 from tosa_ref.passes.survey import Survey
 
 
 def infer_layouts(
     survey: Survey, layouts: Mapping[str, Sequence[int]], free_boundary: bool
-) -> tuple[Graph, dict[str, Perms]]:
-    """The new graph, and the perms of each input and output whose layout has changed."""
-    blocks, changed = [], dict[str, Perms]()
+) -> tuple[Graph, dict[str, Perms], dict[str, Counterpart]]:
+    """The new graph, the perms of each input and output whose layout has changed, and what has
+    become of the main block's tensors."""
+    blocks, changed, counterparts = [], dict[str, Perms](), {}
     for name, program in survey.programs.items():
         boundary = _boundary(survey, layouts, free_boundary) if name == MAIN else {}
         model = Model(survey, program, boundary)
@@ -30,8 +31,9 @@ def infer_layouts(
                 raise InputError(f"the layout of {tensor!r} cannot change: {reason}", tensor=tensor)
         rewriter = Rewriter(model)
         blocks.append(rewriter.rewrite())
-        changed |= rewriter.changed
-    return survey.with_blocks(blocks), changed
+        if name == MAIN:
+            changed, counterparts = rewriter.changed, rewriter.counterparts()
+    return survey.with_blocks(blocks), changed, counterparts
 
 
 def _boundary(survey: Survey, layouts: Mapping[str, Sequence[int]], free: bool) -> Boundary:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tosa_ref.dtypes import SHAPE
 from tosa_ref.editing import add_constant, add_tensor, constant
@@ -18,11 +18,19 @@ from tosa_ref.passes.layout.model import (
     Model,
     Perms,
     View,
+    identity,
     order,
     perms_towards,
     permuted,
 )
 from tosa_ref.passes.survey import is_constant
+
+
+class Counterpart(NamedTuple):
+    """The new tensor that holds `old.transpose(perms)`. Axes of size 1 may have come or gone."""
+
+    name: str
+    perms: Perms
 
 
 class Rewriter:
@@ -55,6 +63,18 @@ class Rewriter:
         for name in self.block.outputs:
             self._pin(name)
         return self.block
+
+    def counterparts(self) -> dict[str, Counterpart]:
+        """For each tensor of the old block whose elements `rewrite` has kept."""
+        found = {}
+        for name, tensor in self.model.block.tensors.items():
+            if name in self._written or name in self.model.pinned or name not in self.views:
+                found[name] = Counterpart(name, self.changed.get(name, identity(tensor.shape)))
+            elif made := self._made[self.views[name].data]:
+                own = self.views[name].layout
+                nearest = max(made, key=lambda layout: (layout == own, len(layout) == len(own)))
+                found[name] = Counterpart(made[nearest], perms_towards(own, nearest))
+        return found
 
     def _is_made_on_demand(self, node: GraphNode) -> bool:
         return is_constant(node) and node.operator.outputs[0] in self.views
