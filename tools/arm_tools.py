@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import tosa_ref
-from tosa_ref.formats.npy import read_tensors
+from tosa_ref.formats.tensor_file import read_tensors
 
 
 def write_test(graph, inputs, folder, external_data=False):

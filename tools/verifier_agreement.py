@@ -27,7 +27,7 @@ from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import BLOCK_SCALED, MXINT8, Array, convert
 from tosa_ref.formats.desc import Descriptor, read_descriptor
-from tosa_ref.formats.npy import read_tensors
+from tosa_ref.formats.tensor_file import read_tensors
 
 NOT_PUSHED = (*BLOCK_SCALED.values(), MXINT8)  # NumPy does not hold them as numbers
 

@@ -6,7 +6,7 @@ import click
 
 import tosa_ref
 from tosa_ref.errors import IllegalGraphError, UnpredictableError, printable
-from tosa_ref.evaluation.file_run import Job, Result, intermediates, write
+from tosa_ref.evaluation.file_run import Job, Result, intermediates, matching, write
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import MAX_ITERATIONS, MAX_TENSOR_BYTES, SubgraphTraverser
 from tosa_ref.graph import Graph
@@ -35,7 +35,7 @@ _COUNT = click.IntRange(0)
 @input_options
 @click.option("--output-dir", type=PATH, help="Where results go: here, or beside desc.json.")
 @switch("--validate-only", help="Check the graph, and do not evaluate it.")
-@click.option("--save", multiple=True, metavar="NAME...", help="Also write these tensors.")
+@click.option("--save", multiple=True, metavar="NAME...", help="Also write these; * and ? match.")
 @switch("--save-all", "--dump-intermediates", help="Also write every intermediate tensor.")
 @switch("--precise", "--precise-mode", "-p", help="Compute floats in fp64, and never round them.")
 @click.option("--bounds", is_flag=True, help="Precise mode, with bounds_NAME.npy for each output.")
@@ -108,7 +108,8 @@ def _run(job: Job, traverser: SubgraphTraverser, options: dict[str, Any]) -> Non
         job.read_variables(traverser)
     if options["debugmask"] or (options["loglevel"] or "NONE") != "NONE":
         _log_operators(traverser)
-    keep = [*options["save"], *(intermediates(traverser) if options["save_all"] else ())]
+    keep = matching(traverser, options["save"])
+    keep += intermediates(traverser) if options["save_all"] else ()
     results = job.evaluate(traverser, inputs, keep)
     if options["output_tensors"]:
         write(results)

@@ -11,7 +11,7 @@ from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import InputError, listing, printable
 from tosa_ref.evaluation.file_run import Job, named_files
-from tosa_ref.formats.npy import read_tensors
+from tosa_ref.formats.tensor_file import existing_file, read_tensors
 from tosa_ref.graph import Graph
 from tosa_ref_cli.options import (
     PATH,
@@ -74,7 +74,8 @@ def command(
     test = TestCase(loaded, job.read_inputs(settings.traverser(loaded)), fields=descriptor.fields)
     reference = Reference(test, settings)
     paths = _result_files(job, loaded, options["outputs"], options["output_dir"])
-    verdict = reference.judge(read_tensors(paths, loaded.main.tensors))
+    outputs = {name: expected.tensor for name, expected in reference.expectations.items()}
+    verdict = reference.judge(read_tensors(paths, outputs))
     if as_json:
         read = {"files": {name: str(path) for name, path in paths.items()}}
         click.echo(json.dumps(verdict.to_json() | read, indent=2))
@@ -88,7 +89,8 @@ def _result_files(job: Job, graph: Graph, given: list[str], folder: Path | None)
     """A file for every output. Given some, look for no others: they may be our own results."""
     paths = named_files(graph.outputs, given, role="output")
     if folder or not given:
-        paths = job.destinations(graph.main) | paths
+        usual = job.destinations(graph.main)
+        paths |= {n: existing_file(path) or path for n, path in usual.items() if n not in paths}
     if missing := [name for name in graph.main.outputs if name not in paths]:
         raise InputError(f"there is no result for {listing(missing)}; give each with --outputs")
-    return paths
+    return {name: paths[name] for name in graph.main.outputs}

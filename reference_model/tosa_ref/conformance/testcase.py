@@ -14,7 +14,8 @@ from tosa_ref.evaluation.inputs import Inputs, as_array, by_name
 from tosa_ref.evaluation.validation import declared_inputs
 from tosa_ref.formats.desc import DESCRIPTOR, Descriptor
 from tosa_ref.formats.files import Chunks, decode_text, parse_json, reading, write_files
-from tosa_ref.formats.npy import npy_files, read_tensors, tensor_files
+from tosa_ref.formats.npy import npy_files, tensor_files
+from tosa_ref.formats.tensor_file import read_tensors
 from tosa_ref.graph import Graph
 from tosa_ref.graph_file import load, to_bytes
 

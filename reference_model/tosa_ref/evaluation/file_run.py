@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ from tosa_ref.evaluation.inputs import by_name, describe_inputs, fitted_shape
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.formats.files import file_identity, file_names, format_suffix, real_path, write_files
-from tosa_ref.formats.npy import npy_files, paths_of, read_tensor, read_tensors, tensor_files
+from tosa_ref.formats.npy import npy_files, paths_of, tensor_files
+from tosa_ref.formats.npz import Archive, is_archive
+from tosa_ref.formats.tensor_file import read_tensor, read_tensors
 from tosa_ref.graph import Block, Shape, Tensor
 
 
@@ -70,7 +73,9 @@ class Job:
         self.inputs |= named_files(traverser.inputs, self.arguments)
         tensors = {tensor.name: tensor for tensor in traverser.inputs}
         by_name(traverser.inputs, {**(tensors if partly else {}), **self.inputs})
-        arrays = read_tensors(self.inputs, tensors)
+        files = {name: self.inputs[name] for name in tensors if name in self.inputs}
+        stated = {n: tensors[n].with_shape(self.shapes[n]) for n in files if n in self.shapes}
+        arrays = read_tensors(files, tensors | stated)  # a raw file has no shape of its own
         shapes = dict(self.shapes)
         for name, array in arrays.items():
             shape = fitted_shape(tensors[name], array.shape, str(self.inputs[name]))
@@ -160,7 +165,7 @@ def _is_inside(path: Path, folder: Path) -> bool:
 def named_files(
     tensors: Sequence[Tensor], arguments: Iterable[str], role: str = "input"
 ) -> dict[str, Path]:
-    """Each argument is NAME=FILE, or a file for the first tensor that is not named."""
+    """Each argument is NAME=FILE, an archive, or a file for the first tensor that is left."""
     names, named, unnamed = [tensor.name for tensor in tensors], {}, []
     for argument in arguments:
         name = max((n for n in names if argument.startswith(f"{n}=")), key=len, default=None)
@@ -173,12 +178,38 @@ def named_files(
             unnamed.append(Path(argument))
         else:
             named[name] = Path(argument[len(name) + 1 :])
+    archives = [Archive(path) for path in unnamed if is_archive(path)]
+    unnamed = [path for path in unnamed if not is_archive(path)]
+    named |= _in_archives(archives, names, named, len(unnamed))
     free = [name for name in names if name not in named]
     if len(unnamed) > len(free):
         raise InputError(f"nothing is left to take {unnamed[-1]}. {describe_inputs(tensors, role)}")
     in_order = dict(zip(free, unnamed, strict=False))
     _check_order(names, in_order, named | in_order, role)
     return named | in_order
+
+
+def _in_archives(
+    archives: list[Archive], names: list[str], named: dict[str, Path], other_files: int
+) -> dict[str, Path]:
+    """An archive may have arrays to spare, such as labels, but not while a tensor goes without."""
+    files: dict[str, Path] = {}
+    left, with_spares = [name for name in names if name not in named], None
+    for archive in archives:
+        if not left:
+            raise InputError(f"nothing is left to take {archive.path}")
+        keys = archive.keys_for(left)
+        if any(key != name and key in names for name, key in keys.items()):
+            raise archive.lacks(left)
+        if archive.keys() - {
+            key + end for key in (*names, *keys.values()) for end in ("", "_scale")
+        }:
+            with_spares = archive
+        files |= dict.fromkeys(keys, Path(archive.path))
+        left = [name for name in left if name not in keys]
+    if with_spares and len(left) > other_files:
+        raise with_spares.lacks(left)
+    return files
 
 
 def _check_order(
@@ -203,6 +234,20 @@ def write(results: Iterable[Result]) -> None:
 
 def bounds_path(output: Path) -> Path:
     return output.with_name(f"bounds_{output.name}")
+
+
+def matching(traverser: SubgraphTraverser, patterns: Iterable[str]) -> list[str]:
+    """The results that names with * and ? stand for. A tensor's own name is no pattern."""
+    found = []
+    for pattern in patterns:
+        if pattern in traverser.program.tensors or not {"*", "?"} & set(pattern):
+            found.append(pattern)
+            continue
+        names = [*intermediates(traverser), *traverser.graph.main.outputs]
+        if not (matches := [n for n in names if fnmatchcase(n, pattern.replace("[", "[[]"))]):
+            raise InputError(f"no result matches {pattern!r}; the graph has {listing(names)}")
+        found += matches
+    return list(dict.fromkeys(found))
 
 
 def intermediates(traverser: SubgraphTraverser) -> list[str]:

@@ -48,18 +48,29 @@ _PACKED_BITS = {dtype.storage: dtype.bits for dtype in (FP4E2M1, FP6E2M3, FP6E3M
 def read_npy(path: PathLike) -> Array:
     """The array in a file, read-only. Narrow floats come as the raw type that the file names."""
     with reading(path) as data:
-        if not data.startswith(_MAGIC):
-            archive = ", but an archive; save each array with np.save" if data[:2] == b"PK" else ""
-            raise FileError(f"not a .npy file{archive}" if data else "the file is empty")
-        dtype, shape, fortran_order, start = _header(data)
-        size = math.prod(shape) * dtype.itemsize
-        if len(data) - start < size:
-            held = f"has {len(data) - start} bytes of data"
-            raise FileError(f"cut short: it {held}, but {dtype}{brackets(shape)} needs {size}")
-        try:
-            return np.ndarray(shape, dtype, data, start, order="F" if fortran_order else "C")
-        except (TypeError, ValueError):
-            raise FileError(f"NumPy cannot hold an array of shape {brackets(shape)}") from None
+        return parse_npy(data)
+
+
+def is_npy(data: bytes) -> bool:
+    return data.startswith(_MAGIC)
+
+
+def parse_npy(data: bytes) -> Array:
+    if not data:
+        raise FileError("the file is empty")
+    if not is_npy(data):
+        if data.startswith(b"PK"):
+            raise FileError("not a .npy file, but an archive; end its name in .npz")
+        raise FileError("not a .npy file; if it is raw data, end its name in .bin")
+    dtype, shape, fortran_order, start = _header(data)
+    size = math.prod(shape) * dtype.itemsize
+    if len(data) - start < size:
+        held = f"has {len(data) - start} bytes of data"
+        raise FileError(f"cut short: it {held}, but {dtype}{brackets(shape)} needs {size}")
+    try:
+        return np.ndarray(shape, dtype, data, start, order="F" if fortran_order else "C")
+    except (TypeError, ValueError):
+        raise FileError(f"NumPy cannot hold an array of shape {brackets(shape)}") from None
 
 
 def read_tensor(path: PathLike, tensor: Tensor, scales: PathLike | None = None) -> Array:
@@ -68,28 +79,26 @@ def read_tensor(path: PathLike, tensor: Tensor, scales: PathLike | None = None) 
     Block-scaled values have their scales in `scales`, or else beside them in NAME_scale.npy. Only
     plain floats may come without.
     """
-    element = tensor.dtype.element
     values = unpacked(read_npy(path), tensor)
-    if not element:
+    if not tensor.dtype.element:
         return values
     scales = scales or scale_path(Path(path))
-    if values.dtype.kind == "f" and values.itemsize > 1 and not os.path.lexists(scales):
+    if are_plain_floats(values) and not os.path.lexists(scales):
         return values
-    found = read_npy(scales)
-    if not has_whole_blocks(values.shape) or found.shape != scale_shape(values.shape):
+    return with_scales(values, read_npy(scales), str(path), str(scales))
+
+
+def are_plain_floats(values: Array) -> bool:
+    return values.dtype.kind == "f" and values.itemsize > 1
+
+
+def with_scales(values: Array, scales: Array, source: str, scales_source: str) -> Array:
+    if not has_whole_blocks(values.shape) or scales.shape != scale_shape(values.shape):
         raise FileError(
-            f"{scales} has the shape {brackets(found.shape)}, which is not one scale for every 32 "
-            f"values along the last axis of {path}, {brackets(values.shape)}"
+            f"{scales_source} has the shape {brackets(scales.shape)}, which is not one scale for "
+            f"every 32 values along the last axis of {source}, {brackets(values.shape)}"
         )
-    return join(values, found)
-
-
-def read_tensors(paths: Mapping[str, Path], tensors: Mapping[str, Tensor]) -> dict[str, Array]:
-    """By name. A name that is not among `tensors` is left for the caller to refuse."""
-    return {
-        name: read_tensor(path, tensors[name]) if name in tensors else read_npy(path)
-        for name, path in paths.items()
-    }
+    return join(values, scales)
 
 
 def unpacked(array: Array, tensor: Tensor) -> Array:

@@ -11,7 +11,8 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import ExitCode, FileError, InputError
 from tosa_ref.evaluation.traverser import MAX_TENSOR_BYTES
-from tosa_ref.formats.npy import paths_of, read_tensors
+from tosa_ref.formats.npy import paths_of
+from tosa_ref.formats.tensor_file import read_tensors
 from tosa_ref.graph import Graph
 from tosa_ref.target import Target
 from tosa_ref.workers.processes import Ending, telling_line

@@ -14,7 +14,7 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import FileError, listing
 from tosa_ref.evaluation.file_run import intermediates
 from tosa_ref.formats.files import file_names
-from tosa_ref.formats.npy import read_npy, read_tensor
+from tosa_ref.formats.tensor_file import existing_file, read_tensor
 
 
 def diagnose_dump(
@@ -40,7 +40,8 @@ def diagnose_dump(
         )
     if any(tensor.variable is not None for tensor in model.graph.tensors()):
         report.notes.append("A dump does not show what the variables hold after the run.")
-    outputs_found = {name: read_npy(files[name]) for name in model.outputs if name in files}
+    tensors = model.program.tensors
+    outputs_found = {n: read_tensor(files[n], tensors[n]) for n in model.outputs if n in files}
     report.distances = distances(model, {"dump": outputs_found})
     return report
 
@@ -63,7 +64,7 @@ def _files(model: Model, folder: Path, other_names: Mapping[str, str]) -> dict[s
         raise FileError(f"cannot read {folder}: it is not a folder")
     names = file_names([*model.outputs, *intermediates(model.traverser)], ".npy")
     paths = ((name, folder / file) for name, file in (*other_names.items(), *names.items()))
-    found = {name: path for name, path in paths if path.exists()}
+    found = {name: file for name, path in paths if (file := existing_file(path))}
     if not found:
         raise FileError(
             f"{folder} has no tensor of the graph; it should have {listing(names.values(), 3)}"
