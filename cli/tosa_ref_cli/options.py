@@ -1,7 +1,8 @@
 """What the commands share: how options are spelt, and the options that mean the same in each."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -111,6 +112,28 @@ def custom_operators(modules: Iterable[str]) -> OperatorTable:
             raise InputError(f"{name} has no subclass of tosa_ref.CustomOperator with a `name`")
         classes += found
     return operator_table(*classes)
+
+
+class CustomOperators(Mapping[str | tuple[str, str], type[GraphNode]]):
+    """A table of operators that can be pickled: each process imports the user's modules itself."""
+
+    def __init__(self, modules: tuple[str, ...]) -> None:
+        self._modules = modules
+        _operators(modules)  # a fault in them is the user's, not each test's
+
+    def __getitem__(self, key: str | tuple[str, str]) -> type[GraphNode]:
+        return _operators(self._modules)[key]
+
+    def __iter__(self) -> Iterator[str | tuple[str, str]]:
+        return iter(_operators(self._modules))
+
+    def __len__(self) -> int:
+        return len(_operators(self._modules))
+
+
+@cache
+def _operators(modules: tuple[str, ...]) -> OperatorTable:
+    return custom_operators(modules)
 
 
 def _is_users_operator(item: Any) -> bool:

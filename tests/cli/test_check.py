@@ -272,7 +272,7 @@ def local_cluster(workers):
 
 def test_a_cluster_without_workers_is_not_waited_for_in_silence(monkeypatch):
     monkeypatch.setattr("tosa_ref.conformance.check.cluster.WORKERLESS_SECONDS", 0.5)
-    monkeypatch.setattr("tosa_ref_cli.backend_options.PROGRESS_SECONDS", 0.2)
+    monkeypatch.setattr("tosa_ref_cli.long_runs.PROGRESS_SECONDS", 0.2)
     with local_cluster(0) as cluster:
         code, _, err = check("self", "--scheduler", cluster.scheduler_address)
     assert code == 3 and "0 of 4 done in" in err and "has had no worker" in err
@@ -290,7 +290,7 @@ def test_a_cluster_must_have_our_version_and_a_backend_that_runs(monkeypatch):
 
 @pytest.mark.parametrize("words", ["generate new --op CLZ", "fuzz --backend self --count 2"])
 def test_progress_is_shown_without_a_terminal(words, monkeypatch):
-    monkeypatch.setattr("tosa_ref_cli.backend_options.PROGRESS_SECONDS", 0.001)
+    monkeypatch.setattr("tosa_ref_cli.long_runs.PROGRESS_SECONDS", 0.001)
     code, out, err = cli(*words.split(), "-j", 1)
     assert code == 0 and re.fullmatch(r"(\d+ of \d+ done in \d+ s\n)+", err) and "done" not in out
 

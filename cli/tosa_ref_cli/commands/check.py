@@ -25,14 +25,11 @@ from tosa_ref.formats.files import write_files
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,
-    check_writable,
-    jobs_option,
     options_to_repeat,
-    progress_bar,
     settings_from,
-    stopping_once,
     timeout_option,
 )
+from tosa_ref_cli.long_runs import check_writable, jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
 
 _REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}

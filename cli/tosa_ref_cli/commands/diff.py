@@ -20,12 +20,11 @@ from tosa_ref.formats.files import file_identity, write_files
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,
-    check_writable,
     repeat_line,
     settings_from,
-    stopping_once,
     timeout_option,
 )
+from tosa_ref_cli.long_runs import check_writable, stopping_once
 from tosa_ref_cli.options import (
     PATH,
     Command,

@@ -15,15 +15,8 @@ from tosa_ref.conformance.settings import Settings
 from tosa_ref.errors import ExitCode, InputError, printable
 from tosa_ref.formats.files import write_files
 from tosa_ref.target import Target
-from tosa_ref_cli.backend_options import (
-    backend_from,
-    backend_options,
-    jobs_option,
-    progress_bar,
-    repeat_line,
-    stopping_once,
-    timeout_option,
-)
+from tosa_ref_cli.backend_options import backend_from, backend_options, repeat_line, timeout_option
+from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options, limits_option
 
 _COUNT = 100

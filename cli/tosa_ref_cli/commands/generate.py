@@ -8,7 +8,7 @@ import click
 
 from tosa_ref.conformance.generate import plan, write_suite
 from tosa_ref.errors import listing, printable
-from tosa_ref_cli.backend_options import progress_bar, stopping_once
+from tosa_ref_cli.long_runs import progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options
 
 

@@ -1,9 +1,11 @@
 """Many calls at once, each in a Worker."""
 
 import queue
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from typing import TypeVar
 
 from tosa_ref.workers.processes import scratch
@@ -51,3 +53,12 @@ class Pool:
         if self._closed:
             worker.close()
         return worker
+
+
+def in_order(futures: Iterator[Future[T]], ahead: int) -> Iterator[T]:
+    """Their results, having started at most `ahead` more than the one that is awaited."""
+    queued = deque(islice(futures, ahead))
+    for future in futures:
+        queued.append(future)
+        yield queued.popleft().result()
+    yield from (future.result() for future in queued)

@@ -2,12 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 from tosa_ref.conformance.backends import Backend, BackendLike, parse_backend
@@ -20,7 +20,7 @@ from tosa_ref.conformance.fuzz.shrinking import shrink_shapes
 from tosa_ref.conformance.settings import TIMEOUT, Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.target import SPECS, Target
-from tosa_ref.workers.pool import Pool
+from tosa_ref.workers.pool import Pool, in_order
 
 T = TypeVar("T")
 
@@ -130,7 +130,7 @@ def fuzz(
         submit = pool.submit if jobs > 1 else _at_once
         trials = (submit(partial(task.judge, number)) for number in numbers)
         try:
-            for number, faults, doubt in _in_order(trials, ahead=_AHEAD_PER_JOB * (jobs - 1)):
+            for number, faults, doubt in in_order(trials, ahead=_AHEAD_PER_JOB * (jobs - 1)):
                 for failure in campaign.add(number, faults, doubt):
                     shrunk.append(submit(partial(task.shrink, failure.finding)))
                 announce(wait=False)
@@ -146,15 +146,6 @@ def fuzz(
 def _is_due(end: float, numbered: tuple[int, int]) -> bool:
     """The first graph always is, so that no campaign passes with none."""
     return not numbered[0] or time.monotonic() < end
-
-
-def _in_order(futures: Iterator[Future[T]], ahead: int) -> Iterator[T]:
-    """Their results, having started at most `ahead` more than the one that is awaited."""
-    queued = deque(islice(futures, ahead))
-    for future in futures:
-        queued.append(future)
-        yield queued.popleft().result()
-    yield from (future.result() for future in queued)
 
 
 def _at_once(function: Callable[[], T]) -> Future[T]:
