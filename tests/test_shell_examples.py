@@ -15,6 +15,7 @@ import yaml
 import tosa_ref
 from tests.command_line import COMMAND, cli
 from tests.conformance.small_suite import write_test
+from tests.importers.tflite_files import INT32, chain
 from tests.test_docs import PAGES, ROOT, blocks
 from tosa_ref_cli.main import command as tosa_ref_command
 
@@ -77,6 +78,7 @@ def furniture(tmp_path_factory):
             write_test(Path(test), graph, [x])
         for name in "test.json", "model.mlir", "conv.tosa", "exp.tosa":
             tosa_ref.save(graph, name)
+        Path("model.tflite").write_bytes(chain(["ABS"], SHAPE, INT32))
         shutil.copy(ROOT / "tests/formats/legacy/files/transposed-0.30.tosa", "old.tosa")
         for name in "in.npy", "m.npy", "x.npy":
             np.save(name, x)

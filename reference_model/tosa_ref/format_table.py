@@ -70,15 +70,25 @@ FORMATS = (
         writer=None,
         options=("assume_version", "entry"),
     ),
+    Format(
+        name="TensorFlow Lite",
+        suffixes=(".tflite",),
+        recognises=lambda data: data[4:8] == b"TFL3",
+        reader=_lazy("importers.tflite", "from_bytes"),
+        writer=None,
+        options=("entry",),
+    ),
 )
 
 
 def format_of_contents(data: bytes) -> Format:
     if not data:
         raise FileError("not a TOSA graph: it is empty")
-    for row in FORMATS:
-        if row.recognises(data):
-            return row
+    found = next((row for row in FORMATS if row.recognises(data)), None)
+    if found is not FORMATS[0]:  # the others' tests are loose enough to claim such a file
+        _lazy("importers.unread", "refuse_unread")(data)
+    if found:
+        return found
     raise FileError(f"not a TOSA graph: it is not {_one_of([row.name for row in FORMATS])}")
 
 

@@ -83,7 +83,7 @@ GRAPHS = {
     "cut by 16": (GOOD[:-16], 3, "cut short"),
     "empty": (b"", 3, "it is empty"),
     "text": (b"hello, world\n", 3, "not a TOSA graph"),
-    "wrong identifier": (GOOD.replace(b"TOSA", b"TFL3"), 3, "not a TOSA graph"),
+    "wrong identifier": (GOOD.replace(b"TOSA", b"ABCD"), 3, "not a TOSA graph"),
     "no main": (without_main(), 3, "no region called 'main'"),
     "cycle": (chain(op("ABS", "y", "t"), op("ABS", "t", "y")), 2, "in a cycle"),
     "undeclared": (chain(op("ABS", "z", "y")), 2, "'z', which is not declared"),

@@ -3,9 +3,11 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -46,6 +48,12 @@ class Ending(NamedTuple):
 
 def scratch() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="tosa-ref-", ignore_cleanup_errors=True)
+
+
+def installed_tool(name: str) -> str | None:
+    """A program on PATH or, since that need not be activated, in Python's own environment."""
+    folders = [*os.get_exec_path(), sysconfig.get_path("scripts")]
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def command_line(words: Sequence[str]) -> str:

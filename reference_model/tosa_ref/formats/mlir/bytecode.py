@@ -1,13 +1,11 @@
 """MLIR's bytecode. Each dialect encodes its part in its own way, so an MLIR tool prints it."""
 
-import os
-import shutil
 import subprocess
-import sysconfig
 
 from tosa_ref.errors import FileError, UnsupportedError, printable
 from tosa_ref.formats.mlir.reader import from_bytes
 from tosa_ref.graph import Graph
+from tosa_ref.workers.processes import installed_tool
 
 TOOLS = ("iree-opt", "tosa-opt", "torch-mlir-opt", "mlir-opt")
 TIMEOUT = 300  # seconds
@@ -23,8 +21,7 @@ def from_bytecode(
 
 def _printed(data: bytes) -> bytes:
     """The text from the first tool that can read `data`: one release refuses another's."""
-    folders = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
-    installed = {name: path for name in TOOLS if (path := shutil.which(name, path=folders))}
+    installed = {name: path for name in TOOLS if (path := installed_tool(name))}
     if not installed:
         raise UnsupportedError(
             f"is MLIR bytecode, which needs one of {', '.join(TOOLS)} on PATH. `pip install "
