@@ -40,7 +40,7 @@ FILES = [
 
 @pytest.mark.parametrize(("data", "message"), FILES, ids=[message for _, message in FILES])
 def test_it_is_named(data, message):
-    with pytest.raises(tosa_ref.UnsupportedError, match=message):
+    with pytest.raises(tosa_ref.FileError, match=message):
         tosa_ref.load(data)
 
 

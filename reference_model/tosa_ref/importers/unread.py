@@ -2,7 +2,7 @@
 
 import re
 
-from tosa_ref.errors import UnsupportedError
+from tosa_ref.errors import FileError
 
 _ZIP = rb"PK\x03\x04.*"  # and then the name of one of its first members
 _FROM_PYTORCH = "Load it in PyTorch, and export the model with torch.onnx.export"
@@ -51,4 +51,4 @@ _UNREAD = (
 def refuse_unread(data: bytes) -> None:
     for start, kind, advice in _UNREAD:
         if re.match(start, data[:1024], re.DOTALL):
-            raise UnsupportedError(f"not a TOSA graph: it is {kind}. {advice}")
+            raise FileError(f"not a TOSA graph: it is {kind}. {advice}")
