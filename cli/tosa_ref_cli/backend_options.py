@@ -54,6 +54,8 @@ def options_to_repeat(options: dict[str, Any]) -> Iterator[str]:
     for key, default in {"timeout": TIMEOUT, "spec": None, "level": "8K"}.items():
         if options.get(key, default) != default:
             yield from (f"--{key}", f"{options[key]:g}" if key == "timeout" else options[key])
+    if options.get("target"):
+        yield from ("--target", str(options["target"]))
     if options["pass"] and options.get("kind") == "negative":
         yield from ("--kind", "negative")
     if options.get("custom_ops"):

@@ -59,7 +59,12 @@ def switch(*names: str, default: bool = False, **settings: Any) -> Callable[[F],
     return click.option(*names, default=default, metavar="[0|1]", **optional_value, **settings)
 
 
+target_file_option = click.option(
+    "--target", type=PATH, metavar="FILE", help="A TOML file that says what a device accepts."
+)
+
 feature_options = together(
+    target_file_option,
     click.option(
         "--profile",
         "profiles",
@@ -93,7 +98,13 @@ limits_option = click.option(
 
 
 def target_from(options: dict[str, Any]) -> Target:
-    return Target(*(options[key] for key in ("spec", "profiles", "extensions", "level")))
+    """A command that lacks --level has the level 8K."""
+    features, level = (options["profiles"], options["extensions"]), options.get("level", "8K")
+    if not options["target"]:
+        return Target(options["spec"], *features, level)
+    if any(features):
+        raise click.UsageError("With --target, name the profiles and extensions in its file.")
+    return Target.from_file(options["target"], options["spec"], level)
 
 
 custom_ops_option = click.option(

@@ -28,6 +28,7 @@ class TosaError(Exception):
         self.rule = rule  # the stable id of the check that failed
         self.tensor = tensor
         self.operator = ""  # such as "ADD #41"
+        self.details: list[str] = []  # further lines, which are never cut short
 
     def locate(self, operator: str, tensor: str) -> None:
         """Name the operator at fault, unless one inside its control flow bodies already is."""
@@ -39,7 +40,8 @@ class TosaError(Exception):
         where = f"{self.operator}{output} " if self.operator else ""
         text = where + self.message + (f" [{self.rule}]" if self.rule else "")
         half = MAX_MESSAGE_LENGTH // 2
-        return text if len(text) <= MAX_MESSAGE_LENGTH else f"{text[:half]} ... {text[-half:]}"
+        text = text if len(text) <= MAX_MESSAGE_LENGTH else f"{text[:half]} ... {text[-half:]}"
+        return "\n".join([text, *self.details])
 
 
 class UnpredictableError(TosaError):

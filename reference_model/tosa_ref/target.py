@@ -1,8 +1,11 @@
-"""What an implementation supports: a version, profiles, extensions and a level."""
+"""What an implementation supports: a version, profiles, extensions, a level, and operators."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from copy import copy
+from os import PathLike
+from typing import Any, NamedTuple
 
+from tosa_ref.dtypes import DType
 from tosa_ref.errors import InputError
 
 SPECS = ("1.0", "1.1")
@@ -34,6 +37,7 @@ EXTENSIONS: dict[str, tuple[str, ...]] = {
     "EXT-MX-INT8": ("PRO-FP",),
     "EXT-MXFP-CONV": ("PRO-FP",),
 }
+_EVERY_FEATURE = {*PROFILES, *EXTENSIONS}
 
 
 def is_later(spec: str, other: str) -> bool:
@@ -83,6 +87,17 @@ class Need(NamedTuple):
         return " or ".join(" and ".join(sorted(choice, reverse=True)) for choice in self.choices)
 
 
+class Support(NamedTuple):
+    """How far a target supports an operator. None leaves the types to TOSA."""
+
+    level: Level
+    constant: frozenset[str] = frozenset()  # the operands that must be
+    tensor_types: tuple[DType, ...] | None = None  # of all its operands and results
+    types: tuple[DType, ...] | None = None  # of its data
+    output_types: tuple[DType, ...] | None = None
+    modes: tuple[tuple[str, tuple[Any, ...]], ...] = ()  # attributes, each with its values
+
+
 class Target:
     """What a graph may use. Whatever is not narrowed allows all that TOSA defines.
 
@@ -107,20 +122,50 @@ class Target:
             raise InputError(f"name a profile for the target: {' or '.join(PROFILES)}")
         self.extensions = _extensions(extensions, self.profiles)
         self.features = self.profiles | self.extensions
-        self.level = _level(level)
+        self.level = _level(level)  # a file may tighten it; its name stays
+        self.file = ""
+        self.operators: Mapping[str, Support] | None = None  # only a file lists them
+
+    @staticmethod
+    def from_file(
+        path: str | PathLike[str], spec: str | None = None, level: str = "8K"
+    ) -> "Target":
+        """What a TOML file describes. `spec` replaces its own, and it tightens `level`."""
+        from tosa_ref.formats.target_file import read_target
+
+        return read_target(path, spec, level)
+
+    def support(self, op: str) -> Support | None:
+        """None if the target lacks the operator."""
+        return Support(self.level) if self.operators is None else self.operators.get(op)
+
+    def having(self, spec: str, features: frozenset[str]) -> "Target":
+        """The same, but of this version, and with only these of its profiles and extensions."""
+        other = copy(self)
+        other.spec, other.features = _spec(spec), self.features & features
+        other.profiles, other.extensions = self.profiles & features, self.extensions & features
+        return other
 
     def meets(self, need: Need) -> bool:
         return any(choice <= self.features for choice in need.choices_in(self.spec))
 
     @property
     def is_narrowed(self) -> bool:
-        return self.spec != SPECS[-1] or self.features != {*PROFILES, *EXTENSIONS}
+        return bool(self.file) or self.spec != SPECS[-1] or self.features != _EVERY_FEATURE
 
     def lacks(self, need: Need) -> str:
         """What to add so that an unmet need is met."""
         return f"TOSA {need.since}" if is_later(need.since, self.spec) else str(need)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Target) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.spec, self.features, self.level, self.file))
+
     def __repr__(self) -> str:
+        if self.file:
+            return f"Target.from_file({self.file!r}, {self.spec!r}, {self.level.name!r})"
         features = sorted(self.profiles), sorted(self.extensions) or ["none"]
         return f"Target({self.spec!r}, {features[0]}, {features[1]}, {self.level.name!r})"
 

@@ -14,10 +14,9 @@ from tosa_ref.conformance.fuzz import Campaign, Failure, fuzz
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.errors import ExitCode, InputError, printable
 from tosa_ref.formats.files import write_files
-from tosa_ref.target import Target
 from tosa_ref_cli.backend_options import backend_from, backend_options, repeat_line, timeout_option
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, feature_options, limits_option
+from tosa_ref_cli.options import PATH, Command, feature_options, limits_option, target_from
 
 _COUNT = 100
 _MOST_LISTED = 10
@@ -48,8 +47,8 @@ def command(count: int | None, start: int, output_dir: Path, **options: Any) -> 
       tosa-ref fuzz --backend iree --count 500 --profile PRO-INT
       tosa-ref check fuzz-failures --backend iree
     """
-    features = options["profiles"], options["extensions"]
-    target = Target(options["spec"], *features) if any(features) else None
+    is_chosen = any(options[key] for key in ("target", "profiles", "extensions"))
+    target = target_from(options) if is_chosen else None
     if output_dir.exists() and not output_dir.is_dir():
         raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
     count = count or (None if options["minutes"] else _COUNT)

@@ -9,7 +9,7 @@ import click
 from tosa_ref.conformance.generate import plan, write_suite
 from tosa_ref.errors import listing, printable
 from tosa_ref_cli.long_runs import progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, feature_options
+from tosa_ref_cli.options import PATH, Command, feature_options, target_from
 
 
 @click.command("generate", cls=Command)
@@ -32,6 +32,8 @@ def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **
       tosa-ref generate suite
       tosa-ref generate suite --profile PRO-INT --extension EXT-INT16 --op CONV2D RESCALE
     """
+    scope["target"] = target_from(scope | {"spec": None})
+    del scope["profiles"], scope["extensions"]
     if only_list:
         click.echo("\n".join(test.path for test in plan(**scope)))
         return 0

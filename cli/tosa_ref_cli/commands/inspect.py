@@ -7,11 +7,13 @@ from typing import Any
 import click
 
 from tosa_ref.errors import InputError, TosaError, brackets, printable
+from tosa_ref.evaluation.misfits import Misfit, misfit_lines
 from tosa_ref.graph import Graph, Shape
 from tosa_ref.inspection.listing import listing_lines
 from tosa_ref.inspection.summary import summarise, validated
 from tosa_ref.passes import plan_memory
-from tosa_ref_cli.options import Command
+from tosa_ref.target import Target
+from tosa_ref_cli.options import Command, target_file_option
 from tosa_ref_cli.sources import (
     Source,
     graph_options,
@@ -25,6 +27,7 @@ from tosa_ref_cli.sources import (
 @graph_options()
 @click.option("--listing", is_flag=True, help="List every operator, with constants summarised.")
 @shape_option
+@target_file_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
 def command(source: Source, listing: bool, as_json: bool, **options: Any) -> None:
     """Show a graph's inputs, outputs and operators, and the target and memory that it needs.
@@ -36,22 +39,24 @@ def command(source: Source, listing: bool, as_json: bool, **options: Any) -> Non
       tosa-ref inspect model.tosa --listing
     """
     graph = load_job(job_from(source), options)
-    summary = _summary(graph, options["shapes"])
+    target = Target.from_file(options["target"]) if options["target"] else None
+    summary = _summary(graph, options["shapes"], target)
     if listing:
         summary["listing"] = list(listing_lines(graph))
     click.echo(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
 
 
-def _summary(graph: Graph, shapes: dict[str, Shape]) -> dict[str, Any]:
+def _summary(graph: Graph, shapes: dict[str, Shape], target: Target | None) -> dict[str, Any]:
     try:
         traverser = validated(graph, shapes)
+        fit = {"misfits": [m._asdict() for m in traverser.misfits(target)]} if target else {}
     except TosaError as error:
         if shapes and isinstance(error, InputError):
             raise  # the fault is in the option, not in the graph
         return summarise(graph, error) | {"memory": None}
     inputs = {tensor.name: tensor.shape for tensor in traverser.program.inputs}
     memory = {"input_shapes": inputs} | plan_memory(traverser.program).as_json()
-    return summarise(graph, traverser) | {"memory": memory}
+    return summarise(graph, traverser) | {"memory": memory} | fit
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
@@ -70,6 +75,9 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     blocks = f" in {len(summary['blocks'])} blocks" if len(summary["blocks"]) > 1 else ""
     sections["operators"] = [f"{sum(counts.values())}{blocks}"]
     sections["operators"] += [f"{count:>6} {op}" for op, count in counts.items()]
+    if "misfits" in summary:
+        misfits = [Misfit(**fields) for fields in summary["misfits"]]
+        sections["target"] = [*misfit_lines(misfits)] if misfits else ["it fits"]
     for title, lines in sections.items():
         yield from (f"{'' if i else title:<11}{line}" for i, line in enumerate(lines))
     if "listing" in summary:

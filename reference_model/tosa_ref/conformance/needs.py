@@ -1,8 +1,12 @@
 """What a test needs and a target lacks, in words. Each function gives "" for nothing."""
 
+from collections.abc import Iterable
+
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.evaluation.misfits import Misfit, declared_misfits
 from tosa_ref.formats.desc import Descriptor
+from tosa_ref.graph import Graph
 from tosa_ref.target import Target
 
 
@@ -25,4 +29,15 @@ def unmet_needs(test: TestCase, settings: Settings) -> str:
         return ""
     traverser = settings.for_any_graph().traverser(test.graph)
     traverser.bind(test.inputs)
-    return ", ".join(sorted({target.lacks(n) for n in traverser.needs if not target.meets(n)}))
+    if lacking := {target.lacks(n) for n in traverser.needs if not target.meets(n)}:
+        return ", ".join(sorted(lacking))
+    return _another_target(traverser.misfits(target) if target.file else [])
+
+
+def unmet_declarations(graph: Graph, target: Target) -> str:
+    """What an illegal graph shows that it needs, and a target file rules out."""
+    return _another_target(declared_misfits(graph, target) if target.file else [])
+
+
+def _another_target(misfits: Iterable[Misfit]) -> str:
+    return next((f"another target: {misfit.error()}" for misfit in misfits), "")

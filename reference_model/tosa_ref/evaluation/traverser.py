@@ -18,6 +18,7 @@ from tosa_ref.evaluation.inputs import (
     fitted_values,
     random_values,
 )
+from tosa_ref.evaluation.misfits import Misfit
 from tosa_ref.evaluation.program import Program
 from tosa_ref.evaluation.validation import (
     Validator,
@@ -104,6 +105,12 @@ class SubgraphTraverser:
     def needs(self) -> set[Need]:
         """What the graph's operators ask of a target."""
         return self._validator.needs if self.program else set()
+
+    def misfits(self, target: Target) -> list[Misfit]:
+        """Every way in which the graph is outside another target."""
+        validator = Validator(self.graph, target, self.operators, self.precise)
+        validator.survey(self.program.inputs)
+        return validator.misfits
 
     def run(
         self,

@@ -15,13 +15,14 @@ from tosa_ref.errors import (
     UnsupportedError,
 )
 from tosa_ref.evaluation.environment import allow_nesting
-from tosa_ref.evaluation.program import Program, locate
+from tosa_ref.evaluation.misfits import Misfit, node_misfits, worst_error
+from tosa_ref.evaluation.program import Program, locate, operator_label
 from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
 from tosa_ref.ops import OperatorTable, node_class
 from tosa_ref.ops.checks import error_if, level_check
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ordering import Dependencies
-from tosa_ref.target import Need, Target
+from tosa_ref.target import LEVELS, Need, Target
 
 # A body of undeclared shapes is validated for each use, and nesting multiplies the uses.
 MAX_BODY_VARIANTS = 1024
@@ -39,12 +40,13 @@ class Validator:
     ) -> None:
         self.graph = graph
         self.target = target
-        self.level = target.level
+        self.level = LEVELS[target.level.name]  # to pass a tighter limit is a misfit
         self.operators = operators
         self.declared_variables: set[str] = set()
         self.precise = precise
         self.dependencies = Dependencies(graph, self.level.max_nesting)
         self.needs: set[Need] = set()
+        self.misfits: list[Misfit] = []
         self.largest: Tensor | None = None
         self._largest_bytes = 0
         self._scopes: list[Mapping[str, Tensor]] = []  # of the blocks being validated
@@ -54,10 +56,18 @@ class Validator:
 
     def validate(self, inputs: list[Tensor]) -> Program:
         """The main block for these inputs, which have no unknown sizes."""
-        program = self._block(self.graph.blocks[MAIN], inputs, {})
+        program = self.survey(inputs)
         # An ERROR_IF anywhere comes first: the graph is then illegal at every level.
+        if self.misfits:
+            raise worst_error(self.misfits, self.target)
         if self._level_failure:
             raise self._level_failure
+        return program
+
+    def survey(self, inputs: list[Tensor]) -> Program:
+        """As `validate`, but what is outside the target is only noted, in `misfits`."""
+        program = self._block(self.graph.blocks[MAIN], inputs, {})
+        self.misfits = [*dict.fromkeys(self.misfits)]  # a body is validated for each use
         return program
 
     def body(self, name: str, inputs: list[Tensor]) -> Program:
@@ -82,7 +92,8 @@ class Validator:
         """Make all of a node's checks, those of the level last, and complete its outputs."""
         waits = node.dynamic and node.waits
         node.outputs = _infer_outputs(node, waits)
-        self._check_target(node)
+        if misfits := self._misfits_of(node, waits):
+            raise worst_error(misfits, self.target)
         self.check_level(node, waits)
 
     def _block(self, block: Block, inputs: list[Tensor], captured: dict[str, Tensor]) -> Program:
@@ -91,9 +102,8 @@ class Validator:
         for name, tensor in block.tensors.items():
             if tensor.variable is not None:
                 known[name] = Tensor(name, tensor.shape, tensor.dtype, variable=tensor.variable)
-                message = "the variable {!r} needs EXT-VARIABLE, which the target lacks"
-                error_if(not self.target.meets(_VARIABLES), "target", message, name)
-                self.needs.add(_VARIABLES)
+                cause = f"the variable {name!r} needs EXT-VARIABLE, which the target lacks"
+                self._note_need(_VARIABLES, cause)
         program.captures = [name for name in captured if known[name].variable is None]
         program.inputs = self._inputs(block, inputs, known)
         self._scopes.append(known)
@@ -114,10 +124,13 @@ class Validator:
     def _check_boundary(self, program: Program) -> None:
         for tensor in *program.inputs, *program.outputs:
             if tensor.dtype is SHAPE:
-                message = "{!r} has the shape_t {!r} as an input or output, which TOSA 1.0 forbids"
-                forbidden = not self.target.meets(_SHAPES_AT_BOUNDARY)
-                error_if(forbidden, "target", message, program.block.name, tensor.name)
-                self.needs.add(_SHAPES_AT_BOUNDARY)
+                cause = "{!r} has the shape_t {!r} as an input or output, which TOSA 1.0 forbids"
+                self._note_need(_SHAPES_AT_BOUNDARY, cause.format(program.block.name, tensor.name))
+
+    def _note_need(self, need: Need, cause: str) -> None:
+        self.needs.add(need)
+        if not self.target.meets(need):
+            self.misfits.append(Misfit(cause))
 
     def _inputs(self, block: Block, given: list[Tensor], known: dict[str, Tensor]) -> list[Tensor]:
         declared = declared_inputs(block)
@@ -149,11 +162,14 @@ class Validator:
         inputs = [known.get(name) or _produced(block, known, name) for name in operator.inputs]
         outputs = [_declared_output(block, known, name) for name in operator.outputs]
         node = program.nodes[position] = self._node_class(operator)(operator, inputs, outputs, self)
+        waits = node.dynamic and node.waits
+        node.outputs = _infer_outputs(node, waits)
+        for misfit in self._misfits_of(node, waits):
+            label, name = operator_label(block, position), next(iter(operator.outputs), "")
+            self.misfits.append(misfit._replace(operator=label, tensor=name))
         try:
-            self.check_node(node)
+            self.check_level(node, waits)
         except UnpredictableError as error:
-            if node.outputs is outputs:
-                raise  # a shape operator has no result, so what follows cannot be checked
             locate(error, block, position)
             self._level_failure = self._level_failure or error
         results = node.outputs
@@ -171,15 +187,11 @@ class Validator:
             return found
         raise IllegalGraphError("is not a TOSA operator", rule="unknown-operator")
 
-    def _check_target(self, node: GraphNode) -> None:
-        for need in node.needs():
-            if need not in self.needs:
-                wanted = self.target.lacks(need)
-                types = "/".join(map(str, node.row.types))
-                message = "needs {}{}, which the target lacks"
-                reason = f" for {types}" if need is node.row.need and types else ""
-                error_if(not self.target.meets(need), "target", message, wanted, reason)
-                self.needs.add(need)
+    def _misfits_of(self, node: GraphNode, waits: bool) -> list[Misfit]:
+        self.needs.update(node.needs())
+        if not self.target.is_narrowed:
+            return []
+        return list(node_misfits(node, self.target, waits, len(self._scopes)))
 
     def check_level(self, node: GraphNode, waits: bool) -> None:
         if not node.any_rank:

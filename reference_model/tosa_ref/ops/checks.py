@@ -4,12 +4,21 @@ Every check has a stable id, its rule. A message is a template that continues th
 and is only filled in when the check fails.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import IllegalGraphError, UnpredictableError, brackets
+
+
+class Demand(NamedTuple):
+    """A LEVEL_CHECK: what an operator asks of a level."""
+
+    value: int
+    limit: str  # a field of Level
+    rule: str
+    what: str
 
 
 def error_if(condition: object, rule: str, message: str, *values: Any) -> None:

@@ -11,7 +11,7 @@ from tosa_ref.graph import Shape, Tensor
 from tosa_ref.ops import intervals
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, least_bias, magnitudes
 from tosa_ref.ops.attributes import accumulator_type, flag, integers
-from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.checks import Demand, error_if
 from tosa_ref.ops.correlation import Correlation, Dense, Depthwise
 from tosa_ref.ops.dot_product import (
     Accumulator,
@@ -23,7 +23,7 @@ from tosa_ref.ops.dot_product import (
 from tosa_ref.ops.families import check_dimension, check_zero_point
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Argument, Row, Signature, deduced, rows, scalar, tensor
-from tosa_ref.ops.windows import Span, check_stride, check_window_level, sliding_spans
+from tosa_ref.ops.windows import Span, check_stride, sliding_spans, window_demands
 
 _TYPES = (
     rows("PRO-INT", "int8 int8 int32 int32")
@@ -182,9 +182,9 @@ class Conv2d(Convolution):
         spans = sliding_spans(sizes, kernel, self.stride, self.pad, self.dilation)
         return tuple(len(span.outputs) for span in spans), [[span] for span in spans]
 
-    def check_level(self, *inputs: Tensor) -> None:
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
         dilated = [size * gap for size, gap in zip(self.kernel, self.dilation, strict=True)]
-        check_window_level(self.context.level, dilated, self.stride, self.pad)
+        return window_demands(dilated, self.stride, self.pad)
 
 
 class Conv3d(Conv2d):
@@ -225,8 +225,8 @@ class TransposeConv2d(Convolution):
             axes.append(_phases(size, taps, step, before, out))
         return tuple(out_sizes), axes
 
-    def check_level(self, *inputs: Tensor) -> None:
-        check_window_level(self.context.level, self.kernel, self.stride, self.out_pad)
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
+        return window_demands(self.kernel, self.stride, self.out_pad)
 
 
 def _phases(size: int, taps: int, stride: int, before: int, out: int) -> list[Span]:

@@ -7,7 +7,7 @@ from tosa_ref.graph import Tensor
 from tosa_ref.ops import intervals
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, least_bias, magnitudes
 from tosa_ref.ops.attributes import flag
-from tosa_ref.ops.checks import error_if, level_check
+from tosa_ref.ops.checks import Demand, error_if
 from tosa_ref.ops.intervals import Interval, Intervals
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Signature, T, rows, tensor
@@ -37,8 +37,8 @@ class Fourier(GraphNode):
         shape = n, h, w if len(inputs) == 2 else w // 2 + 1
         return [self.output(shape, 0), self.output(shape, 1)]
 
-    def check_level(self, *inputs: Tensor) -> None:
-        level_check(max(inputs[0].shape[1:]), self.context.level.max_kernel, "max-kernel", "a side")
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
+        return [Demand(max(inputs[0].shape[1:]), "max_kernel", "max-kernel", "a side")]
 
     def eval(self, *inputs: Array) -> list[Array]:
         parts = np.array(inputs, np.float64)

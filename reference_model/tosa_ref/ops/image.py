@@ -8,7 +8,7 @@ from tosa_ref.dtypes import Array
 from tosa_ref.graph import Tensor
 from tosa_ref.ops import attributes, intervals
 from tosa_ref.ops.accuracy import EXACT, MaxRelative, Rule, scaled_rule
-from tosa_ref.ops.checks import error_if, level_check
+from tosa_ref.ops.checks import Demand, error_if
 from tosa_ref.ops.families import values_of
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import (
@@ -92,10 +92,9 @@ class Resize(GraphNode):
         sizes = [y.checked_size() for y in _samplings(input.shape, *map(values_of, parameters))]
         return [self.output((input.shape[0], *sizes, input.shape[3]))]
 
-    def check_level(self, *inputs: Tensor) -> None:
-        for sampling in _samplings(inputs[0].shape, *map(values_of, inputs[1:])):
-            limit = self.context.level.max_scale
-            level_check(sampling.n // sampling.d, limit, "max-scale", "a scale")
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
+        samplings = _samplings(inputs[0].shape, *map(values_of, inputs[1:]))
+        return [Demand(max(s.n // s.d for s in samplings), "max_scale", "max-scale", "a scale")]
 
     def eval(self, input: Array, *parameters: Array) -> list[Array]:
         y, x = _samplings(input.shape, *(tuple(values.tolist()) for values in parameters))

@@ -12,7 +12,7 @@ from tosa_ref.dtypes import Array, DType, convert, read_only
 from tosa_ref.graph import Operator, Tensor
 from tosa_ref.ops.accuracy import EXACT, Rule
 from tosa_ref.ops.attributes import REQUIRED, Attribute, BlockName
-from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.checks import Demand, error_if, level_check
 from tosa_ref.ops.context import Body, Context
 from tosa_ref.ops.intervals import Interval, Intervals
 from tosa_ref.ops.numerics import fp64
@@ -108,8 +108,13 @@ class GraphNode:
         pairs = zip(arguments, self.inputs, strict=True)
         return any(argument.sizes and operand.value is None for argument, operand in pairs)
 
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
+        """Its LEVEL_CHECKs, beyond those of ranks, sizes and lists that all operators have."""
+        return []
+
     def check_level(self, *inputs: Tensor) -> None:
-        """Make the LEVEL_CHECKs, beyond those of ranks, sizes and lists that all operators have."""
+        for value, limit, rule, what in self.level_demands(*inputs):
+            level_check(value, getattr(self.context.level, limit), rule, what)
 
     def settle(self, steady: list[bool]) -> bool:
         """Learn which inputs are the same in every run, and say whether the result is kept."""

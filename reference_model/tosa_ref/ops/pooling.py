@@ -10,7 +10,7 @@ from tosa_ref.graph import Tensor
 from tosa_ref.ops import intervals, numerics
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, least_bias, magnitudes
 from tosa_ref.ops.attributes import accumulator_type, integers, nan_propagation_mode
-from tosa_ref.ops.checks import error_if
+from tosa_ref.ops.checks import Demand, error_if
 from tosa_ref.ops.correlation import Correlation, Depthwise
 from tosa_ref.ops.dot_product import Accumulator, largest_magnitude
 from tosa_ref.ops.families import check_zero_point, values_of
@@ -28,7 +28,7 @@ from tosa_ref.ops.signature import (
     shape,
     tensor,
 )
-from tosa_ref.ops.windows import Windows, as_slices, check_window_level, regions, sliding_spans
+from tosa_ref.ops.windows import Windows, as_slices, regions, sliding_spans, window_demands
 
 
 class Pool(GraphNode):
@@ -48,8 +48,8 @@ class Pool(GraphNode):
         self.spans = sliding_spans((height, width), kernel, self.stride, pad, (1, 1))
         return [self.output((batch, *(len(span.outputs) for span in self.spans), channels))]
 
-    def check_level(self, *inputs: Tensor) -> None:
-        check_window_level(self.context.level, self.kernel, self.stride, self.pad)
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
+        return window_demands(self.kernel, self.stride, self.pad)
 
 
 class AvgPool2d(Pool):

@@ -8,7 +8,7 @@ import numpy as np
 from tosa_ref.dtypes import INT64, SHAPE, Array
 from tosa_ref.graph import Shape, Tensor
 from tosa_ref.ops.attributes import flag, integer
-from tosa_ref.ops.checks import error_if, level_check, require
+from tosa_ref.ops.checks import Demand, error_if, require
 from tosa_ref.ops.families import check_axis, values_of
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import (
@@ -56,9 +56,9 @@ class ShapeOperator(GraphNode):
         (values,) = self._result(*map(values_of, inputs))
         return [Tensor(self.outputs[0].name, values.shape, SHAPE, values)]
 
-    def check_level(self, *inputs: Tensor) -> None:
+    def level_demands(self, *inputs: Tensor) -> list[Demand]:
         longest = max(operand.size for operand in (*inputs, *self.outputs))
-        level_check(longest, self.context.level.max_shape_len, "max-shape-len", "a shape length")
+        return [Demand(longest, "max_shape_len", "max-shape-len", "a shape length")]
 
     def eval(self, *inputs: Array) -> list[Array]:
         return self._result(*(tuple(values.tolist()) for values in inputs))

@@ -201,6 +201,11 @@ class Signature:
     def constant_positions(self) -> list[int]:
         return [i for i, item in enumerate(self.inputs) if item.constant and not item.variadic]
 
+    @cached_property
+    def data_position(self) -> list[int]:
+        """That of the first operand whose type the rows choose, unless there is none."""
+        return [i for i, item in enumerate(self.inputs) if isinstance(item.dtype, str)][:1]
+
     def _no_row(self, wanted: dict[int, DType]) -> str:
         given = ", ".join(f"{self.columns[i]}={dtype}" for i, dtype in wanted.items())
         tables = self._usual, self.types

@@ -9,8 +9,7 @@ import numpy as np
 
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
-from tosa_ref.ops.checks import error_if, level_check
-from tosa_ref.target import Level
+from tosa_ref.ops.checks import Demand, error_if
 
 
 class Span(NamedTuple):
@@ -91,10 +90,12 @@ def check_stride(stride: Shape) -> None:
     error_if(min(stride) < 1, "stride-positive", "needs a positive stride, not {}", stride)
 
 
-def check_window_level(level: Level, kernel: Sequence[int], stride: Shape, pad: Shape) -> None:
-    level_check(max(kernel), level.max_kernel, "max-kernel", "a kernel size")
-    level_check(max(pad), level.max_kernel, "max-pad", "padding")
-    level_check(max(stride), level.max_stride, "max-stride", "a stride")
+def window_demands(kernel: Sequence[int], stride: Shape, pad: Shape) -> list[Demand]:
+    return [
+        Demand(max(kernel), "max_kernel", "max-kernel", "a kernel size"),
+        Demand(max(pad), "max_kernel", "max-pad", "padding"),
+        Demand(max(stride), "max_stride", "max-stride", "a stride"),
+    ]
 
 
 def regions(axes: Sequence[Sequence[Span]], may_pad: bool = True) -> Iterator[Region]:

@@ -11,6 +11,7 @@ from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import TosaError
 from tosa_ref.evaluation.environment import evaluating
+from tosa_ref.target import Target
 
 NO_RUN = "ran no legal graph"
 
@@ -23,7 +24,7 @@ def seek_a_run(
 ) -> CheckResult:
     """Try legal graphs until one runs: some of `tests`, then our own, starting with `operators`."""
     endings, first = Counter[ReplyKind](), ""
-    for test in _legal_graphs(tests, operators):
+    for test in _legal_graphs(tests, operators, settings.target):
         reply = backend.run(test, settings.timeout)
         if reply.results:
             return CheckResult("", ran_legal=True)
@@ -41,7 +42,9 @@ def discount(result: CheckResult, reason: str) -> None:
         result.set(State.ERROR, NO_RUN, reason)
 
 
-def _legal_graphs(tests: list[SuiteEntry], operators: Collection[str]) -> Iterator[TestCase]:
+def _legal_graphs(
+    tests: list[SuiteEntry], operators: Collection[str], target: Target
+) -> Iterator[TestCase]:
     for entry in tests[:: len(tests) // _FROM_SUITE + 1]:
         with suppress(TosaError):
             if not (descriptor := entry.read()).expected_failure:
@@ -49,7 +52,8 @@ def _legal_graphs(tests: list[SuiteEntry], operators: Collection[str]) -> Iterat
     # A backend may have one operator, in one type. The smallest suite has them all.
     from tosa_ref.conformance.generate import plan
 
-    legal = [planned for planned in plan(size="smoke") if not planned.rule]
+    smoke = plan(size="smoke", target=target if target.file else None)
+    legal = [planned for planned in smoke if not planned.rule]
     for planned in sorted(legal, key=lambda planned: planned.op not in operators):
         with evaluating():
             case = planned.case(seed=0)

@@ -13,7 +13,7 @@ from tosa_ref.conformance.check.results import CheckResult, State
 from tosa_ref.conformance.check.suite import SuiteEntry
 from tosa_ref.conformance.diff import Report, diagnose
 from tosa_ref.conformance.judge import Judgement, Reference, Ruling, Verdict
-from tosa_ref.conformance.needs import unmet_needs, unmet_requirement
+from tosa_ref.conformance.needs import unmet_declarations, unmet_needs, unmet_requirement
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import EXPECTED, TestCase, read_graph
 from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError, UnsupportedError
@@ -80,7 +80,8 @@ def _read(entry: SuiteEntry, settings: Settings, result: CheckResult) -> TestCas
     if lacking:
         return None
     test = TestCase.read(descriptor, graph)
-    if not result.negative and (lacking := unmet_needs(test, settings)):
+    lacking = unmet_declarations(graph, target) if result.negative else unmet_needs(test, settings)
+    if lacking:
         result.set(State.SKIPPED, "outside the target", f"needs {lacking}")
         return None
     if not result.negative and not graph.main.outputs:

@@ -13,6 +13,7 @@ from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positio
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.dtypes import FP32, INT8, INT32, Array, DType
+from tosa_ref.errors import InputError
 from tosa_ref.evaluation.environment import evaluating
 from tosa_ref.graph import Graph, Version
 from tosa_ref.ops import OPERATORS
@@ -21,6 +22,7 @@ from tosa_ref.target import SPECS, Target
 
 _OPERATORS = 20, 40  # the least number in a graph is drawn from these
 _TRIES = 4
+_MOST_PARTS = 2000  # that are tried: a target file can rule nearly all out
 _KINDS = *[sources.special] * 4, *[sources.varied] * 3, sources.edgy, sources.tied, sources.large
 
 
@@ -32,17 +34,24 @@ class GraphSource:
 
     def __init__(self, target: Target | None = None, spec: str = SPECS[0]) -> None:
         self.target = usable(target or Target(), spec)
+        if not parts.offered_by(self.target):
+            raise InputError("the target has no operator that random graphs can have")
 
     def graph(self, seed: int, number: int) -> tuple[Graph, dict[str, Array]]:
         """A legal graph, and inputs for which it is predictable."""
         draw = Draw(seed, str(number))
         # Half keep to the profiles, so that an extension that is missing does not hide the rest.
-        features = self.target.features if draw.happens(50) else self.target.profiles
-        sketch = Sketch(draw, parts.target_of(self.target.spec, features))
+        plain = self.target.having(self.target.spec, self.target.profiles)
+        is_plain = not draw.happens(50) and parts.offered_by(plain)
+        sketch = Sketch(draw, plain if is_plain else self.target)
         size = draw.integer(*_OPERATORS)
         with evaluating():
-            while len(sketch.steps) < size:
+            for _ in range(_MOST_PARTS):
+                if len(sketch.steps) >= size:
+                    break
                 sketch.attempt(partial(_add_any_part, sketch))
+        if not sketch.steps:
+            raise InputError("no random graph could be drawn within the target's limits")
         test = sketch.test()
         if self.target.spec == DRAFT:
             test.graph.version = Version(1, 1, 0, draft=True)
@@ -56,7 +65,7 @@ def _add_any_part(sketch: Sketch) -> None:
 
 
 def _offered(sketch: Sketch) -> dict[str, list[TypedOperator]]:
-    return parts.offered(sketch.target.spec, sketch.target.features)
+    return parts.offered_by(sketch.target)
 
 
 def _any_name(draw: Draw, names: Sequence[str]) -> str:
@@ -94,7 +103,8 @@ def _pair(sketch: Sketch) -> Part:
 
 def _idiom(sketch: Sketch) -> Part:
     draw, offered = sketch.draw, _offered(sketch)
-    types = [op.in_t for op in offered["REVERSE"] if op.in_t.bits > 1]
+    movers = parts.offered(sketch.target.spec, sketch.target.features)["REVERSE"]
+    types = [op.in_t for op in movers if op.in_t.bits > 1]
     usual = [dtype for dtype in (FP32, FP32, FP32, INT8, INT8, INT32) if dtype in types]
     dtype = draw.choice(usual if draw.happens(80) else types)
     table = idioms.AROUND_ANY if draw.happens(15) else idioms.idioms_for(dtype)
@@ -123,6 +133,8 @@ def _any_result(sketch: Sketch) -> Item:
 
 
 def _constant(sketch: Sketch) -> Part:
+    if all(len(data_positions(ops[0])) < 2 for ops in _offered(sketch).values()):
+        raise UnsuitableError
     draw, op = sketch.draw, _any_operator(sketch)
     while len(data_positions(op)) < 2:
         op = _any_operator(sketch)
@@ -156,7 +168,7 @@ def _stateful(sketch: Sketch) -> Part:
     ways = [control.branch, control.loop] * ("EXT-CONTROLFLOW" in features)
     if any(row.types[0] is x.dtype and sketch.target.meets(row.need) for row in rows):
         ways.append(control.variable)
-    if not ways:
+    if not ways or sketch.target.file:  # a sketch does not check these against the target
         raise UnsuitableError
     return partial(sketch.draw.choice(ways), x)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tosa_ref.conformance.generate.planning import SIZES, PlannedTest, plan
 from tosa_ref.conformance.generate.suite import write_suite
 from tosa_ref.formats.files import PathLike
-from tosa_ref.target import SPECS
+from tosa_ref.target import SPECS, Target
 
 __all__ = ["SIZES", "PlannedTest", "generate", "plan", "write_suite"]
 
@@ -18,10 +18,13 @@ def generate(
     extensions: Iterable[str] = (),
     spec: str = SPECS[0],
     size: str = "standard",
+    target: Target | None = None,
     seed: int = 0,
     jobs: int = 1,
 ) -> list[PlannedTest]:
     """Write a suite into `folder`, in place of the tests generated there before, and list it."""
-    tests = plan(ops=ops, profiles=profiles, extensions=extensions, spec=spec, size=size)
+    tests = plan(
+        ops=ops, profiles=profiles, extensions=extensions, spec=spec, size=size, target=target
+    )
     write_suite(folder, tests, seed=seed, jobs=jobs)
     return tests

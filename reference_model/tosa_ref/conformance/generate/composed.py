@@ -20,7 +20,7 @@ from tosa_ref.dtypes import BF16, BOOL, FP16, FP32, INT8, INT16, INT32, DType
 from tosa_ref.errors import TosaError
 from tosa_ref.ops import OPERATORS, families
 from tosa_ref.ops.signature import ANY_PROFILE
-from tosa_ref.target import EXTENSIONS, PROFILES, SPECS, Need
+from tosa_ref.target import EXTENSIONS, PROFILES, SPECS, Need, Target
 
 Features = frozenset[str]
 Drawn = Iterator[tuple[Part, Kind]]
@@ -70,14 +70,16 @@ class ComposedTest(NamedTuple):
     def needs(self) -> tuple[Need, ...]:
         return (Need.parse(" and ".join(sorted(self.features)) or ANY_PROFILE),)
 
-    def case(self, seed: int, attempt: int = 0) -> TestCase:
+    def case(self, seed: int, attempt: int = 0, within: Target | None = None) -> TestCase:
         """A part that cannot be drawn is left out: not every result can be a shift, or an index."""
         draw = Draw(seed, self.name + "+" * attempt)
-        sketch = Sketch(draw, parts.target_of(SPECS[0], self.features or _ANY_PROFILE))
+        either = frozenset(sorted(within.profiles)[-1:]) if within else _ANY_PROFILE
+        sketch = Sketch(draw, parts.target_of(SPECS[0], self.features or either, within))
         drawn, must_show = list(self.draw_parts(draw)), self.scenario != "constants"
         for part, kind in drawn:
             parts.add_part(sketch, part, kind, _TRIES, must_show)
-        if sketch.steps or any(parts.add_part(sketch, *each, _LAST_TRIES) for each in drawn):
+        tries = 0 if within else _LAST_TRIES  # a target file can rule every part out
+        if sketch.steps or any(parts.add_part(sketch, *each, tries) for each in drawn):
             return sketch.test()
         raise TosaError("no part of it could be drawn")
 

@@ -4,9 +4,11 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from tosa_ref.conformance.generate.composed import ComposedTest, composed_tests
+from tosa_ref.conformance.generate.fitting import FittedTest
 from tosa_ref.conformance.generate.recipe import Scenario, Subject, arguments
 from tosa_ref.conformance.generate.recipes import RECIPES, recipes_for
 from tosa_ref.conformance.operands.call import Call, TypedOperator, typed_operators, usable
@@ -17,7 +19,7 @@ from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS, operator_names
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Row, Signature
-from tosa_ref.target import SPECS, Need, Target
+from tosa_ref.target import SPECS, Level, Need, Target
 
 SIZES = ("smoke", "standard", "full")
 
@@ -37,6 +39,7 @@ class RecipeTest(NamedTuple):
     needs: tuple[Need, ...]
     rule: str  # that it breaks, if it is a negative test
     recipe: int  # its index in RECIPES, as functions cannot all be sent to a worker
+    level: Level
 
     @property
     def path(self) -> str:
@@ -48,12 +51,13 @@ class RecipeTest(NamedTuple):
         node, draw = OPERATORS[self.op], Draw(seed, self.name + "+" * attempt)
         signature, recipe = _signature(node, self.row), RECIPES[self.recipe]
         subject = Subject(node, signature, self.row, self.choices, draw, Draw.mixed, recipe=recipe)
+        subject.level = self.level
         made: Call | TestCase = subject.make(self.scenario, *arguments(self.variant))
         test = made.test() if isinstance(made, Call) else made
         return replace(test, data_set=self.variant) if self.scenario == "data_set" else test
 
 
-PlannedTest = RecipeTest | ComposedTest
+PlannedTest = RecipeTest | ComposedTest | FittedTest
 
 
 def plan(
@@ -63,25 +67,44 @@ def plan(
     extensions: Iterable[str] = (),
     spec: str = SPECS[0],
     size: str = "standard",
+    target: Target | None = None,
 ) -> list[PlannedTest]:
-    """The tests of `ops`, or of every operator, that the profiles and extensions allow."""
+    """The tests of `ops`, or of every operator, that the profiles and extensions allow.
+
+    A `target` takes the place of those. If it is from a file, each test is drawn to see if it fits.
+    """
     if size not in SIZES:
         raise InputError(f"the size {size!r} is not one of {', '.join(SIZES)}")
-    target = usable(Target(spec, profiles, extensions), spec)
+    if target and (profiles or extensions):
+        raise InputError("give a target, or profiles and extensions, and not both")
+    target = usable(target or Target(spec, profiles, extensions), spec)
     named = [OPERATORS[name] for name in operator_names(ops)]
-    tests: dict[str, PlannedTest] = {}
+    tests: dict[str, RecipeTest | ComposedTest] = {}
     for node in named or OPERATORS.values():
         found = list(_operator_tests(node, target, size))
         if named and not found:
             raise InputError(_why_none(node, target))
         tests.update((test.name, test) for test in found)
     for composed in composed_tests([node.op for node in named], size):
-        if composed.features <= target.features:
+        if composed.features <= target.features and all(map(target.support, composed.ops)):
             tests[composed.name] = composed
-    return sorted(tests.values(), key=lambda test: test.path)
+    ordered = sorted(tests.values(), key=lambda test: test.path)
+    return _fitted(ordered, target) if target.file else [*ordered]
+
+
+def _fitted(tests: list[RecipeTest | ComposedTest], target: Target) -> list[PlannedTest]:
+    def fitted(test: RecipeTest | ComposedTest) -> FittedTest:
+        draw = partial(test.case, within=target) if isinstance(test, ComposedTest) else test.case
+        return FittedTest(test.name, test.path, test.op, test.rule, test.needs, draw, target)
+
+    if kept := [test for test in map(fitted, tests) if test.can_fit]:
+        return [*kept]
+    raise InputError(f"no test fits {target.file}")
 
 
 def _why_none(node: type[GraphNode], target: Target) -> str:
+    if not target.support(node.op):
+        return f"{node.op} is not among the operators of {target.file}"
     needs = [row.need for row in node.signature.types]
     known = [need for need in needs if need.choices_in(target.spec)]
     if not known:
@@ -138,7 +161,16 @@ def _options(recipe: int, scenario: Scenario, row: list[TypedOperator]) -> Itera
             what = scenario.name if variant is None else f"{scenario.name}_{_label(variant)}"
             name = f"{stem}_illegal_{rule}_{what}" if rule else f"{stem}_{what}"
             yield RecipeTest(
-                name, t.node.op, t.row, t.choices, scenario.name, variant, needs, rule, recipe
+                name,
+                t.node.op,
+                t.row,
+                t.choices,
+                scenario.name,
+                variant,
+                needs,
+                rule,
+                recipe,
+                t.level,
             )
 
 

@@ -15,6 +15,7 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import BLOCK_SCALED, INT8, INT32, SHAPE, Array, DType
 from tosa_ref.editing import add_constant, add_tensor, constant
 from tosa_ref.errors import InputError
+from tosa_ref.evaluation.misfits import choice_misfits
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import MAIN, Block, Graph, Operator, Shape, Tensor
 from tosa_ref.ops import OPERATORS
@@ -22,7 +23,7 @@ from tosa_ref.ops.attributes import Attribute
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.rescale import ROUNDING_NEEDS
 from tosa_ref.ops.signature import Argument, Row, Signature, expand
-from tosa_ref.target import Need, Target
+from tosa_ref.target import LEVELS, Level, Need, Support, Target, is_later
 
 V = TypeVar("V")
 
@@ -147,6 +148,7 @@ class TypedOperator:
     draw: Draw  # for all that is still open
     source: Callable[[Draw, DType, Shape], Array] = Draw.moderate  # the kind of its `data`
     zero_point_ends: Sequence[str] = ()  # "min", "zero" or "max" for each, in place of a draw
+    level: Level = LEVELS["8K"]  # which a target file may tighten
 
     @cached_property
     def columns(self) -> dict[str, DType]:
@@ -234,12 +236,26 @@ def typed_operators(
     node: type[GraphNode], signature: Signature, row: Row, target: Target
 ) -> list[TypedOperator]:
     """One for each combination of flags and modes that is legal with the row, on the target."""
+    if (support := target.support(node.op)) is None:
+        return []
+    level = support.level if target.file else LEVELS["8K"]
     choices = {name: a.choices for name, a in required_attributes(node).items() if a.choices}
     every = (
-        TypedOperator(node, signature, row, dict(zip(choices, values, strict=True)), Draw(0, ""))
+        TypedOperator(node, signature, row, chosen, Draw(0, ""), level=level)
         for values in itertools.product(*choices.values())
+        for chosen in [dict(zip(choices, values, strict=True))]
     )
-    return [op for op in every if all(map(target.meets, op.needs())) and _choices_suit_row(op)]
+    legal = (op for op in every if all(map(target.meets, op.needs())) and _choices_suit_row(op))
+    return [op for op in legal if not target.file or _is_supported(op, support)]
+
+
+def _is_supported(op: TypedOperator, support: Support) -> bool:
+    """Control flow takes any type, and has no columns."""
+    inputs, outputs = (
+        [op.dtype(a) for a in arguments if isinstance(a.dtype, DType) or a.dtype in op.columns]
+        for arguments in (op.signature.inputs, op.signature.outputs)
+    )
+    return not any(choice_misfits(support, op.signature, inputs, outputs, op.choices))
 
 
 def _choices_suit_row(op: TypedOperator) -> bool:
@@ -263,7 +279,9 @@ def usable(given: Target, spec: str) -> Target:
     """`given` in the version `spec`. Tests need a profile."""
     if not given.profiles:
         raise InputError("no test suits these options: name a profile")
-    return Target(spec, given.profiles, given.extensions or ["none"], given.level.name)
+    if given.file and is_later(Target(spec).spec, given.spec):
+        raise InputError(f"{given.file} is a target of TOSA {given.spec}, and not of {spec}")
+    return given.having(spec, given.features)
 
 
 def required_attributes(node: type[GraphNode]) -> dict[str, Attribute[Any]]:

@@ -8,6 +8,7 @@ from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
 from tosa_ref.ops.convolution import DepthwiseConv2d
 from tosa_ref.ops.matmul import MatMulT
+from tosa_ref.target import Level
 
 _USUAL_WINDOWS = (1, 1), (1, 1), (3, 1), (3, 1), (3, 2), (2, 2), (1, 2), (5, 1), (4, 2), (7, 2)
 
@@ -48,13 +49,21 @@ def is_depthwise(op: TypedOperator) -> bool:
 
 def fitted(op: TypedOperator, axes: Sequence[Axis]) -> list[Axis]:
     """Those that the operator has. A pool has no dilation, and less padding than its kernel."""
-    own = list(axes[-len(axis_names(op)) :])
+    own = [_within(op.level, axis) for axis in axes[-len(axis_names(op)) :]]
     if not op.takes("kernel"):
         return own
     return [
         Axis(kernel, stride, 1, min(before, kernel - 1), min(after, kernel - 1), steps)
         for kernel, stride, _, before, after, steps in own
     ]
+
+
+def _within(level: Level, axis: Axis) -> Axis:
+    """What passes a limit is cut to it. The level counts a kernel's size times its dilation."""
+    kernel, before, after = (min(n, level.max_kernel) for n in (axis.kernel, *axis[3:5]))
+    stride = min(axis.stride, level.max_stride)
+    dilation = min(axis.dilation, level.max_kernel // kernel)
+    return Axis(kernel, stride, dilation, before, after, axis.steps)
 
 
 def window_attributes(op: TypedOperator, axes: Sequence[Axis]) -> dict[str, Any]:

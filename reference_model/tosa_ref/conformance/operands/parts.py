@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from tosa_ref.conformance.operands.values import typed
 from tosa_ref.dtypes import BOOL, SHAPE, Array
 from tosa_ref.graph import Shape
 from tosa_ref.ops import OPERATORS, families, fft, reduction
-from tosa_ref.target import LEVELS, SPECS, Target
+from tosa_ref.target import SPECS, Target
 
 # Each part is drawn by a function of the sketch and the kind of its data.
 Part = Callable[[Sketch, Kind], Item]
@@ -41,7 +41,11 @@ _WEIGHTS = "weight", "bias"  # which many compilers take only as constants
 @cache
 def offered(spec: str, features: frozenset[str]) -> dict[str, list[TypedOperator]]:
     """By name, the operators that parts can have, in each row of types and choice of modes."""
-    target = target_of(spec, features)
+    return offered_by(target_of(spec, features))
+
+
+@lru_cache(maxsize=64)
+def offered_by(target: Target) -> dict[str, list[TypedOperator]]:
     every = {
         name: [
             op
@@ -56,7 +60,9 @@ def offered(spec: str, features: frozenset[str]) -> dict[str, list[TypedOperator
 
 
 @cache
-def target_of(spec: str, features: frozenset[str]) -> Target:
+def target_of(spec: str, features: frozenset[str], within: Target | None = None) -> Target:
+    if within:
+        return within.having(spec, features)
     profiles = [name for name in features if name.startswith("PRO-")]
     return Target(spec, profiles, features.difference(profiles) or ["none"])
 
@@ -83,7 +89,7 @@ def ranks(op: TypedOperator, position: int | None, spec: str = SPECS[0]) -> rang
     argument = op.signature.outputs[0] if position is None else op.argument(position)
     if op.node.op == "MATMUL" and spec == SPECS[0]:
         return range(3, 4)
-    return range(argument.min_rank, min(argument.max_rank, LEVELS["8K"].max_rank) + 1)
+    return range(argument.min_rank, min(argument.max_rank, op.level.max_rank) + 1)
 
 
 def any_rank(draw: Draw, *allowed: range) -> int:
@@ -263,7 +269,7 @@ def _sibling(sketch: Sketch, x: Item) -> Item | None:
     """The operator that gave `x` again, on the same data, with other attributes or constants."""
     assert x.step
     call, (first, *_), _ = x.step
-    ops = offered(sketch.target.spec, sketch.target.features).get(call.op, [])
+    ops = offered_by(sketch.target).get(call.op, [])
     ops = [op for op in ops if op.input_t(0) is first.dtype and op.out_t is x.dtype]
     for _ in range(4 if ops else 0):
         op = replace(any_of(sketch.draw, ops), draw=sketch.draw, source=sources.varied)

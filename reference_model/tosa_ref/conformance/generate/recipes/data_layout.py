@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tosa_ref.conformance.generate.recipe import LEVEL, Make, Recipe, Scenario, Subject, illegal
+from tosa_ref.conformance.generate.recipe import Make, Recipe, Scenario, Subject, illegal
 from tosa_ref.conformance.generate.recipes import general
 from tosa_ref.conformance.operands import movement
 from tosa_ref.conformance.operands.call import Call
@@ -84,7 +84,7 @@ def _mixed_types(t: Subject) -> Call:
 _CONCAT = [
     *_movement(),
     Scenario("rank", _concat_rank, general.axes, per_row=5),
-    Scenario("inputs", _inputs, [1, 5, 9, 33, LEVEL.max_tensor_list_size], per_row=1),
+    Scenario("inputs", _inputs, lambda t: [1, 5, 9, 33, t.level.max_tensor_list_size], per_row=1),
     Scenario("repeated_input", lambda t: _inputs(t, 3).repeating(2), per_row=1),
     _AXIS_RANGE,
     illegal("rank-mismatch", "higher_rank", lambda t: t.typical().with_extra_axis("input1_1")),
@@ -135,7 +135,7 @@ _TILE = [
 
 
 def reshape_backwards(t: Subject, data: Array) -> Call:
-    return t.call(data, [*data.shape[::-1], 1][: LEVEL.max_rank])
+    return t.call(data, [*data.shape[::-1], 1][: t.level.max_rank])
 
 
 def _to_rank(t: Subject, rank: int) -> Call:

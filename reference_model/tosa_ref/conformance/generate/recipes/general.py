@@ -22,7 +22,7 @@ def not_float(t: TypedOperator) -> bool:
 
 
 def ranks(t: TypedOperator) -> range:
-    return range(t.data_argument.min_rank, min(t.data_argument.max_rank, LEVEL.max_rank) + 1)
+    return range(t.data_argument.min_rank, min(t.data_argument.max_rank, t.level.max_rank) + 1)
 
 
 def axes(t: TypedOperator) -> list[tuple[int, str, int]]:

@@ -135,7 +135,7 @@ def _output_type(t: Subject) -> TestCase:
 
 def _control_flow(nested: Make) -> list[Scenario]:
     return [
-        Scenario("depth", nested, [2, LEVEL.max_nesting], per_row=1),
+        Scenario("depth", nested, lambda t: [2, t.level.max_nesting], per_row=1),
         illegal("max-nesting", "too_deep", lambda t: nested(t, LEVEL.max_nesting + 1)),
         illegal("body-inputs", "extra_input", _extra_input, lambda t: t.node.block_attributes),
         illegal(
@@ -175,7 +175,7 @@ def _no_inputs(t: Subject, taken: bool) -> TestCase:
 
 def _longest_list(t: Subject) -> TestCase:
     g = Scaffold(t)
-    data = [g.data(f"x{i}", (2,)) for i in range(LEVEL.max_tensor_list_size)]
+    data = [g.data(f"x{i}", (2,)) for i in range(t.level.max_tensor_list_size)]
     condition = g.input("condition", False, BOOL)
     return g.built(*g.tosa.cond_if(condition, data, lambda *x: x, lambda *x: x[::-1]))
 

@@ -113,6 +113,18 @@ def _limit(t: Subject, what: str, name: str) -> Call:
     return t.on(Geometry(axes, 1, 1, 1), t.draw.plain)
 
 
+def _has_tight_limits(t: TypedOperator) -> bool:
+    """So tight that a test can reach them all at once, and still be small."""
+    return math.prod(max(t.level.max_kernel, t.level.max_stride) for _ in axis_names(t)) <= 1 << 12
+
+
+def _every_limit(t: Subject, padding: str) -> Call:
+    kernel = t.level.max_kernel
+    pad = {"valid": 0, "same": kernel // 2, "most": kernel}[padding]
+    axes = [Axis(kernel, t.level.max_stride, 1, pad, pad, steps) for steps in (2, 2, 3)]
+    return t.on(Geometry(axes, 1, 3, 2), t.draw.plain)
+
+
 def _broken(t: Subject, name: str, legal: Axis, **changes: int) -> Call:
     """A call that is legal with `legal` as the axis `name`, with changes to its attributes."""
     axes = [legal if axis == name else Axis(2) for axis in axis_names(t)]
@@ -152,6 +164,7 @@ def _windows(edges: Make) -> list[Scenario]:
         Scenario("square", _square, _network_windows),
         Scenario("random_window", _random_window, range(9), per_row=1),
         Scenario("limit", _limit, _limits, per_row=1),
+        Scenario("every_limit", _every_limit, ["valid", "same", "most"], _has_tight_limits),
         STRIDE,
         illegal("output-shape", "longer", _longer, axis_names),
     ]
@@ -284,7 +297,8 @@ def _average_data_set(t: Subject, s: int) -> Call:
     geometry = Geometry([Axis(3, steps=10), Axis(4, steps=MIN_DOT_PRODUCTS // 40)], 1, 4)
     (shape,) = shapes(t, geometry)
     k = _kernel_index(t, geometry, shape, 4)
-    return windowed(t, geometry, appendix_data(t, s, 3 * 4, 0, k, shape))
+    ks = math.prod(axis.kernel for axis in fitted(t, geometry.axes))
+    return windowed(t, geometry, appendix_data(t, s, ks, 0, k, shape))
 
 
 _ANY_POOL = [
@@ -367,9 +381,10 @@ def _resize_edges(t: Subject) -> Call:
 
 
 def _resize_limit(t: Subject, what: str, name: str) -> Call:
-    return _resize(
-        t, *(_RESIZE_LIMITS[what].exact() if axis == name else Sampling(1) for axis in "yx")
-    )
+    far = _RESIZE_LIMITS[what]
+    if far.n // far.d > (n := t.level.max_scale):
+        far = far._replace(n=n, offset=max(far.offset, -n), border=min(far.border, n - 1))
+    return _resize(t, *(far.exact() if axis == name else Sampling(1) for axis in "yx"))
 
 
 def _faulty(t: Subject, name: str, fault: str) -> Call:
