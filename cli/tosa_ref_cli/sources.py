@@ -142,7 +142,6 @@ def job_from(source: Source, descriptor: Descriptor | None = None) -> Job:
 
 def load_job(job: Job, options: dict[str, Any]) -> Graph:
     """The job's graph. The job gains what the command's `input_options` say, if it has them."""
-    graph = load(job.graph, **options["reading"])
     job.arguments = options.get("inputs", ())
     job.shapes, job.seed = options["shapes"], options.get("random_inputs")
-    return graph
+    return load(job.graph, **options["reading"], shapes=job.open_shapes)

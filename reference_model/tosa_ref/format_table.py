@@ -36,6 +36,8 @@ def _start_of_text(data: bytes) -> str:
 
 # A comment, an operation or an alias.
 _MLIR = r'//|(module|func)\b|"?(builtin|func|tosa)\.\w|[#!][\w$.-]+\s*='
+# Protobuf has no mark. This is the field ir_version, and the key of one that may follow it.
+_ONNX = rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]"
 
 FORMATS = (
     Format(
@@ -77,6 +79,15 @@ FORMATS = (
         reader=_lazy("importers.tflite", "from_bytes"),
         writer=None,
         options=("entry",),
+    ),
+    Format(
+        name="ONNX",
+        suffixes=(".onnx",),
+        recognises=lambda data: bool(re.match(_ONNX, data[:3])),
+        reader=_lazy("importers.onnx", "from_bytes"),
+        writer=None,
+        options=("shapes",),
+        takes_path=True,
     ),
 )
 

@@ -7,6 +7,7 @@ from tosa_ref.errors import FileError
 from tosa_ref.format_table import Format, format_of_contents, format_to_write
 from tosa_ref.formats.files import PathLike, reading, write_files
 from tosa_ref.graph import Graph
+from tosa_ref.importers import Shapes
 
 
 def load(
@@ -14,25 +15,38 @@ def load(
     *,
     assume_version: str | None = None,
     entry: str | None = None,
+    shapes: Shapes | None = None,
 ) -> Graph:
     """Read a graph from a path or from a file's bytes. The contents tell the format.
 
     One of TOSA 0.30 to 0.90 is upgraded to 1.0. `assume_version`, such as "0.40", is the release
     of a file that does not say; it is asked for where the result depends on it. `entry` is the
     function to take from MLIR that has several.
+
+    `shapes` fixes the inputs whose sizes are open, which ONNX needs. It may be a function from the
+    declared inputs to their shapes: that is called only for a format that cannot leave sizes open.
     """
+    options = {"assume_version": assume_version, "entry": entry}
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), None, assume_version=assume_version, entry=entry)
+        return _from_bytes(bytes(source), None, shapes, options)
     with reading(source) as data:
-        return _from_bytes(data, Path(source), assume_version=assume_version, entry=entry)
+        return _from_bytes(data, Path(source), shapes, options)
 
 
-def _from_bytes(data: bytes, path: Path | None, **options: Any) -> Graph:
+def _from_bytes(
+    data: bytes, path: Path | None, shapes: Shapes | None, options: dict[str, Any]
+) -> Graph:
     row = format_of_contents(data)
     given = _given(row, options, "cannot be read")
     if row.takes_path:
         given["path"] = path
+    if "shapes" in row.options:
+        given["shapes"] = shapes
     graph: Graph = row.reader(data, **given)
+    if shapes and not callable(shapes) and "shapes" not in given:
+        from tosa_ref.passes.static_shapes import static_shapes
+
+        return static_shapes(graph, {name: tuple(sizes) for name, sizes in shapes.items()})
     return graph
 
 

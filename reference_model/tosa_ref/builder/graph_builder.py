@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tosa_ref.builder.arguments import check, checked_dtype, checked_shape, converted
 from tosa_ref.builder.resolve import resolve
 from tosa_ref.builder.value import Operand, Value, constant_values, natural_dtype
 from tosa_ref.builder.workspace import Workspace, check_name
-from tosa_ref.dtypes import SHAPE, DType, DTypeLike
+from tosa_ref.dtypes import SHAPE, Array, DType, DTypeLike, read_only
 from tosa_ref.editing import add_tensor
 from tosa_ref.errors import InputError, TosaError
 from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor, Version
@@ -36,6 +38,11 @@ class GraphBuilder:
         shape = checked_shape(name or "const", array.shape, known)
         tensor = Tensor(name or ("shape" if known is SHAPE else "const"), shape, known, array)
         return Value(self, self._declare("const", tensor, numbered=not name), None)
+
+    def shared(self, values: Array, dtype: DType) -> Value:
+        """As `const`, with no copy and no check: `values` are of `dtype`, and will not change."""
+        tensor = Tensor("const", values.shape, dtype, read_only(np.asarray(values)))
+        return Value(self, self._declare("const", tensor, numbered=True), None)
 
     def variable(
         self, name: str, shape: Iterable[int], dtype: DTypeLike, initial_value: Any = None
@@ -111,7 +118,7 @@ class GraphBuilder:
         try:
             with work.transaction(keep=False):
                 main = self._finished_main(self._named(outputs))
-                bodies = {name: _renamed(body, {}) for name, body in work.bodies.items()}
+                bodies = {name: renamed(body, {}) for name, body in work.bodies.items()}
                 return Graph({MAIN: main} | bodies, self._version())
         finally:
             work.names = names
@@ -144,7 +151,7 @@ class GraphBuilder:
             self.workspace.names.take(name)
         in_the_way = [name for name in outputs if name in main.tensors and name not in renames]
         renames |= {name: self.workspace.names.numbered(name) for name in in_the_way}
-        block = _renamed(main, renames)
+        block = renamed(main, renames)
         block.inputs, block.outputs = tuple(main.sources), tuple(outputs)
         return block
 
@@ -184,7 +191,7 @@ def checked_variable(item: object) -> Value:
     return item
 
 
-def _renamed(block: Block, renames: Mapping[str, str]) -> Block:
+def renamed(block: Block, renames: Mapping[str, str]) -> Block:
     def new(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(renames.get(name, name) for name in names)
 

@@ -87,6 +87,15 @@ class Job:
         traverser.assume_shapes(shapes)
         return arrays
 
+    def open_shapes(self, inputs: list[Tensor]) -> dict[str, Shape]:
+        """For `load`: the shapes that are stated, and those of the files for other open inputs."""
+        tensors = {t.name: t for t in inputs if t.is_dynamic and t.name not in self.shapes}
+        given = self.inputs | named_files(inputs, self.arguments)
+        files = {n: path for n, path in given.items() if n in tensors and not path.is_fifo()}
+        arrays = read_tensors(files, tensors)  # and again later, which a pipe would not allow
+        found = {n: fitted_shape(tensors[n], a.shape, str(files[n])) for n, a in arrays.items()}
+        return found | self.shapes
+
     def read_variables(self, traverser: SubgraphTraverser) -> None:
         for name, path in self.variables.items():
             traverser.set_variable(name, read_tensor(path, traverser.variable(name)), str(path))

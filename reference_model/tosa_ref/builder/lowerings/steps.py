@@ -69,7 +69,7 @@ def reshaped(x: Value, shape: Shape) -> Value:
     if shape == x.shape:
         return x
     if x.constant is not None:
-        return x.builder.const(x.constant.reshape(shape), x.dtype)
+        return x.builder.shared(x.constant.reshape(shape), x.dtype)
     return emit("RESHAPE", x, shape)
 
 
@@ -77,7 +77,7 @@ def transposed(x: Value, perms: Shape) -> Value:
     if perms == tuple(range(x.rank)):
         return x
     if x.constant is not None:
-        return x.builder.const(x.constant.transpose(perms), x.dtype)
+        return x.builder.shared(x.constant.transpose(perms).copy(), x.dtype)
     return emit("TRANSPOSE", x, perms=perms)
 
 

@@ -1,0 +1,29 @@
+"""Arithmetic on shapes and other constants, done in ONNX's own types by its own evaluator."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from tosa_ref.dtypes import Array, read_only
+
+# Others go to their handlers, where the builder folds what TOSA can hold.
+FOLDED = {
+    *("Abs", "Add", "Ceil", "Clip", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Pow"),
+    *("Reciprocal", "Round", "Sign", "Sqrt", "Sub", "Cos", "Sin", "Exp", "Log", "Cast"),
+    *("And", "Not", "Or", "Xor", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
+    *("Concat", "Gather", "Where", "NonZero", "Range", "Trilu", "CumSum", "ReduceProd"),
+}
+
+
+def folded(
+    node: onnx.NodeProto, inputs: Sequence[Array | None], opsets: Mapping[str, int]
+) -> Array:
+    feeds = {name: item for name, item in zip(node.input, inputs, strict=True) if item is not None}
+    if any(item.dtype == np.int64 for item in feeds.values()):  # see `type_of`
+        feeds |= {n: item.astype(np.int64) for n, item in feeds.items() if item.dtype == np.int32}
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        (result,) = ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds)
+    return read_only(np.asarray(result))

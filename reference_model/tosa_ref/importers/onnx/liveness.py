@@ -1,0 +1,50 @@
+"""Which nodes are needed, and which of those must round just as ONNX does."""
+
+from collections.abc import Iterable, Sequence
+
+import onnx
+
+from tosa_ref.importers.onnx.functions import all_nodes, domain_of, subgraphs
+
+# The last bit of an operand can change the result of these by a whole step.
+_DECIDING = {"Floor", "Ceil", "Round", "Mod", "CastLike", "OneHot", "Sign"}
+_DECIDING |= {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+_FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
+
+# No two implementations agree on the last bit of these, or else they ignore it.
+_BLURRING = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Softmax", "Exp", "Log", "Erf"}
+_BLURRING |= {"Tanh", "Sigmoid", "Sin", "Cos", "LayerNormalization", "Shape", "Size"}
+
+
+def needed(
+    nodes: Sequence[onnx.NodeProto], outputs: Iterable[str], exact: bool
+) -> list[tuple[onnx.NodeProto, bool]]:
+    """Each node that the outputs need, and whether it must be exact. `exact` is of the outputs."""
+    live = set(outputs)
+    sensitive = set(live) if exact else set()
+    kept = []
+    for node in reversed(nodes):
+        if live.isdisjoint(node.output):
+            continue
+        is_exact = not sensitive.isdisjoint(node.output) and node.op_type not in _BLURRING
+        reads = _reads(node)
+        live |= reads
+        if is_exact or _decides(node):
+            sensitive |= reads
+        kept.append((node, is_exact))
+    return kept[::-1]
+
+
+def _reads(node: onnx.NodeProto) -> set[str]:
+    """With all that its subgraphs might take from around them."""
+    names: set[str] = set()
+    for inner in all_nodes([node]):
+        names.update(inner.input, (out.name for graph in subgraphs(inner) for out in graph.output))
+    return names - {""}
+
+
+def _decides(node: onnx.NodeProto) -> bool:
+    if node.op_type == "Cast":
+        return any(a.name == "to" and a.i not in _FLOATS for a in node.attribute)
+    # What a subgraph or one of the model's functions does with an operand is not followed.
+    return node.op_type in _DECIDING or bool(subgraphs(node) or domain_of(node))
