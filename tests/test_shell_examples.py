@@ -87,6 +87,12 @@ def furniture(tmp_path_factory):
             succeeds("--test-desc", "desc.json", "--save-all", "--output-dir", results)
         for suite in "suite", "smoke", "fuzz-failures":
             succeeds("generate", suite, "--profile", "PRO-INT", "-j", 1, *QUICKER["generate"])
+        for expected in Path("suite").glob("*/*/expected"):
+            shutil.copytree(expected, "device-results" / expected.parent.relative_to("suite"))
+        for test in Path("suite").glob("*/*"):
+            if not (results := "device-results" / test.relative_to("suite")).exists():
+                results.mkdir(parents=True)
+                (results / "exit_code.txt").write_text("2")
         for name in "known.txt", "known-failures.txt":
             Path(name).touch()
         write_script(Path("run"), '--test-desc "$1" --output-dir "$2"')

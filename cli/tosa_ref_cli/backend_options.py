@@ -37,7 +37,7 @@ timeout_option = click.option(
 def settings_from(options: dict[str, Any]) -> Settings:
     """From the target's options, --timeout and --custom-ops."""
     target, operators = target_from(options), CustomOperators(options["custom_ops"])
-    return Settings(options["spec"], target, operators, timeout=options["timeout"])
+    return Settings(options["spec"], target, operators, timeout=options.get("timeout", TIMEOUT))
 
 
 def backend_from(options: dict[str, Any], settings: Settings) -> Backend:

@@ -1,23 +1,24 @@
 """tosa-ref check"""
 
 import os
-import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from tosa_ref.conformance.backends import Backend
+from tosa_ref.conformance.backends.recorded import RecordedBackend
 from tosa_ref.conformance.check.history import last_failures, remember_failures
 from tosa_ref.conformance.check.known import KnownFailures
 from tosa_ref.conformance.check.results import CheckRun, State
 from tosa_ref.conformance.check.runner import check_suite
-from tosa_ref.conformance.check.suite import Selection, SuiteEntry, find_tests
+from tosa_ref.conformance.check.suite import SuiteEntry, find_tests
 from tosa_ref.conformance.reports.html import html_report
 from tosa_ref.conformance.reports.json_data import json_report
 from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import last_line, news, visible
+from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.suite_index import INDEX, read_index
 from tosa_ref.errors import InputError, listing
 from tosa_ref.formats.desc import DESCRIPTOR
@@ -31,6 +32,7 @@ from tosa_ref_cli.backend_options import (
 )
 from tosa_ref_cli.long_runs import check_writable, jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
+from tosa_ref_cli.selection import selection_from, selection_options
 
 _REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
 _COLOURS = {
@@ -42,30 +44,14 @@ _COLOURS = {
 }
 
 
-def _shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise click.BadParameter(f"write I/N with I from 1 to N, such as 2/4, not {text!r}")
-    return int(found[1]), int(found[2])
-
-
-def _several(*names: str, metavar: str, help: str) -> Callable[..., Any]:
-    return click.option(*names, multiple=True, metavar=f"{metavar}...", help=help)
-
-
 @click.command("check", cls=Command)
 @click.argument("suite")
 @backend_options
+@click.option("--results", metavar="DIR", help="Or what a device gave earlier, in DIR/TEST/.")
 @jobs_option
 @timeout_option
-@_several("--filter", "-k", metavar="PATTERN", help="Only tests with this in their name.")
-@_several("--exclude", metavar="PATTERN", help="No tests with this in their name.")
-@_several("--op", metavar="OP", help="Only tests of these operators.")
-@click.option(
-    "--kind", type=click.Choice(["positive", "negative"]), help="Legal or illegal graphs."
-)
+@selection_options
 @click.option("--last-failed", is_flag=True, help="Only what went wrong last time.")
-@click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Every Nth test.")
 @target_options
 @custom_ops_option
 @click.option("--known-failures", type=PATH, help="A list of the tests that are expected to fail.")
@@ -89,15 +75,17 @@ def command(suite: str, **options: Any) -> int:
     Examples:
       tosa-ref check suite --backend 'my-npu {graph} {inputs} --out {output_dir}'
       tosa-ref check suite --backend my_npu:run --profile PRO-INT --html report.html
+      tosa-ref check suite --results device-results
       tosa-ref check suite --pass 'iree-opt --canonicalize'
       tosa-ref check suite --backend iree --known-failures known.txt --junit junit.xml
     """
     settings = replace(settings_from(options), jobs=options["jobs"] or os.cpu_count() or 1)
-    backend, known = backend_from(options, settings), _known(options)
+    known = _known(options)
     _check_destinations(options)
     everything = find_tests(suite)
-    tests = _selected(everything, suite, backend.name, options)
     names = [test.name for test in everything]
+    backend = _backend(suite, names, options, settings)
+    tests = _selected(everything, suite, backend.name, options)
     if known and (unused := known.unused(names)):
         click.echo(f"note: the suite has no test for {listing(unused, 3)}", err=True)
     # Should this run be killed, an earlier one's reports must not stand for it.
@@ -129,6 +117,14 @@ def command(suite: str, **options: Any) -> int:
     return run.exit_code
 
 
+def _backend(suite: str, names: list[str], options: dict[str, Any], settings: Settings) -> Backend:
+    if [options[key] for key in ("backend", "pass", "results")].count(None) != 2:
+        raise click.UsageError("Give either --backend or --pass, or else --results.")
+    if options["results"] is None:
+        return backend_from(options, settings)
+    return RecordedBackend.of(options["results"], suite, names, settings)
+
+
 def _write_reports(run: CheckRun, keys: list[str], options: dict[str, Any]) -> None:
     write_files({options[key]: [_REPORTS[key](run)] for key in keys})
 
@@ -156,8 +152,7 @@ def _check_destinations(options: dict[str, Any]) -> None:
 def _selected(
     tests: list[SuiteEntry], suite: str, backend: str, options: dict[str, Any]
 ) -> list[SuiteEntry]:
-    selection = Selection(*(options[key] for key in ("filter", "exclude", "op", "kind", "shard")))
-    tests = selection.choose(tests)
+    tests = selection_from(options).choose(tests)
     if options["last_failed"]:
         failures = last_failures(suite, backend)
         if not (tests := [test for test in tests if test.name in failures]):

@@ -1,5 +1,6 @@
 """A graph's tensors from files of any kind. The suffix of a file's name says which."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def existing_file(path: Path) -> Path | None:
     """The file that is there for `path`, under its own suffix or that of another kind of file."""
     stem = path.name.removesuffix(".npy")
     names = dict.fromkeys([path.name, *(stem + suffix for suffix in SUFFIXES)])
-    found = [file for name in names if (file := path.with_name(name)).exists()]
+    found = [file for name in names if os.path.exists(file := path.parent / name)]  # noqa: PTH110
     if len(found) > 1:  # one may be left from an earlier run
         raise FileError(f"{found[0]} and {found[1]} are for the same tensor; remove one")
     return found[0] if found else None

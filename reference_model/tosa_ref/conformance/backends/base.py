@@ -1,6 +1,7 @@
 """What every backend has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -13,7 +14,7 @@ from tosa_ref.errors import ExitCode, FileError, InputError
 from tosa_ref.evaluation.traverser import MAX_TENSOR_BYTES
 from tosa_ref.formats.npy import paths_of
 from tosa_ref.formats.tensor_file import read_tensors
-from tosa_ref.graph import Graph
+from tosa_ref.graph import Tensor
 from tosa_ref.target import Target
 from tosa_ref.workers.processes import Ending, telling_line
 
@@ -33,6 +34,7 @@ class ReplyKind(StrEnum):
     ILLEGAL_IR = "illegal IR"  # or what TOSA's do
     CHANGED_INTERFACE = "changed interface"  # or a graph with other inputs or outputs
     UNCLAIMED = "not claimed"  # it did not run what it never said that it could
+    ABSENT = "no result"  # among those that were recorded earlier
     UNTRANSLATED = "not translated"  # we cannot put the test to it, or follow its answer
 
 
@@ -52,7 +54,7 @@ class Reply:
     @property
     def is_excused(self) -> bool:
         """Whether there is no result, and yet the backend is not to blame."""
-        return self.kind in (ReplyKind.UNCLAIMED, ReplyKind.UNTRANSLATED)
+        return self.kind in (ReplyKind.UNCLAIMED, ReplyKind.ABSENT, ReplyKind.UNTRANSLATED)
 
     @property
     def explained(self) -> str:
@@ -76,12 +78,12 @@ class Reply:
             kind = ReplyKind.BAD_OUTPUT if ending.flooded else ReplyKind.TIMED_OUT
         return cls(kind, "" if kind is ReplyKind.RAN else str(ending), ending.log)
 
-    def with_files(self, files: dict[str, Path], graph: Graph | None = None) -> "Reply":
+    def with_files(self, files: dict[str, Path], tensors: Mapping[str, Tensor]) -> "Reply":
         """This reply with the results that a successful run must have left in `files`."""
         if not self.ran:
             return self
         try:
-            return Reply(self.kind, "", self.log, _results(files, graph))
+            return Reply(self.kind, "", self.log, _results(files, tensors))
         except FileError as error:
             reason = error.message
             for path in files.values():  # the folder is gone by the time that anyone reads this
@@ -92,6 +94,7 @@ class Reply:
 class Backend(ABC):
     name: str  # as the user wrote it
     claims: Target | None = None  # what it says that it supports, if we know
+    is_live = True  # it can be given any graph, and not only the tests of one suite
 
     @property
     def arguments(self) -> list[str]:
@@ -117,9 +120,8 @@ def typed_inputs(test: TestCase) -> dict[str, Array]:
     return arrays
 
 
-def _results(files: dict[str, Path], graph: Graph | None) -> dict[str, Array]:
+def _results(files: dict[str, Path], tensors: Mapping[str, Tensor]) -> dict[str, Array]:
     """Only the graph can say whether a file beside a result holds its scales."""
-    tensors = graph.main.tensors if graph else {}
     for name, file in files.items():
         for path in paths_of(file, tensors[name].dtype) if name in tensors else [file]:
             if not path.is_file():  # reading a pipe would never end

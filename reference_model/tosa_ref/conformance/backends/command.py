@@ -40,7 +40,7 @@ class CommandBackend(Backend):
     def run(self, test: TestCase, timeout: float = TIMEOUT) -> Reply:
         with staged(test) as files:
             ending = run_program(list(self._arguments(files)), timeout, self.env)
-            return Reply.of_ending(ending).with_files(files.results(), test.graph)
+            return Reply.of_ending(ending).with_files(files.results(), test.graph.main.tensors)
 
     def _arguments(self, files: Staged) -> Iterator[str]:
         """A word with {inputs} or {outputs} is repeated for each, as --input={inputs} needs."""

@@ -58,7 +58,7 @@ class FunctionBackend(Backend):
         if self.writes_files:
             with staged(test) as files:
                 reply = self._call(_exit_code, files.desc, files.output_dir)
-                return reply.with_files(files.results(), test.graph)
+                return reply.with_files(files.results(), test.graph.main.tensors)
         graph = load(test.graph_bytes())  # its own, which it may change
         return self._call(partial(_results, graph.main.outputs), graph, typed_inputs(test))
 

@@ -57,7 +57,7 @@ class IreeBackend(Toolchain):
         run = [self.runtime, f"--module={module}", "--device=local-sync", "--function=main"]
         steps.run([*run, *inputs, *(f"--output=@{file}" for file in files)])
         results = {t.name: _as_npy(t, file) for t, file in zip(graph.outputs, files, strict=True)}
-        return Reply(ReplyKind.RAN).with_files(results)
+        return Reply(ReplyKind.RAN).with_files(results, {})
 
     def attachments(self, test: TestCase) -> dict[str, bytes]:
         return {MLIR_FILE: mlir_of(test.graph)}

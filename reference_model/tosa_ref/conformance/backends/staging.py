@@ -23,35 +23,39 @@ class Staged(NamedTuple):
     inputs: list[Path]  # in the graph's order
     output_dir: Path  # empty
     outputs: dict[str, Path]  # where desc.json asks for the results, in the graph's order
-    by_name: dict[str, str]  # the files that `run` would write without a desc.json
+    candidates: dict[str, list[Path]]  # where they may be
 
     def results(self) -> dict[str, Path]:
-        """Where they are. A backend that did not read desc.json knows only the tensors' names."""
-        found, taken = {}, {*self.outputs.values(), *map(self._path, self.by_name.values())}
-        for name, stated in self.outputs.items():
-            paths = [stated, self._path(self.by_name[name])] if name in self.by_name else [stated]
-            if (plain := self._path(f"{name}.npy")).parent == self.output_dir:
-                paths += {plain} - taken
-            found[name] = next(filter(os.path.exists, paths), stated)
-        return found
+        """Where they are."""
+        return {n: next(filter(os.path.exists, c), c[0]) for n, c in self.candidates.items()}
 
-    def _path(self, file: str) -> Path:
-        return self.output_dir / file
+
+def result_paths(test: TestCase, output_dir: Path) -> dict[str, list[Path]]:
+    """Where each result may be: first, where desc.json asks for it.
+
+    A backend that did not read desc.json knows only the tensors' names.
+    """
+    main, files = test.graph.main, _unambiguous(test).file_names()[1]
+    for file in files.values():
+        if not real_path(output_dir / file).is_relative_to(real_path(output_dir)):
+            raise FileError(f"the ofm_file {file!r} is outside its folder")
+    paths = {name: [output_dir / files[name]] for name in (*main.outputs, *files)}
+    for name, file in tensor_files(main.outputs, main.tensors).items():
+        paths[name].append(output_dir / file)
+    taken = {path for each in paths.values() for path in each}
+    for name, each in paths.items():
+        if (plain := output_dir / f"{name}.npy").parent == output_dir:
+            each += {plain} - taken
+    return paths
 
 
 @contextmanager
 def staged(test: TestCase) -> Iterator[Staged]:
-    main = test.graph.main
-    by_name = tensor_files(main.outputs, main.tensors)
-    if test.source and _are_ambiguous(test.source.outputs, by_name):
-        test = replace(test, source=test.source._replace(outputs=by_name))
+    test = _unambiguous(test)
     with scratch() as temporary:
         folder, output_dir = Path(temporary, "test"), Path(temporary, "results")
-        inputs, files = test.file_names()
-        outputs = {name: output_dir / files[name] for name in (*main.outputs, *files)}
-        for file in files.values():
-            if not real_path(output_dir / file).is_relative_to(real_path(output_dir)):
-                raise FileError(f"the ofm_file {file!r} is outside its folder")
+        candidates = result_paths(test, output_dir)
+        outputs = {name: paths[0] for name, paths in candidates.items()}
         try:
             for made in {folder, output_dir, *(path.parent for path in outputs.values())}:
                 made.mkdir(parents=True, exist_ok=True)
@@ -60,8 +64,16 @@ def staged(test: TestCase) -> Iterator[Staged]:
                     stream.writelines(chunks)
         except OSError as error:
             raise FileError(f"cannot write to the temporary folder: {error.strerror}") from None
-        paths = [folder / file for file in inputs.values()]
-        yield Staged(folder / DESCRIPTOR, folder / GRAPH, paths, output_dir, outputs, by_name)
+        paths = [folder / file for file in test.file_names()[0].values()]
+        yield Staged(folder / DESCRIPTOR, folder / GRAPH, paths, output_dir, outputs, candidates)
+
+
+def _unambiguous(test: TestCase) -> TestCase:
+    main = test.graph.main
+    by_name = tensor_files(main.outputs, main.tensors)
+    if test.source and _are_ambiguous(test.source.outputs, by_name):
+        return replace(test, source=test.source._replace(outputs=by_name))
+    return test
 
 
 def _are_ambiguous(stated: dict[str, str], by_name: dict[str, str]) -> bool:

@@ -46,7 +46,7 @@ class VulkanBackend(Toolchain):
         run = [self.runner, "--scenario", steps.file("run.json", json.dumps(scenario).encode())]
         steps.run([*run, "--output", str(steps.folder), "--log-level", "error"], env=self.env)
         files = {name: Path(steps.file(file)) for name, file in results.items()}
-        return Reply(ReplyKind.RAN).with_files(files)
+        return Reply(ReplyKind.RAN).with_files(files, {})
 
 
 def _file(binding: int) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from tosa_ref.conformance.backends import Backend, ReplyKind
 from tosa_ref.conformance.check.results import CheckResult, State
@@ -24,7 +25,8 @@ def seek_a_run(
 ) -> CheckResult:
     """Try legal graphs until one runs: some of `tests`, then our own, starting with `operators`."""
     endings, first = Counter[ReplyKind](), ""
-    for test in _legal_graphs(tests, operators, settings.target):
+    own = _own_graphs(operators, settings.target) if backend.is_live else ()
+    for test in chain(_legal_tests(tests), own):
         reply = backend.run(test, settings.timeout)
         if reply.results:
             return CheckResult("", ran_legal=True)
@@ -32,7 +34,8 @@ def seek_a_run(
         endings[reply.kind] += 1
         if endings[ReplyKind.TIMED_OUT] == _MOST_TIMEOUTS:
             break
-    reason = f"the backend {NO_RUN}, though {endings.total()} more were tried: {first}"
+    tried = f", though {endings.total()} more were tried: {first}" if endings else ""
+    reason = f"the backend {NO_RUN}{tried}"
     return CheckResult("", State.ERROR, NO_RUN, reason)
 
 
@@ -42,14 +45,15 @@ def discount(result: CheckResult, reason: str) -> None:
         result.set(State.ERROR, NO_RUN, reason)
 
 
-def _legal_graphs(
-    tests: list[SuiteEntry], operators: Collection[str], target: Target
-) -> Iterator[TestCase]:
+def _legal_tests(tests: list[SuiteEntry]) -> Iterator[TestCase]:
     for entry in tests[:: len(tests) // _FROM_SUITE + 1]:
         with suppress(TosaError):
             if not (descriptor := entry.read()).expected_failure:
                 yield TestCase.read(descriptor)
-    # A backend may have one operator, in one type. The smallest suite has them all.
+
+
+def _own_graphs(operators: Collection[str], target: Target) -> Iterator[TestCase]:
+    """A backend may have one operator, in one type. The smallest suite has them all."""
     from tosa_ref.conformance.generate import plan
 
     smoke = plan(size="smoke", target=target if target.file else None)

@@ -1,8 +1,8 @@
 """One test on one backend."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from tosa_ref.conformance.backends import Backend, BackendError, Reply, ReplyKind
@@ -27,7 +27,15 @@ _CAUSES = {
     ReplyKind.REJECTED: "rejected a legal graph",
     ReplyKind.UNPREDICTABLE: "called it unpredictable",
 }
-_EXCUSES = {ReplyKind.UNCLAIMED: State.SKIPPED, ReplyKind.UNTRANSLATED: State.ERROR}
+_EXCUSES = {
+    ReplyKind.UNCLAIMED: State.SKIPPED,
+    ReplyKind.ABSENT: State.ERROR,
+    ReplyKind.UNTRANSLATED: State.ERROR,
+}
+
+
+class FaultyTestError(TosaError):
+    """A test contradicts itself."""
 
 
 def awaited(name: str, result: Callable[[], CheckResult]) -> CheckResult:
@@ -40,30 +48,39 @@ def awaited(name: str, result: Callable[[], CheckResult]) -> CheckResult:
 def check_test(entry: SuiteEntry, backend: Backend, settings: Settings) -> CheckResult:
     """Raises only BackendError: any other trouble is this test's result."""
     start, result = time.perf_counter(), CheckResult(entry.name)
-    try:
-        if test := _read(entry, settings, result):
+    with recording_errors(result):
+        if test := read_test(entry, settings, result):
             trial = _Trial(test, backend, settings.for_any_graph(), result)
             trial.negative() if result.negative else trial.positive()
+    result.log *= result.went_wrong
+    result.seconds = time.perf_counter() - start
+    return result
+
+
+@contextmanager
+def recording_errors(result: CheckResult) -> Iterator[None]:
+    """Whatever is wrong with a test itself becomes its result."""
+    try:
+        yield
     except BackendError:
         raise
+    except FaultyTestError as error:
+        result.set(State.ERROR, "faulty test", str(error))
     except UnsupportedError as error:
         result.set(State.ERROR, "cannot be judged", str(error))
     except (IllegalGraphError, UnpredictableError) as error:
         result.set(State.ERROR, "faulty test", f"{error.label}: {error}")
     except TosaError as error:
         result.set(State.ERROR, "unreadable test", str(error))
-    result.log *= result.went_wrong
-    result.seconds = time.perf_counter() - start
-    return result
 
 
 def is_skipped(entry: SuiteEntry, settings: Settings) -> bool:
     with suppress(TosaError):
-        return _read(entry, settings, CheckResult(entry.name)) is None
+        return read_test(entry, settings, CheckResult(entry.name)) is None
     return False
 
 
-def _read(entry: SuiteEntry, settings: Settings, result: CheckResult) -> TestCase | None:
+def read_test(entry: SuiteEntry, settings: Settings, result: CheckResult) -> TestCase | None:
     """Note what the test is about, and return it unless it is outside the target."""
     descriptor, target = entry.read(), settings.target
     result.negative = descriptor.expected_failure
@@ -89,6 +106,22 @@ def _read(entry: SuiteEntry, settings: Settings, result: CheckResult) -> TestCas
     return test
 
 
+def reference_of(test: TestCase, settings: Settings) -> Reference:
+    """Of a positive test."""
+    reference = Reference(test, settings)
+    # If the stored results do not conform, either they are wrong or we are: pass nothing.
+    if test.expected and (verdict := reference.judge(test.expected)).ruling is Ruling.VIOLATES:
+        raise FaultyTestError(f"its {EXPECTED}/ disagrees with the reference: {verdict}")
+    return reference
+
+
+def error_of(test: TestCase, settings: Settings) -> IllegalGraphError:
+    """Of a negative test."""
+    if error := illegality(test, settings):
+        return error
+    raise FaultyTestError("desc.json expects a failure, but the graph is legal")
+
+
 class _Trial(NamedTuple):
     test: TestCase
     backend: Backend
@@ -98,30 +131,23 @@ class _Trial(NamedTuple):
     def negative(self) -> None:
         reply = self._ask()
         if reply.is_excused:
-            self.result.set(State.SKIPPED, _cause(reply.kind), reply.reason)
+            state = State.ERROR if reply.kind is ReplyKind.ABSENT else State.SKIPPED
+            self.result.set(state, _cause(reply.kind), reply.reason)
             return
         try:
-            error = illegality(self.test, self.settings)
-            if error and reply.kind is not ReplyKind.REJECTED:
+            error = error_of(self.test, self.settings)
+            if reply.kind is not ReplyKind.REJECTED:
                 require_predictable(self.test, self.settings)
         except UnpredictableError as unpredictable:
             self.result.reason = f"It is unpredictable, so any answer passes: {unpredictable}"
             return
-        if error is None:
-            reason = "desc.json expects a failure, but the graph is legal"
-            self.result.set(State.ERROR, "faulty test", reason)
-        elif reply.kind is not ReplyKind.REJECTED:
+        if reply.kind is not ReplyKind.REJECTED:
             cause = "accepted an illegal graph" if reply.ran else _cause(reply.kind)
             what = "ran it" if reply.ran else reply.explained
             self.result.set(State.FAILED, cause, f"{what}, but should reject the graph: {error}")
 
     def positive(self) -> None:
-        reference, stored = Reference(self.test, self.settings), self.test.expected
-        # If the stored results do not conform, either they are wrong or we are: pass nothing.
-        if stored and (verdict := reference.judge(stored)).ruling is Ruling.VIOLATES:
-            reason = f"its {EXPECTED}/ disagrees with the reference: {verdict}"
-            self.result.set(State.ERROR, "faulty test", reason)
-            return
+        reference = reference_of(self.test, self.settings)
         reply = self._ask()
         if not reply.ran:
             state = _EXCUSES.get(reply.kind, State.FAILED)
@@ -129,6 +155,8 @@ class _Trial(NamedTuple):
             return
         verdict = reference.judge(reply.results)
         self._record(verdict)
+        if not self.backend.is_live:  # what follows takes further runs
+            return
         measured = (reference.expectations[j.name] for j in verdict.judgements if j.unbounded)
         if verdict.ruling is not Ruling.VIOLATES and any(each.is_chain for each in measured):
             self._record_by_operator(self._diagnose(reference, reply))
