@@ -49,7 +49,8 @@ def all_bugs():
 
 def plant(name, module, ops, members):
     """`members` gives the methods to override, from the operator's own class."""
-    nodes = (type(name, (OPERATORS[op],), members(OPERATORS[op])) for op in ops.split())
+    whole = {"part_size": 0}  # a bug may depend on where an element lies
+    nodes = (type(name, (OPERATORS[op],), whole | members(OPERATORS[op])) for op in ops.split())
     _register(name, module, with_operators(*nodes), [[op] for op in ops.split()])
 
 

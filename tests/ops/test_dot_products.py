@@ -16,7 +16,7 @@ from tests.ops.records.tensor_ops import (
 )
 from tests.ops.scalars import INF, NAN, Data, limits
 from tosa_ref import UnpredictableError
-from tosa_ref.ops import correlation, matmul, numerics
+from tosa_ref.ops import correlation, dot_product, matmul, numerics
 
 INT8, FP32 = ("int8", "int8", "int32", "int32"), ("fp32",) * 4
 INT16 = "int16", "int8", "int48", "int48"
@@ -31,6 +31,8 @@ def draw(request, monkeypatch):
         monkeypatch.setattr(correlation, "_LEAST_ROWS", 1)
         monkeypatch.setattr(matmul, "_TILE_ELEMENTS", elements)
         monkeypatch.setattr(matmul, "_LEAST_ROWS", 1)
+        monkeypatch.setattr(dot_product, "_BLOCK_ELEMENTS", elements)
+        monkeypatch.setattr(dot_product, "_LEAST_COLUMNS", 2)
         monkeypatch.setattr(numerics, "CHUNK", elements)
     return Draw(request.node.name)
 

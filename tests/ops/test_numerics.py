@@ -150,12 +150,3 @@ def test_signalling_nan_is_a_nan_like_any_other(dtype, mode):
 def test_a_zero_keeps_its_sign_at_a_limit_of_zero(limits):
     clipped = numerics.clip(np.float32([0.0, -0.0]), *limits)
     assert np.signbit(clipped).tolist() == [False, True]
-
-
-def test_chunks_cover_every_element(monkeypatch):
-    monkeypatch.setattr(numerics, "CHUNK", 4)
-    draw = Draw(0)
-    floats, table = draw.data("fp32", (3, 5)), draw.data("int8", (256,))
-    assert check(Case("EXP", [floats]), "views")
-    assert check(Case("CAST", [floats], "int8"), "views")
-    assert check(Case("TABLE", [draw.data("int8", (3, 5)), table]), "views")

@@ -7,7 +7,8 @@ from tests.ops.records import check
 from tests.ops.records.conversion import rescale_case, rescale_modes, rescale_zero_points
 from tests.ops.scalars import clip, limits
 from tosa_ref import SubgraphTraverser, UnpredictableError
-from tosa_ref.ops import OPERATORS, numerics
+from tosa_ref.ops import OPERATORS
+from tosa_ref.ops.rescale import Rescale
 
 ROWS = [tuple(map(str, row.types)) for row in OPERATORS["RESCALE"].signature.types]
 SHIFTS = (2, 3, 8, 9, 16, 17, 30, 31, 32, 33, 47, 61, 62)
@@ -52,10 +53,10 @@ def test_adding_the_output_zero_point_can_overflow(sign, room):
     assert not fits(room - 4)
 
 
-@pytest.mark.parametrize("chunk", [1, 50, numerics.CHUNK])
+@pytest.mark.parametrize("chunk", [1, 50, Rescale.part_size])
 @pytest.mark.parametrize("shape", [(7, 11, 3), (4099, 2), (2, 4100), (5, 1)])
 def test_channels_stay_aligned_in_long_rows(monkeypatch, shape, chunk):
-    monkeypatch.setattr(numerics, "CHUNK", chunk)
+    monkeypatch.setattr(Rescale, "part_size", chunk)
     draw = Draw(0)
     scale = [draw.data("int32", shape[-1:], within).values for within in ((0, 32767), (14, 17))]
     input = draw.data("int8", shape)

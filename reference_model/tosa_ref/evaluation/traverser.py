@@ -31,6 +31,7 @@ from tosa_ref.ops import OperatorTable, numerics, operator_table
 from tosa_ref.ops.context import CURRENT_RUN, Hook, RunState
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.target import Need, Target
+from tosa_ref.workers.threads import check_threads
 
 MAX_ITERATIONS = 500_000
 MAX_TENSOR_BYTES = 4 << 30
@@ -51,6 +52,7 @@ class TraverserOptions(TypedDict, total=False):
     shapes: Mapping[str, Shape] | None
     max_iterations: int
     max_tensor_bytes: int
+    threads: int | None
 
 
 class SubgraphTraverser:
@@ -64,6 +66,7 @@ class SubgraphTraverser:
             validated when it runs, for the shapes that it is then given.
         max_iterations: of all the loops in one run together.
         max_tensor_bytes: a graph with a larger tensor validates, but does not run.
+        threads: how many may share a large operator. By default, one for each usable core.
     """
 
     def __init__(
@@ -76,12 +79,14 @@ class SubgraphTraverser:
         shapes: Mapping[str, Shape] | None = None,
         max_iterations: int = MAX_ITERATIONS,
         max_tensor_bytes: int = MAX_TENSOR_BYTES,
+        threads: int | None = None,
     ) -> None:
         self.graph = graph
         self.target = target
         self.operators = operators
         self.precise = precise
         self.max_tensor_bytes = max_tensor_bytes
+        self.threads = check_threads(threads)
         self.inputs = declared_inputs(graph.main)
         self.max_iterations = max_iterations
         self._lock = threading.RLock()
@@ -147,7 +152,7 @@ class SubgraphTraverser:
             state = RunState(self._values.copy(), declared, self.max_iterations, hook)
             token = CURRENT_RUN.set(state)
             try:
-                with evaluating():
+                with evaluating(self.threads):
                     results = self.program.run(list(values.values()))
             finally:
                 CURRENT_RUN.reset(token)

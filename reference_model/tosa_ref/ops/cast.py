@@ -11,7 +11,7 @@ from tosa_ref.ops.attributes import flag
 from tosa_ref.ops.checks import error_if, require_none
 from tosa_ref.ops.families import Elementwise
 from tosa_ref.ops.intervals import Interval, Intervals
-from tosa_ref.ops.numerics import clip, fp64, map_chunks, unsigned, widen
+from tosa_ref.ops.numerics import clip, fp64, unsigned, widen
 from tosa_ref.ops.signature import BLOCK_TYPES, IN_DRAFT, Row, Signature, deduced, rows, tensor
 from tosa_ref.target import Need
 
@@ -52,6 +52,7 @@ class Cast(Elementwise):
         draft=_draft_types,
     )
     converts = True
+    part_size = 1 << 17
     input_unsigned = flag(optional=True)
 
     def check_tensor_attributes(self, *inputs: Tensor) -> list[Tensor]:
@@ -68,10 +69,7 @@ class Cast(Elementwise):
         if not (self.in_t.is_float and self.out_t.is_integer):
             return [values]  # conversion to the output's type rounds, truncates or tests for zero
         require_none(np.isnan(values), "nan-to-integer", f"has no {self.out_t}", "{}", values)
-        return [map_chunks(self._to_integer, values, self.storage())]
-
-    def _to_integer(self, values: Array) -> Array:
-        return clip(np.rint(fp64(values)), self.out_t.min, self.out_t.max)
+        return [clip(np.rint(fp64(values)), self.out_t.min, self.out_t.max)]
 
     def needs(self) -> list[Need]:
         return [*super().needs(), *[IN_DRAFT] * self.input_unsigned]

@@ -125,12 +125,13 @@ class Convolution(GraphNode):
         accumulator = Accumulator(
             self.acc_type, self.storage(), self.dot_length, largest, bias, dense
         )
-        weight = accumulator.operand(weight, weight_zp)
-        if not self.depthwise:
-            weight = weight.transpose(*range(1, weight.ndim), 0)
+        weight = unscaled(weight)
+        if dense and self.depthwise:
+            weight = weight.transpose(3, 0, 1, 2)
         kernel = Dense if dense else Depthwise
         shapes = self.inputs[0].shape, self.outputs[0].shape
-        return Correlation(kernel, accumulator, shapes, self._spans, weight, bias, input_zp)
+        offsets = input_zp, weight_zp
+        return Correlation(kernel, accumulator, shapes, self._spans, weight, bias, offsets)
 
     @property
     def dot_length(self) -> int:

@@ -8,94 +8,117 @@ import numpy as np
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
 from tosa_ref.ops.dot_product import Accumulator
-from tosa_ref.ops.windows import Region, Span, Windows, as_slices, regions, tiles
+from tosa_ref.ops.parts import Tile, tiles
+from tosa_ref.ops.windows import Region, Span, Windows, as_slices, regions
+from tosa_ref.workers.threads import share
 
 # Elements unfolded at a time: few enough for the cache, unless BLAS would then get too few rows to
 # be worth its reading of the weights; and never so many that memory matters.
 _CACHED_ELEMENTS = 1 << 17
 _LEAST_ROWS = 512
 _MOST_ELEMENTS = 1 << 21
+_FEW_CHANNELS = 512
 
 
 class Kernel:
-    """Fills one region of the output. Subclasses form the sums of a tile of windows."""
+    """Fills one region of the output. Subclasses form the sums of a tile of windows.
+
+    The input is converted and padded a band of rows at a time. A band is one tile, unless its rows
+    are very long, or it must be tall so as not to read mostly its neighbours' rows.
+    """
 
     def __init__(self, correlation: "Correlation", region: Region) -> None:
         self.accumulator = correlation.accumulator
+        self.input_zp, self.weight_zp = correlation.zero_points
         self.windows = Windows(correlation.input_shape, region, self.accumulator.work)
         self.target = (slice(None), *as_slices(span.outputs for span in region))
         self.positions = self.windows.shape[: len(region) + 1]
-        most = self.prepare(correlation.weight[as_slices(span.taps for span in region)])
-        self.tiles = list(tiles(self.positions, max(most, 1)))
+        self.most = self.prepare(correlation.weight, as_slices(span.taps for span in region))
+        overlap = abs(region[0].dilation) * (len(region[0].taps) - 1) // region[0].stride
+        rows = max(self.most // math.prod(self.positions[2:]), overlap)
+        self.bands = tiles(self.positions[:2], rows)
         # The bias is repeated along a whole row, which spares NumPy a short loop per position.
-        self.biases = np.empty((self.positions[-1], correlation.shape[-1]), self.accumulator.total)
+        channels = correlation.shape[-1]
+        repeats = min(self.positions[-1], max(self.most, 1)) if channels < _FEW_CHANNELS else 1
+        self.biases = np.empty((repeats, channels), self.accumulator.total)
         self.biases[...] = correlation.bias
 
-    def prepare(self, weight: Array) -> int:
+    def prepare(self, weight: Array, taps: Tile) -> int:
         """Arrange the weights of the region's taps. Return how many positions make a good tile."""
         raise NotImplementedError
 
-    def sums(self, tile: Array) -> Array:
+    def convolve(self, windows: Array, biases: Array, output: Array) -> None:
         """From windows [N, *outputs, *taps, C] to [N, *outputs, OC]."""
         raise NotImplementedError
 
-    def fill(self, output: Array, input: Array, input_zp: int) -> None:
-        view, target = self.windows.of(input, zero_point=input_zp), output[self.target]
-        for tile in self.tiles:
-            sums = self.sums(view[tile])
-            self.accumulator.finish(sums, self.biases[: sums.shape[-2]], target[tile])
+    def fill(self, output: Array, input: Array) -> None:
+        def fill_band(band: Tile) -> None:
+            view = self.windows.of(input[band[0]], 0, self.input_zp, *band[1:])
+            target = output[self.target][band]
+
+            def fill_tile(tile: Tile) -> None:
+                part = target[tile]
+                self.convolve(view[tile], self.biases[: part.shape[-2]], part)
+
+            share(fill_tile, tiles(target.shape[:-1], self.most))
+
+        share(fill_band, self.bands)
 
 
 class Dense(Kernel):
-    """Weights are [*taps, C, OC], and the sums a matrix product of unfolded windows."""
+    """Weights are [OC, *taps, C], and the sums a matrix product of unfolded windows."""
 
-    def prepare(self, weight: Array) -> int:
-        self.matrix = weight.reshape(-1, weight.shape[-1])
-        width = sum(self.matrix.shape)
-        return max(_CACHED_ELEMENTS // width, min(_LEAST_ROWS, _MOST_ELEMENTS // width))
+    def prepare(self, weight: Array, taps: Tile) -> int:
+        self.weight = weight[:, *taps]
+        self.length = self.weight.size // len(weight)
+        if self.weight.size <= _CACHED_ELEMENTS:  # few enough to keep converted
+            self.weight, self.weight_zp = self.accumulator.operand(self.weight, self.weight_zp), 0
+        width = self.length + len(weight)
+        return max(_CACHED_ELEMENTS // width, min(_LEAST_ROWS, _MOST_ELEMENTS // self.length))
 
-    def sums(self, tile: Array) -> Array:
-        unfolded = np.ascontiguousarray(tile).reshape(-1, len(self.matrix))
-        sums = self.accumulator.matmul(unfolded, self.matrix)
-        if self.accumulator.may_overflow:
-            self.accumulator.expose_overflows(sums, unfolded, self.matrix)
-        return sums.reshape(*tile.shape[: len(self.positions)], -1)
+    def convolve(self, windows: Array, biases: Array, output: Array) -> None:
+        unfolded = np.ascontiguousarray(windows).reshape(-1, self.length)
+        self.accumulator.multiply(unfolded, self._columns, biases, output)
+
+    def _columns(self, channels: slice) -> Array:
+        weight = self.accumulator.operand(self.weight[channels], self.weight_zp)
+        return weight.reshape(-1, self.length).T
 
 
 class Depthwise(Kernel):
     """Weights are [KH, KW, C, M], and each output channel sums over one input channel."""
 
-    def prepare(self, weight: Array) -> int:
-        self.weight = weight
+    def prepare(self, weight: Array, taps: Tile) -> int:
+        self.weight = weight = self.accumulator.operand(weight[taps], self.weight_zp)
         kh, kw, channels, multiplier = weight.shape
         # Where windows are one position apart, a row's positions and channels form one long axis.
         width, strides = self.positions[2], self.windows.strides
-        self.merged = strides[2] == channels * strides[5] and weight.size * width <= _MOST_ELEMENTS
+        self.merged = strides[1] == channels * strides[4] and weight.size * width <= _MOST_ELEMENTS
         rows = np.empty((multiplier, kh, kw, width if self.merged else 1, channels), weight.dtype)
         rows[...] = weight.transpose(3, 0, 1, 2)[..., None, :]
         self.rows = rows.reshape(multiplier, kh, kw, -1)
         unfolds = self.accumulator.may_overflow
-        return _CACHED_ELEMENTS // (weight.size if unfolds else 4 * channels * multiplier)
+        return _CACHED_ELEMENTS // (weight.size if unfolds else 2 * channels * multiplier)
 
-    def sums(self, tile: Array) -> Array:
-        n, oh, ow, kh, kw, channels = tile.shape
+    def convolve(self, windows: Array, biases: Array, output: Array) -> None:
+        n, oh, ow, kh, kw, channels = windows.shape
         length = ow * channels if self.merged else channels
-        terms = tile.transpose(0, 1, 3, 4, 2, 5).reshape(n, oh, kh, kw, -1, length)
-        sums = np.empty((n, oh, ow, channels, len(self.rows)), self.accumulator.total)
-        for m, row in enumerate(self.rows[..., :length]):
-            sums[..., m] = np.einsum("nhyxwc,yxc->nhwc", terms, row).reshape(n, oh, ow, channels)
+        terms = windows.transpose(0, 1, 3, 4, 2, 5).reshape(n, oh, kh, kw, -1, length)
+        each = [np.einsum("nhyxwc,yxc->nhwc", terms, row) for row in self.rows[..., :length]]
+        sums = (np.stack(each, -1) if len(each) > 1 else each[0]).reshape(output.shape)
         if self.accumulator.may_overflow:
-            a = np.moveaxis(tile, -1, 0).reshape(channels, -1, kh * kw)
+            sums = sums.astype(self.accumulator.total, order="C")
+            a = np.moveaxis(windows, -1, 0).reshape(channels, -1, kh * kw)
             b = self.weight.reshape(kh * kw, channels, -1).swapaxes(0, 1)
             by_channel = sums.reshape(-1, channels, len(self.rows)).swapaxes(0, 1)
             self.accumulator.expose_overflows(by_channel, a, b)
-        return sums.reshape(n, oh, ow, -1)
+        self.accumulator.finish(sums, biases, output)
 
 
 class Correlation:
     """All that a convolution can work out before it has its input.
 
-    `weight` is in the accumulator's type, and laid out as `kernel` wants it.
+    `weight` is laid out as `kernel` wants it. The zero points are the input's and the weight's.
     """
 
     def __init__(
@@ -106,11 +129,11 @@ class Correlation:
         spans: Sequence[Sequence[Span]],
         weight: Array,
         bias: Array,
-        input_zp: int,
+        zero_points: tuple[int, int],
     ) -> None:
         self.kernel, self.accumulator, self.spans = kernel, accumulator, spans
         self.input_shape, self.shape = shapes
-        self.weight, self.bias, self.input_zp = weight, bias, input_zp
+        self.weight, self.bias, self.zero_points = weight, bias, zero_points
         self._divide(may_pad=True)
 
     def __call__(self, input: Array) -> Array:
@@ -132,7 +155,7 @@ class Correlation:
         if self.has_gaps:
             output[...] = self.bias.astype(self.accumulator.total) + 0  # no products sum to +0
         for part in self.parts:
-            part.fill(output, input, self.input_zp)
+            part.fill(output, input)
         return output
 
     def _padding_may_matter(self, output: Array) -> bool:

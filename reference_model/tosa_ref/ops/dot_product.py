@@ -1,7 +1,8 @@
 """Sums of products through BLAS: exact for integers, and in fp64 for floats."""
 
 import itertools
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,16 @@ import numpy as np
 from tosa_ref.dtypes import FP32, Array, DType, assign
 from tosa_ref.ops.checks import require_within
 from tosa_ref.ops.numerics import chunks, fp64, largest
+from tosa_ref.ops.parts import stretches
 from tosa_ref.ops.signature import BLOCK_TYPES, Row
+from tosa_ref.workers.threads import share
 
 _EXACT_BELOW = {np.dtype(np.float32): 1 << 24, np.dtype(np.float64): 1 << 53}
 _SHORTEST_PART = 128  # adding up shorter parts would cost more than fp32 saves
+# A block of columns and its sums fit the cache, unless BLAS would then get too few columns to be
+# worth its reading of the rows.
+_BLOCK_ELEMENTS = 1 << 17
+_LEAST_COLUMNS = 192
 
 
 def largest_magnitude(dtype: DType, zero_point: float) -> int:
@@ -77,10 +84,32 @@ class Accumulator:
             converted -= zero_point
         return converted
 
+    def multiply(
+        self, a: Array, b: Callable[[slice], Array], bias: Array | None, output: Array
+    ) -> None:
+        """Put `a @ b + bias` in `output`, whose rows may be spread over several axes.
+
+        `b` gives some columns as an operand, so large weights are never converted all at once.
+        """
+
+        def fill(columns: slice) -> None:
+            block, target = b(columns), output[..., columns]
+            sums = self.matmul(a, block)
+            if self.may_overflow:
+                self.expose_overflows(sums, a, block)
+            biases = None if bias is None else bias[..., columns]
+            self.finish(sums.reshape(target.shape), biases, target)
+
+        *batch, rows, length = a.shape
+        cached = _BLOCK_ELEMENTS // (math.prod(batch) * (rows + length))
+        share(fill, stretches(output.shape[-1], max(cached, min(4 * rows, _LEAST_COLUMNS))))
+
     def matmul(self, a: Array, b: Array) -> Array:
-        """The sums of `a @ b`."""
+        """The sums of `a @ b`, in a type that holds them exactly if they are integers."""
         part = self.part
-        sums: Array = (a[..., :part] @ b[..., :part, :]).astype(self.total, copy=False)
+        sums: Array = a[..., :part] @ b[..., :part, :]
+        if part < a.shape[-1] or self.may_overflow:
+            sums = sums.astype(self.total, copy=False)
         for start in range(part, a.shape[-1], part):
             terms = slice(start, start + part)
             sums += (a[..., terms] @ b[..., terms, :]).astype(self.total)
@@ -88,13 +117,18 @@ class Accumulator:
 
     def finish(self, sums: Array, bias: Array | None, output: Array) -> None:
         """Add the bias to `sums`, and round them into `output`."""
+        if bias is not None and sums.dtype != self.total:  # integers, as BLAS left them
+            output[...] = sums
+            sums = output
         if bias is not None:
             # A sum that has overflowed stays as it is, so that the bias cannot hide it.
             sums += np.where(self._outside(sums), 0, bias) if self.may_overflow else bias
-        assign(output, sums)
+        if sums is not output:
+            assign(output, sums)
 
     def expose_overflows(self, sums: Array, a: Array, b: Array) -> None:
         """Put in `sums`, which is `a @ b`, any partial sum on the way that overflows."""
+        b = np.broadcast_to(b, (*a.shape[:-2], *b.shape[-2:]))
         *batch, rows, columns = np.nonzero(self.matmul(abs(a), abs(b)) > self.acc_t.max)
         for chunk in chunks(len(rows), a.shape[-1]):
             *outer, row, column = (index[chunk] for index in (*batch, rows, columns))

@@ -97,6 +97,7 @@ class IntDiv(Elementwise):
 class Pow(Elementwise):
     op = "POW"
     signature = binary(FLOATS)
+    part_size = 1 << 15
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         x, y = np.broadcast_arrays(fp64(input1), fp64(input2))
@@ -226,6 +227,7 @@ class Table(Elementwise):
         outputs=[tensor("output", "out_t")],
         types=rows("PRO-INT", "int8 int8 int8") + rows("EXT-INT16", "int16 int16 int32"),
     )
+    part_size = 1 << 16
 
     def eval(self, input1: Array, table: Array) -> list[Array]:
         size = 256 if self.in_t is INT8 else 513
@@ -233,8 +235,7 @@ class Table(Elementwise):
         require(len(table) == size, "table-length", message, len(table), self.in_t, size)
         if self.in_t is INT8:
             # As unsigned, the negative inputs come second, so swap the table's halves.
-            look_up = np.concatenate([table[128:], table[:128]]).take
-            return [numerics.map_chunks(look_up, unsigned(input1), self.storage())]
+            return [np.concatenate([table[128:], table[:128]]).take(unsigned(input1))]
         return [self.prepared(_Interpolation, table).of(input1)]
 
 
@@ -252,9 +253,6 @@ class _Interpolation:
         if self.is_steep:
             met, problem = self.slopes.take(values >> 7), "meets too steep a step in its table"
             require_within(met, INT16.min, INT16.max, "table-slope", problem)
-        return numerics.map_chunks(self._interpolate, values, self.bases.dtype)
-
-    def _interpolate(self, values: Array) -> Array:
         index = (values >> 7).astype(np.intp)
         result: Array = self.bases.take(index) + self.slopes.take(index) * (values & 0x7F)
         return result

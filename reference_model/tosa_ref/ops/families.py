@@ -11,7 +11,7 @@ from tosa_ref.ops import intervals
 from tosa_ref.ops.checks import error_if
 from tosa_ref.ops.intervals import Interval, Intervals
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.numerics import fp64, map_chunks
+from tosa_ref.ops.numerics import fp64
 from tosa_ref.ops.signature import FLOATS, Row, Signature, T, tensor
 
 
@@ -60,6 +60,8 @@ def broadcast_shape(shape1: Shape, shape2: Shape) -> Shape:
 class Elementwise(GraphNode):
     """The result has the broadcast shape of the data operands."""
 
+    part_size = 1 << 18
+
     def check_tensor_attributes(self, *inputs: Tensor) -> list[Tensor]:
         shape = inputs[0].shape
         for argument, operand in zip(self.signature.inputs[1:], inputs[1:], strict=True):
@@ -70,6 +72,10 @@ class Elementwise(GraphNode):
     @property
     def any_layout(self) -> bool:
         return not (self.in_t.element or self.out_t.element)  # blocks lie along the last axis
+
+    @property
+    def independent_axes(self) -> int:
+        return self.outputs[0].rank if self.any_layout and not self.copies else 0
 
     def interval(self, *inputs: Interval) -> Intervals:
         return intervals.pointwise(self, *inputs)
@@ -89,8 +95,9 @@ class FloatFunction(Elementwise):
 
     signature = unary(FLOATS)
     fixes_special_values = True
+    part_size = 1 << 15
     function: Callable[[Array], Array]
     interval = intervals.monotone
 
     def eval(self, input1: Array) -> list[Array]:
-        return [map_chunks(lambda values: self.function(fp64(values)), input1, self.storage())]
+        return [self.function(fp64(input1))]

@@ -14,6 +14,7 @@ from tosa_ref.ops.checks import error_if
 from tosa_ref.ops.dot_product import Accumulator, largest_magnitude, mixed_pairs, with_zero_points
 from tosa_ref.ops.families import check_dimension, check_zero_point
 from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.parts import Tile, part_of, tiles
 from tosa_ref.ops.signature import (
     FLOATS,
     FP8S,
@@ -28,8 +29,8 @@ from tosa_ref.ops.signature import (
     scalar,
     tensor,
 )
-from tosa_ref.ops.windows import tiles
 from tosa_ref.target import Need
+from tosa_ref.workers.threads import share
 
 _TILE_ELEMENTS = 1 << 17
 _LEAST_ROWS = 512
@@ -67,9 +68,8 @@ def _batch_shape(a: Shape, b: Shape) -> Shape:
     return tuple(map(max, pairs[::-1]))
 
 
-def _in_batches(matrices: Array, batch: Shape) -> Array:
-    shape = (*batch, *matrices.shape[-2:])
-    return matrices if matrices.shape == shape else np.broadcast_to(matrices, shape)
+def _in_rank(matrices: Array, rank: int) -> Array:
+    return matrices.reshape((1,) * (rank - matrices.ndim) + matrices.shape)
 
 
 class MatMul(GraphNode):
@@ -108,14 +108,22 @@ class MatMul(GraphNode):
         largest = math.prod(map(largest_magnitude, self.row.types[:2], zero_points))
         accumulator = Accumulator(self.out_t, self.storage(), self.dot_length, largest)
         output = np.empty(self.outputs[0].shape, accumulator.storage)
-        b = accumulator.operand(b, zero_points[1])
-        a, b = (_in_batches(x, output.shape[:-2]) for x in (a, b.mT if self.transposed else b))
-        for tile in tiles(a.shape[:-1], max(_TILE_ELEMENTS // sum(b.shape[-2:]), _LEAST_ROWS)):
-            left, right = accumulator.operand(a[tile], zero_points[0]), b[tile[: b.ndim - 2]]
-            sums = accumulator.matmul(left, right)
-            if accumulator.may_overflow:
-                accumulator.expose_overflows(sums, left, right)
-            accumulator.finish(sums, None, output[tile])
+        if a.shape[:-1] != output.shape[:-1]:
+            a = np.broadcast_to(a, (*output.shape[:-1], a.shape[-1]))
+        b = _in_rank(b, output.ndim)
+
+        def fill(tile: Tile) -> None:
+            right = part_of(b, tile[: b.ndim - 2])
+
+            def columns(cut: slice) -> Array:
+                if self.transposed:
+                    return accumulator.operand(right[..., cut, :], zero_points[1]).mT
+                return accumulator.operand(right[..., cut], zero_points[1])
+
+            left = accumulator.operand(a[tile], zero_points[0])
+            accumulator.multiply(left, columns, None, output[tile])
+
+        share(fill, tiles(a.shape[:-1], max(_TILE_ELEMENTS // sum(b.shape[-2:]), _LEAST_ROWS)))
         return [accumulator.checked(output)]
 
     @property

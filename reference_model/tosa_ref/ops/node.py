@@ -1,6 +1,8 @@
 """GraphNode: one operator of a graph, validated and ready to evaluate."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from operator import is_
 from types import MappingProxyType
@@ -9,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from tosa_ref.dtypes import Array, DType, convert, read_only
+from tosa_ref.errors import UnpredictableError
 from tosa_ref.graph import Operator, Tensor
 from tosa_ref.ops.accuracy import EXACT, Rule
 from tosa_ref.ops.attributes import REQUIRED, Attribute, BlockName
@@ -16,6 +19,7 @@ from tosa_ref.ops.checks import Demand, error_if, level_check
 from tosa_ref.ops.context import Body, Context
 from tosa_ref.ops.intervals import Interval, Intervals
 from tosa_ref.ops.numerics import fp64
+from tosa_ref.ops.parts import in_parts
 from tosa_ref.ops.signature import Signature, check_blocks, expand
 from tosa_ref.target import Need
 
@@ -60,6 +64,11 @@ class GraphNode:
     # The specification tabulates its results for zeros and infinities, which leaves no tolerance
     # there.
     fixes_special_values: ClassVar[bool] = False
+    # With `independent_axes`: the most elements that `eval` gets at once. It is smaller where each
+    # costs more. With 0, it always gets whole operands.
+    part_size: ClassVar[int] = 0
+
+    _is_large = False  # so that it is evaluated in parts
 
     # What is the same in every run, and so may be worked out once.
     _has_steady_parameters = False  # the inputs after the first
@@ -121,15 +130,36 @@ class GraphNode:
         self._has_steady_parameters = all(steady[1:])
         rearranges = self.moves_data and all(steady)
         self._is_steady = rearranges and self.outputs[0].size <= self.inputs[0].size
+        self._is_large = 0 < self.part_size < self._size and self.independent_axes > 0
         return self._is_steady
+
+    @property
+    def _size(self) -> int:
+        return max(self.inputs[0].size, self.outputs[0].size)
 
     def run(self, inputs: list[Array]) -> list[Array]:
         if self.dynamic:
             self.check_values(inputs)
-        results = (
-            self.prepared(self._rearranged, *inputs) if self._is_steady else self.eval(*inputs)
-        )
+        if self._is_steady:
+            results = self.prepared(self._rearranged, *inputs)
+        else:
+            results = self._eval_in_parts(inputs) if self._is_large else self.eval(*inputs)
         return [*map(convert, map(np.asanyarray, results), self._storages)]
+
+    def _eval_in_parts(self, inputs: list[Array]) -> list[Array]:
+        count = len(inputs) - len(self.signature.constant_positions)  # the constants come last
+        data, constants = inputs[:count], inputs[count:]
+        shape, axes = self.outputs[0].shape, self.independent_axes
+        most = self.part_size * math.prod(shape[:axes]) // self._size
+
+        def evaluate(*parts: Array) -> Array:
+            return self.eval(*parts, *constants)[0]
+
+        # The judge brings parts of its own. And only the whole can say where a REQUIRE fails.
+        if all(x.shape == tensor.shape for x, tensor in zip(inputs, self.inputs, strict=True)):
+            with suppress(UnpredictableError):
+                return [in_parts(evaluate, data, shape, self.storage(), axes, most)]
+        return self.eval(*inputs)
 
     def _rearranged(self, *inputs: Array) -> list[Array]:
         return [*map(read_only, self.eval(*inputs))]
@@ -139,8 +169,8 @@ class GraphNode:
 
         Large ones would double the graph's memory.
         """
-        if self._kept and all(map(is_, operands, self._kept[0])):
-            result: P = self._kept[1]
+        if (kept := self._kept) and all(map(is_, operands, kept[0])):
+            result: P = kept[1]
             return result
         result = prepare(*operands)
         if self._has_steady_parameters and sum(operand.size for operand in operands) <= _MOST_KEPT:
@@ -195,6 +225,11 @@ class GraphNode:
         An `axis` attribute and `per_axis` operands must be permuted too; other constants stay.
         """
         return False
+
+    @property
+    def independent_axes(self) -> int:
+        """Along this many leading axes, a part of the result needs only that part of the data."""
+        return 0
 
     @property
     def dot_length(self) -> int:

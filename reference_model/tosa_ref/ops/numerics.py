@@ -1,19 +1,19 @@
 """The specification's arithmetic helpers, where NumPy's own rules differ from them."""
 
 import math
-from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from tosa_ref.dtypes import Array, DType, assign, convert
+from tosa_ref.dtypes import Array, DType, convert
 from tosa_ref.ops.checks import extremes, require_none
 
 # Elements worked on at a time, so that their 64-bit temporaries stay in the processor's cache.
 CHUNK = 1 << 15
 
 _FP32, _FP64 = np.dtype(np.float32), np.dtype(np.float64)
+# A zero that ties with a limit must keep its sign. NumPy 2.0 gives it the limit's.
+_CLIP_CHANGES_ZEROS = np.__version__.startswith("2.0.")
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -87,8 +87,7 @@ def settle_zeros(result: Array, *preferred: Array) -> Array:
 def clip(values: Array, low: float, high: float) -> Array:
     # Python numbers as limits would cost a check of their range on every call.
     clipped: Array = values.clip(np.array(low, values.dtype), np.array(high, values.dtype))
-    # A zero that ties with a limit keeps its sign. NumPy 2.0 would give it the limit's.
-    if values.dtype.kind == "f" and 0 in (low, high) and (values == 0).any():
+    if _CLIP_CHANGES_ZEROS and values.dtype.kind == "f" and 0 in (low, high):
         return settle_zeros(clipped, values)
     return clipped
 
@@ -97,29 +96,6 @@ def chunks(length: int, width: int = 1) -> list[slice]:
     """Slices that cover `length` rows of `width` elements, about a CHUNK at a time."""
     step = max(1, CHUNK // width)
     return [slice(start, start + step) for start in range(0, length, step)]
-
-
-def map_chunks(function: Callable[[Array], Array], values: Array, dtype: np.dtype[Any]) -> Array:
-    """An elementwise function of several steps, in little memory and within the cache."""
-    if values.size <= CHUNK:
-        return convert(function(values.reshape(-1)), dtype).reshape(values.shape)
-    flat, result = values.reshape(-1), np.empty(values.size, dtype)
-    for chunk in chunks(flat.size):
-        assign(result[chunk], function(flat[chunk]))
-    return result.reshape(values.shape)
-
-
-@cache
-def row_width(size: int, channels: int) -> int:
-    """A multiple of `channels` that divides `size` into long rows.
-
-    NumPy pays for each row that a per-channel operand is broadcast over, so a short operand is
-    better repeated to this width.
-    """
-    rows = size // channels
-    return channels * next(
-        n for n in range(max(1, min(rows, 4096 // channels)), 0, -1) if not rows % n
-    )
 
 
 def erf(values: Array) -> Array:

@@ -83,7 +83,7 @@ class AvgPool2d(Pool):
         accumulator = Accumulator(self.acc_type, np.dtype(np.float64), length, largest, None, False)
         ones = np.broadcast_to(np.ones(1, accumulator.work), (*self.kernel, input.shape[3], 1))
         shapes, bias = (input.shape, self.outputs[0].shape), np.zeros(1)
-        sums = Correlation(Depthwise, accumulator, shapes, spans, ones, bias, zero_point)
+        sums = Correlation(Depthwise, accumulator, shapes, spans, ones, bias, (zero_point, 0))
         rows, columns = (stops - starts for starts, stops in (span.inside() for span in self.spans))
         return sums, np.multiply.outer(rows, columns)[..., None]  # padding does not count
 

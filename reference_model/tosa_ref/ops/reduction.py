@@ -36,6 +36,7 @@ def _signature(types: Sequence[Row], columns: str = "") -> Signature:
 
 class Reduction(GraphNode):
     axis = integer()
+    part_size = 1 << 18
 
     def check_tensor_attributes(self, input: Tensor) -> list[Tensor]:
         check_axis(self.axis, input)
@@ -55,6 +56,10 @@ class Reduction(GraphNode):
     @property
     def any_layout(self) -> bool:
         return True
+
+    @property
+    def independent_axes(self) -> int:
+        return self.axis
 
 
 class ReduceAll(Reduction):

@@ -1,5 +1,7 @@
 """Type conversion: RESCALE."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from tosa_ref.dtypes import FP32, INT8, INT16, INT32, INT48, Array, DType
@@ -10,10 +12,13 @@ from tosa_ref.ops.attributes import flag, mode
 from tosa_ref.ops.checks import error_if, extremes, require, require_none, require_within
 from tosa_ref.ops.intervals import Interval, Intervals
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.ops.numerics import chunks, clip, row_width, unsigned
+from tosa_ref.ops.numerics import clip, unsigned
 from tosa_ref.ops.scaling import Scale
 from tosa_ref.ops.signature import Signature, paired, rows, scalar, tensor
 from tosa_ref.target import Need
+
+# NumPy pays for each row that it broadcasts over, so few channels are repeated to about this many.
+_LONG_ROW = 4096
 
 _NARROW = rows("PRO-INT", *(f"int{a} int{b}" for a in (8, 16, 32) for b in (8, 16, 32)))
 _WIDE = rows("EXT-INT16", "int48 int8", "int48 int16", "int48 int32")
@@ -38,6 +43,7 @@ class Rescale(GraphNode):
         types=paired(_NARROW, after="int32") + paired(_NARROW + _WIDE, after="int16"),
     )
     converts = True
+    part_size = 1 << 16
     scale32 = flag(default=True)
     rounding_mode = mode("SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND", default="SINGLE_ROUND")
     per_channel = flag()
@@ -110,6 +116,10 @@ class Rescale(GraphNode):
     def any_layout(self) -> bool:
         return not self.per_channel
 
+    @property
+    def independent_axes(self) -> int:
+        return self.inputs[0].rank - self.per_channel
+
     def accuracy(self, spec: str) -> Rule:
         inexact = self.rounding_mode == "INEXACT_ROUND"
         return RescaleInexact(self.output_unsigned) if inexact else EXACT
@@ -123,7 +133,7 @@ class Rescale(GraphNode):
 
 
 class _Rescaling:
-    """The constant operands, checked and made ready for rows of `width` elements."""
+    """The constant operands, checked and made ready."""
 
     def __init__(
         self, node: Rescale, multiplier: Array, shift: Array, input_zp: int, output_zp: int
@@ -136,11 +146,16 @@ class _Rescaling:
         require(least >= 2 and most <= 62, "shift-range", message, least if least < 2 else most)
         self.shift, self.input_zp, self.output_zp = shift, input_zp, output_zp
         self.out_t, self.limit = node.out_t, 1 << int(least - 1)
-        self.always_small = self._are_small(*_range(node.in_t, node.input_unsigned))
+        low, high = _range(node.in_t, node.input_unsigned)
+        self.always_small = self._are_small(low, high)
         self.ends = [np.array(end, np.int32) for end in _range(node.out_t, node.output_unsigned)]
-        self.width = width = row_width(node.inputs[0].size, len(shift)) if len(shift) > 1 else 1
         double_round = node.rounding_mode == "DOUBLE_ROUND"
-        self.scale = Scale(_repeated(multiplier, width), _repeated(shift, width), double_round)
+        if len(shifts) == 1:
+            largest = min(high - low, self.limit) if node.scale32 else high - low
+            self.scale = Scale(multipliers[0], least, double_round, largest)
+        else:
+            rows = max(1, min(node.inputs[0].size, _LONG_ROW) // len(shifts))
+            self.scale = Scale(_repeated(multiplier, rows), _repeated(shift, rows), double_round)
 
     def scale_32(self, input: Array) -> Array:
         """The REQUIRE on the input proves that nothing overflows afterwards."""
@@ -149,15 +164,11 @@ class _Rescaling:
             values, limits = input.astype(np.int64) - self.input_zp, 1 << (shifts - 1)
             outside, detail = (values < -limits) | (values >= limits), "{} with the shift {}"
             require_none(outside, "value-range", "has too large a value", detail, values, shifts)
-        rows = input.reshape(-1, self.width)
-        output = np.empty(rows.shape, self.out_t.numpy)
-        for chunk in chunks(*rows.shape):
-            output[chunk] = self._saturated(self._scaled(rows[chunk]))
-        return output.reshape(input.shape)
+        return self._saturated(self._scaled(input))
 
     def scale_16(self, input: Array) -> Array:
         """Any input is allowed, so the REQUIREs are on the results."""
-        scaled = self._scaled(input.reshape(-1, self.width)).reshape(input.shape)
+        scaled = self._scaled(input)
         fits = INT32.min - min(self.output_zp, 0), INT32.max - max(self.output_zp, 0)
         require_within(scaled, *fits, "overflow", "has a scaled value that overflows int32")
         return self._saturated(scaled)
@@ -166,17 +177,18 @@ class _Rescaling:
         """Whether these inputs suit the least of the shifts, and so all of them."""
         return -self.limit <= low - self.input_zp and high - self.input_zp < self.limit
 
-    def _scaled(self, rows: Array) -> Array:
-        values = rows.astype(np.int64)
+    def _scaled(self, input: Array) -> Array:
+        values = input.astype(self.scale.work, order="C")
         if self.input_zp:
             values -= self.input_zp
-        return self.scale.apply(values)
+        self.scale.apply(values.reshape(-1, _row_width(values.size, len(self.shift))))
+        return values
 
     def _saturated(self, scaled: Array) -> Array:
         """Add the zero point to values that fit int32, and clip them to the output's range."""
         if self.out_t is INT32:
             return scaled
-        result = scaled.astype(np.int32)
+        result = scaled.astype(np.int32, copy=False)
         if self.output_zp:
             result += self.output_zp
         return result.clip(*self.ends, out=result)
@@ -194,10 +206,17 @@ def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
             error_if(True, f"{side}-zp-nonzero", message, side, value, zero_point.dtype)
 
 
-def _repeated(values: Array, width: int) -> Array:
-    if width == 1:
-        return values.astype(np.int64).reshape(())
-    return values.astype(np.int64)[None].repeat(width // len(values), 0).reshape(-1)
+def _repeated(values: Array, times: int) -> Array:
+    return values.astype(np.int64)[None].repeat(times, 0).reshape(-1)
+
+
+@lru_cache(maxsize=1024)
+def _row_width(size: int, channels: int) -> int:
+    """The longest multiple of `channels`, up to a _LONG_ROW, that divides `size`."""
+    if channels == 1:
+        return size
+    rows = size // channels
+    return channels * next(n for n in range(_LONG_ROW // channels or 1, 0, -1) if not rows % n)
 
 
 def _number(zero_point: Array, is_unsigned: bool) -> int:

@@ -118,44 +118,48 @@ class Windows:
     def __init__(self, shape: Shape, region: Region, dtype: np.dtype[Any]) -> None:
         batch, *_, channels = shape
         extents = [span.extent for span in region]
-        self.dtype = dtype
+        self.dtype, self.rows, self.extent = dtype, region[0], extents[0]
         self.padded = batch, *(stop - start for start, stop in extents), channels
+        overlaps = [_overlap(*e, span.size) for span, e in zip(region, extents, strict=True)]
+        self.source, self.inside = zip(*overlaps, strict=True)
         self.is_padded = any(span.padding for span in region)
-        self.source: tuple[slice, ...] = (slice(None),)
-        self.inside: tuple[slice, ...] = (slice(None),)
         outputs, taps = [len(s.outputs) for s in region], [len(s.taps) for s in region]
         self.shape = batch, *outputs, *taps, channels
         self.offset, by_output, by_tap = 0, [], []
-        for axis, (span, (start, stop)) in enumerate(zip(region, extents, strict=True), 1):
-            low = max(start, 0)
-            high = max(min(stop, span.size), low)
-            self.source += (slice(low, high),)
-            self.inside += (slice(low - start, high - start),)
+        for axis, (span, (start, _)) in enumerate(zip(region, extents, strict=True), 1):
             step = math.prod(self.padded[axis + 1 :]) * dtype.itemsize
             self.offset += (span.first - start) * step
             by_output.append(span.stride * step)
             by_tap.append(span.dilation * step)
-        whole = math.prod(self.padded[1:]) * dtype.itemsize
-        self.strides = whole, *by_output, *by_tap, dtype.itemsize
+        self.strides = *by_output, *by_tap, dtype.itemsize  # after that of the batch
 
-    def of(self, input: Array, fill: float = 0, zero_point: int = 0) -> Array:
-        """The windows of `input - zero_point`, padded with `fill`."""
+    def of(
+        self, input: Array, fill: float = 0, zero_point: int = 0, rows: slice = slice(None)
+    ) -> Array:
+        """The windows of `input - zero_point`, padded with `fill`, for some rows of the outputs.
+
+        `input` may be any part of the batch.
+        """
+        first, stop, _ = rows.indices(self.shape[1])
+        top = self.extent[0] + first * self.rows.stride
+        bottom = self.extent[1] - (self.shape[1] - stop) * self.rows.stride
+        source, inside = _overlap(top, bottom, self.rows.size)
+        input = input[:, source, *self.source[1:]]
         if self.is_padded:
-            padded = np.empty(self.padded, self.dtype)
+            padded = np.empty((len(input), bottom - top, *self.padded[2:]), self.dtype)
             padded.fill(fill + zero_point)
-            padded[self.inside] = input[self.source]
+            padded[:, inside, *self.inside[1:]] = input
         else:
-            padded = input[self.source].astype(self.dtype, order="C", copy=bool(zero_point))
+            padded = input.astype(self.dtype, order="C", copy=bool(zero_point))
         if zero_point:
             padded -= zero_point
-        return np.ndarray(self.shape, self.dtype, padded, self.offset, self.strides)
+        shape = len(input), stop - first, *self.shape[2:]
+        strides = padded.nbytes // len(input), *self.strides
+        return np.ndarray(shape, self.dtype, padded, self.offset, strides)
 
 
-def tiles(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
-    """Indices that cut `shape` into blocks of similar size, each of at most `most` positions."""
-    axis = next(i for i in range(len(shape)) if math.prod(shape[i + 1 :]) <= most)
-    count = -(-shape[axis] // (most // math.prod(shape[axis + 1 :])))
-    step = -(-shape[axis] // count)
-    for outer in itertools.product(*map(range, shape[:axis])):
-        for start in range(0, shape[axis], step):
-            yield *(slice(i, i + 1) for i in outer), slice(start, start + step)
+def _overlap(start: int, stop: int, size: int) -> tuple[slice, slice]:
+    """Where `range(start, stop)` meets an axis: counted along the axis, and from `start`."""
+    low = max(start, 0)
+    high = max(min(stop, size), low)
+    return slice(low, high), slice(low - start, high - start)

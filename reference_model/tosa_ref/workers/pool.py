@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
+from tosa_ref.workers.cores import THREADS_VARIABLE
 from tosa_ref.workers.processes import scratch
 from tosa_ref.workers.worker import Worker
 
@@ -15,7 +16,10 @@ T = TypeVar("T")
 
 
 class Pool:
-    """A call that kills its process raises WorkerDied, and costs no other call."""
+    """A call that kills its process raises WorkerDied, and costs no other call.
+
+    The jobs share the cores, so each evaluates with one thread.
+    """
 
     def __init__(self, jobs: int = 1) -> None:
         self._scratch = scratch()  # so that what a killed process leaves is removed too
@@ -48,7 +52,7 @@ class Pool:
     def _take(self) -> Worker:
         with suppress(queue.Empty):
             return self._idle.get_nowait()
-        worker = Worker({"TMPDIR": self._scratch.name})
+        worker = Worker({"TMPDIR": self._scratch.name, THREADS_VARIABLE: "1"})
         self._workers.append(worker)
         if self._closed:
             worker.close()
