@@ -141,10 +141,12 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `resolve` raises for a loop of links
 
 
-def file_names(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> dict[str, str]:
+def file_names(
+    names: Iterable[str], suffix: str, taken: Iterable[str] = (), unsafe: re.Pattern[str] = _UNSAFE
+) -> dict[str, str]:
     """For each name, a file name that is safe on any system and differs from the others."""
     used = {name.casefold() for name in taken}
-    stems = {name: _safe_stem(name) for name in names}
+    stems = {name: _safe_stem(name, unsafe) for name in names}
     chosen, repeats = {}, dict.fromkeys(stems.values(), 1)
     # A name that is safe as it stands has first claim on it.
     for name in sorted(stems, key=lambda name: stems[name] != name):
@@ -158,8 +160,8 @@ def file_names(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> 
     return {name: chosen[name] for name in stems}
 
 
-def _safe_stem(name: str) -> str:
-    stem = _UNSAFE.sub("_", name).encode()[:200].decode(errors="ignore")
+def _safe_stem(name: str, unsafe: re.Pattern[str]) -> str:
+    stem = unsafe.sub("_", name).encode()[:200].decode(errors="ignore")
     return "_" + stem if not stem or _WINDOWS_DEVICE.match(stem) else stem
 
 

@@ -142,15 +142,21 @@ def in_storage_type(result: Array, dtype: DType) -> Array | None:
 
 def _judge_blocks(judgement: Judgement, result: Array, expected: Expectation) -> None:
     """The specification's tosa_reference_check_scale, or with an exact rule, equality."""
-    assert expected.bounds is not None
-    scales = Expectation.of(Tensor("", result.shape, FP8UE8M0), expected.rule, expected.bounds)
-    _judge_elements(judgement, result["scale"], scales)
+    _judge_elements(judgement, result["scale"], expected_scales(expected))
     if judgement.conforms:
         judgement.share = 0.0
         _judge_elements(judgement, result["value"], _for_scales(fp64(result["scale"]), expected))
     else:
         counts = f"{judgement.failures} of {judgement.elements}"
         judgement.problem = f"the scales of {counts} elements break the rule: {judgement.rule}"
+
+
+def expected_scales(expected: Expectation) -> Expectation:
+    """What the scale of each element of a block-scaled tensor should be."""
+    assert expected.bounds is not None
+    tensor = Tensor("", expected.tensor.shape, FP8UE8M0)
+    scales = Expectation.of(tensor, expected.rule, expected.bounds)
+    return scales if expected.allowed else scales._replace(allowed=None)
 
 
 def _scales_of(result: Array, shape: Shape) -> Array | None:

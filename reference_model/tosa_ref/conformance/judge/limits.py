@@ -129,17 +129,27 @@ def describe(rule: Rule) -> str:
 
 def statistical_fault(rule: DotProduct, bias: float, squares: float, count: int) -> str:
     """The checks of tosa_reference_check_dotproduct on a whole tensor of Appendix A's data."""
-    limit, allows = rule.variance_error_bound, f"data set {rule.s} allows"
-    if (rule.s or 0) >= 3 and abs(bias) > (most := math.sqrt(10 * limit * count)):
+    (most, limit), allows = statistical_limits(rule, count), f"data set {rule.s} allows"
+    if abs(bias) > most:
         return f"its errors are biased: they sum to {bias:.4g}, and {allows} {most:.4g}"
     if (variance := squares / count) > limit:
         return f"the variance of its errors is {variance:.4g}, and {allows} {limit:.4g}"
     return ""
 
 
+def statistical_limits(rule: DotProduct, count: int) -> tuple[float, float]:
+    """Those of the sum of `count` errors, and of their variance."""
+    limit = rule.variance_error_bound
+    return math.sqrt(10 * limit * count) if (rule.s or 0) >= 3 else math.inf, limit
+
+
+def is_unsigned(rule: Rule) -> bool:
+    return isinstance(rule, RescaleInexact) and rule.unsigned_data
+
+
 def as_judged(values: Array, rule: Rule) -> Array:
     """Values as a rule compares them: floats in fp64, and unsigned data as unsigned."""
-    if isinstance(rule, RescaleInexact) and rule.unsigned_data:
+    if is_unsigned(rule):
         return unsigned(values)
     return values if values.dtype.kind in "biu" or is_block_scaled(values) else fp64(values)
 

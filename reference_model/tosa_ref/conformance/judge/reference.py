@@ -1,6 +1,6 @@
 """The judge's one entry point."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,12 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from tosa_ref.conformance.judge.attempt import Attempt
-from tosa_ref.conformance.judge.compare import as_stored, is_well_formed
+from tosa_ref.conformance.judge.compare import Expectation, as_stored, is_well_formed
 from tosa_ref.conformance.judge.flushing import flush_choices
 from tosa_ref.conformance.judge.metadata import stated_rules
 from tosa_ref.conformance.judge.verdict import Ruling, Verdict
 from tosa_ref.conformance.settings import Keywords, Settings
 from tosa_ref.conformance.testcase import TestCase, Values
+from tosa_ref.dtypes import DType
 from tosa_ref.errors import InputError, UnpredictableError, UnsupportedError, listing
 from tosa_ref.evaluation.environment import evaluating
 from tosa_ref.evaluation.inputs import Inputs, as_array
@@ -70,6 +71,12 @@ class Reference:
                 if best:
                     break
         return best
+
+    def alternatives(self) -> Iterator[tuple[tuple[DType, ...], Mapping[str, Expectation]]]:
+        """What `judge` tries in turn: the types whose subnormals are flushed, and what follows."""
+        for attempt in (self._first, *self._flushing):
+            with suppress(UnpredictableError):
+                yield attempt.flush, attempt.expectations
 
     def within_rounding(self, results: Values, others: Values | None = None) -> bool:
         """Whether ordinary rounding explains how far results are from the reference, or `others`.

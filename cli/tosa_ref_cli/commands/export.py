@@ -1,0 +1,80 @@
+"""tosa-ref export"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.check.results import State
+from tosa_ref.conformance.check.suite import find_tests
+from tosa_ref.conformance.export import FORMATS, Outcome, export_suite
+from tosa_ref.conformance.reports.text import visible
+from tosa_ref.errors import ExitCode
+from tosa_ref_cli.backend_options import settings_from
+from tosa_ref_cli.long_runs import progress_bar, stopping_once
+from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
+from tosa_ref_cli.selection import selection_from, selection_options
+
+_ERRORS_SHOWN = 10
+
+
+@click.command("export", cls=Command)
+@click.argument("suite")
+@click.argument("out", type=PATH)
+@click.option("--format", type=click.Choice(FORMATS), required=True, help="What the bench takes.")
+@selection_options
+@target_options
+@custom_ops_option
+@click.option("--mlir-version", type=int, metavar="21", help="Write MLIR for that release of LLVM.")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Processes (one for each core).")
+def command(suite: str, out: Path, format: str, mlir_version: int | None, **options: Any) -> int:
+    """Write a suite for a testbench: as C, raw bytes, hex or MLIR.
+
+    Each result comes with its limits, so that the bench can judge it. Or have the bench write its
+    results to files, for `tosa-ref check --results`. An earlier export in OUT is replaced, and your
+    own files stay. Exits 3 if a test had to be left out.
+
+    \b
+    Examples:
+      tosa-ref export suite firmware --format c --kind positive
+      tosa-ref export suite rtl --format hex --profile PRO-INT
+    """
+    settings = replace(settings_from(options), jobs=options["jobs"] or os.cpu_count() or 1)
+    tests = selection_from(options).choose(find_tests(suite))
+    with stopping_once(), progress_bar(len(tests)) as advance:
+        outcomes = export_suite(
+            tests,
+            out,
+            format,
+            settings,
+            mlir_version=mlir_version,
+            progress=lambda outcome: advance(outcome.result.went_wrong),
+        )
+    click.echo("\n".join(map(visible, _summary(outcomes, out))))
+    return ExitCode.COULD_NOT if any(outcome.result.went_wrong for outcome in outcomes) else 0
+
+
+def _summary(outcomes: list[Outcome], out: Path) -> Iterator[str]:
+    errors = [outcome.result for outcome in outcomes if outcome.result.went_wrong]
+    for error in errors[:_ERRORS_SHOWN]:
+        yield f"left out {error.name}: {error.reason.splitlines()[0]}"
+    entries = [outcome.entry for outcome in outcomes if outcome.entry]
+    if undecided := [entry["name"] for entry in entries if entry["undecided"]]:
+        yield (
+            f"note: a bench alone can fail but not pass {_tests(len(undecided))}, such as "
+            f"{undecided[0]}; `tosa-ref check --results` judges those"
+        )
+    counts = {
+        "negative": sum(outcome.result.negative for outcome in outcomes if outcome.entry),
+        "more outside the target": sum(each.result.state is State.SKIPPED for each in outcomes),
+        "more left out": len(errors),
+    }
+    details = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    yield f"wrote {_tests(len(entries))} to {out}" + f" ({details})" * bool(details)
+
+
+def _tests(count: int) -> str:
+    return f"{count:,} test{'s' * (count != 1)}"
