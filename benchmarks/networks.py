@@ -3,11 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import tosa_ref
+from tools.arm_tools import write_test
 from tosa_ref import Graph, Value
+
+HEAD = 64  # the width of one head of attention
 
 
 class Layers:
@@ -87,6 +91,9 @@ class Layers:
             return getattr(self.tosa, name)(x)
         return self.tosa.table(x, self.rng.integers(0 if name != "erf" else -64, 64, 256))
 
+    def gate(self, x: Value, name: str) -> Value:
+        return self.mul(x, self.function(x, name), 1 / 32)
+
     def total(self, x: Value) -> Value:
         sums = self.tosa.reduce_sum(self.widen(x), axis=x.rank - 1)
         return self.rescale(sums, 1 / x.shape[-1])
@@ -126,22 +133,71 @@ def mobilenet(dtype: str, batch: int) -> Graph:
     return net.build(net.conv(net.tosa.avg_pool2d(x, kernel=x.shape[1:3]), 1000))
 
 
-def transformer(dtype: str, length: int = 128, width: int = 384, depth: int = 6) -> Graph:
-    net, heads = Layers(dtype), width // 64
-    x = net.input(1, 1, length, width)
+def encoder_layer(net: Layers, x: Value) -> Value:
+    """From [1,1,length,width] to the same."""
+    *_, length, width = x.shape
 
     def split(perms: tuple[int, ...]) -> Value:
-        by_head = net.tosa.reshape(net.conv(x, width), (length, heads, 64))
+        by_head = net.tosa.reshape(net.conv(x, width), (length, width // HEAD, HEAD))
         return net.tosa.transpose(by_head, perms=perms)
 
+    attention = net.softmax(net.matmul(split((1, 0, 2)), split((1, 2, 0))))
+    mixed = net.tosa.transpose(net.matmul(attention, split((1, 0, 2))), perms=(1, 0, 2))
+    x = net.normalise(net.add(x, net.conv(net.tosa.reshape(mixed, x.shape), width)))
+    return net.normalise(net.add(x, net.conv(net.gate(net.conv(x, 4 * width), "erf"), width)))
+
+
+def encoder(net: Layers, x: Value, depth: int) -> Graph:
     for _ in range(depth):
-        attention = net.softmax(net.matmul(split((1, 0, 2)), split((1, 2, 0))))
-        mixed = net.tosa.transpose(net.matmul(attention, split((1, 0, 2))), perms=(1, 0, 2))
-        x = net.normalise(net.add(x, net.conv(net.tosa.reshape(mixed, x.shape), width)))
-        hidden = net.conv(x, 4 * width)
-        hidden = net.mul(hidden, net.function(hidden, "erf"), 1 / 32)
-        x = net.normalise(net.add(x, net.conv(hidden, width)))
+        x = encoder_layer(net, x)
     return net.build(x)
+
+
+def transformer(dtype: str, length: int = 128, width: int = 384, depth: int = 6) -> Graph:
+    net = Layers(dtype)
+    return encoder(net, net.input(1, 1, length, width), depth)
+
+
+def vit_base(dtype: str) -> Graph:
+    """196 patches of 16x16 pixels and a class token."""
+    net = Layers(dtype)
+    pixels = net.tosa.reshape(net.input(1, 224, 224, 3), (14, 16, 14, 48))
+    patches = net.tosa.reshape(net.tosa.transpose(pixels, perms=(0, 2, 1, 3)), (1, 1, 196, 768))
+    tokens = net.tosa.concat([net.weights((1, 1, 1, 768), 1), net.conv(patches, 768)], axis=2)
+    return encoder(net, tokens, depth=12)
+
+
+def whisper_encoder(dtype: str) -> Graph:
+    """That of Whisper-tiny, on 30 seconds of sound."""
+    net = Layers(dtype)
+    x = net.input(1, 1, 3000, 80)
+    for stride in 1, 2:
+        weights, terms = net.weights((384, 1, 3, x.shape[3]), 3 * x.shape[3]), 3 * x.shape[3]
+        sums = net.tosa.conv2d(x, weights, [0], pad=(0, 0, 1, 2 - stride), stride=(1, stride))
+        x = net.gate(net.rescale(sums, 1 / (32 * math.sqrt(terms)), per_channel=True), "erf")
+    return encoder(net, x, depth=4)
+
+
+def language_model_step(dtype: str, past: int = 127) -> Graph:
+    """One token through the shapes of SmolLM2-135M. Three heads share each cached key and value."""
+    net, width, groups = Layers(dtype), 576, 3
+    x = net.input(1, 1, 1, width)
+    cache = net.builder.input("cache", (groups, past, HEAD), dtype)
+
+    def cached(x: Value) -> Value:
+        new = net.tosa.reshape(net.conv(x, groups * HEAD), (groups, 1, HEAD))
+        return net.tosa.concat([cache, new], axis=1)
+
+    for _ in range(30):
+        y = net.normalise(x)
+        queries = net.tosa.reshape(net.conv(y, width), (groups, 3, HEAD))
+        attention = net.softmax(net.matmul(queries, net.tosa.transpose(cached(y), perms=(0, 2, 1))))
+        mixed = net.tosa.reshape(net.matmul(attention, cached(y)), x.shape)
+        x = net.add(x, net.conv(mixed, width))
+        y = net.normalise(x)
+        hidden = net.mul(net.gate(net.conv(y, 1536), "sigmoid"), net.conv(y, 1536), 1 / 32)
+        x = net.add(x, net.conv(hidden, width))
+    return net.build(net.conv(net.normalise(x), 49152))
 
 
 def unet(dtype: str, side: int = 192) -> Graph:
@@ -175,4 +231,15 @@ NETWORKS: dict[str, Callable[[], Graph]] = {
     "unet_fp32": partial(unet, "fp32"),
     "unet_int8": partial(unet, "int8"),
     "long_sequence_fp32": partial(transformer, "fp32", length=1024, width=256, depth=2),
+    "vit_base_fp32": partial(vit_base, "fp32"),
+    "vit_base_int8": partial(vit_base, "int8"),
+    "whisper_encoder_fp32": partial(whisper_encoder, "fp32"),
+    "whisper_encoder_int8": partial(whisper_encoder, "int8"),
+    "lm_135m_step_fp32": partial(language_model_step, "fp32"),
+    "lm_135m_step_int8": partial(language_model_step, "int8"),
 }
+
+
+def write(name: str, folder: Path) -> None:
+    graph = NETWORKS[name]()
+    write_test(graph, list(tosa_ref.SubgraphTraverser(graph).random_inputs(0).values()), folder)
