@@ -114,6 +114,12 @@ class Convolution(GraphNode):
         correlation = self.prepared(self._correlation, weight, bias, input_zp, weight_zp)
         return [correlation(unscaled(input))]
 
+    def prepared_size(self, *operands: Array) -> int:
+        """Large weights stay where the graph has them, unless they must be converted whole."""
+        weight = operands[0]
+        stays = weight is self.inputs[1].value and not (self.depthwise or weight.dtype.names)
+        return 0 if stays else weight.size
+
     def _convolve(self, input: Array, weight: Array, bias: Array) -> list[Array]:
         return [self._correlation(weight, bias)(unscaled(input))]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tosa_ref.workers.threads import share
 _CACHED_ELEMENTS = 1 << 17
 _LEAST_ROWS = 512
 _MOST_ELEMENTS = 1 << 21
-_FEW_CHANNELS = 512
+_MOST_BIASES = 1 << 15
 
 
 class Kernel:
@@ -33,14 +34,16 @@ class Kernel:
         self.windows = Windows(correlation.input_shape, region, self.accumulator.work)
         self.target = (slice(None), *as_slices(span.outputs for span in region))
         self.positions = self.windows.shape[: len(region) + 1]
-        self.most = self.prepare(correlation.weight, as_slices(span.taps for span in region))
+        taps = as_slices(span.taps for span in region)
+        self.most = max(self.prepare(correlation.weight, taps), 1)
+        self.is_one_tile = math.prod(self.positions) <= self.most
         overlap = abs(region[0].dilation) * (len(region[0].taps) - 1) // region[0].stride
         rows = max(self.most // math.prod(self.positions[2:]), overlap)
         self.bands = tiles(self.positions[:2], rows)
         # The bias is repeated along a whole row, which spares NumPy a short loop per position.
-        channels = correlation.shape[-1]
-        repeats = min(self.positions[-1], max(self.most, 1)) if channels < _FEW_CHANNELS else 1
-        self.biases = np.empty((repeats, channels), self.accumulator.total)
+        row = min(self.positions[-1], self.most), correlation.shape[-1]
+        shape = row if math.prod(row) <= _MOST_BIASES else (1, row[1])
+        self.biases = np.empty(shape, self.accumulator.total)
         self.biases[...] = correlation.bias
 
     def prepare(self, weight: Array, taps: Tile) -> int:
@@ -52,17 +55,15 @@ class Kernel:
         raise NotImplementedError
 
     def fill(self, output: Array, input: Array) -> None:
-        def fill_band(band: Tile) -> None:
-            view = self.windows.of(input[band[0]], 0, self.input_zp, *band[1:])
-            target = output[self.target][band]
+        share(partial(self._fill_band, output[self.target], input), self.bands)
 
-            def fill_tile(tile: Tile) -> None:
-                part = target[tile]
-                self.convolve(view[tile], self.biases[: part.shape[-2]], part)
+    def _fill_band(self, output: Array, input: Array, band: Tile) -> None:
+        view, target = self.windows.of(input[band[0]], 0, self.input_zp, *band[1:]), output[band]
+        share(partial(self._fill_tile, target, view), tiles(target.shape[:-1], self.most))
 
-            share(fill_tile, tiles(target.shape[:-1], self.most))
-
-        share(fill_band, self.bands)
+    def _fill_tile(self, output: Array, windows: Array, tile: Tile) -> None:
+        target = output[tile]
+        self.convolve(windows[tile], self.biases[: target.shape[-2]], target)
 
 
 class Dense(Kernel):
@@ -78,7 +79,7 @@ class Dense(Kernel):
 
     def convolve(self, windows: Array, biases: Array, output: Array) -> None:
         unfolded = np.ascontiguousarray(windows).reshape(-1, self.length)
-        self.accumulator.multiply(unfolded, self._columns, biases, output)
+        self.accumulator.multiply(unfolded, self._columns, biases, output, self.is_one_tile)
 
     def _columns(self, channels: slice) -> Array:
         weight = self.accumulator.operand(self.weight[channels], self.weight_zp)

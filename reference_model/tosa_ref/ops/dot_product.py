@@ -85,11 +85,12 @@ class Accumulator:
         return converted
 
     def multiply(
-        self, a: Array, b: Callable[[slice], Array], bias: Array | None, output: Array
+        self, a: Array, b: Callable[[slice], Array], bias: Array | None, output: Array, is_all: bool
     ) -> None:
         """Put `a @ b + bias` in `output`, whose rows may be spread over several axes.
 
         `b` gives some columns as an operand, so large weights are never converted all at once.
+        If this `is_all` of the operator, and not one of its tiles, threads need more blocks.
         """
 
         def fill(columns: slice) -> None:
@@ -101,7 +102,8 @@ class Accumulator:
             self.finish(sums.reshape(target.shape), biases, target)
 
         *batch, rows, length = a.shape
-        cached = _BLOCK_ELEMENTS // (math.prod(batch) * (rows + length))
+        elements = _BLOCK_ELEMENTS * (1 if is_all else 8)
+        cached = elements // (math.prod(batch) * (rows + length))
         share(fill, stretches(output.shape[-1], max(cached, min(4 * rows, _LEAST_COLUMNS))))
 
     def matmul(self, a: Array, b: Array) -> Array:

@@ -97,7 +97,7 @@ class IntDiv(Elementwise):
 class Pow(Elementwise):
     op = "POW"
     signature = binary(FLOATS)
-    part_size = 1 << 15
+    part_size = 1 << 16
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         x, y = np.broadcast_arrays(fp64(input1), fp64(input2))
@@ -227,7 +227,7 @@ class Table(Elementwise):
         outputs=[tensor("output", "out_t")],
         types=rows("PRO-INT", "int8 int8 int8") + rows("EXT-INT16", "int16 int16 int32"),
     )
-    part_size = 1 << 16
+    part_size = 1 << 17
 
     def eval(self, input1: Array, table: Array) -> list[Array]:
         size = 256 if self.in_t is INT8 else 513

@@ -60,7 +60,7 @@ def broadcast_shape(shape1: Shape, shape2: Shape) -> Shape:
 class Elementwise(GraphNode):
     """The result has the broadcast shape of the data operands."""
 
-    part_size = 1 << 18
+    part_size = 1 << 19
 
     def check_tensor_attributes(self, *inputs: Tensor) -> list[Tensor]:
         shape = inputs[0].shape
@@ -95,7 +95,7 @@ class FloatFunction(Elementwise):
 
     signature = unary(FLOATS)
     fixes_special_values = True
-    part_size = 1 << 15
+    part_size = 1 << 16
     function: Callable[[Array], Array]
     interval = intervals.monotone
 

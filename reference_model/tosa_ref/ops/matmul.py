@@ -111,6 +111,7 @@ class MatMul(GraphNode):
         if a.shape[:-1] != output.shape[:-1]:
             a = np.broadcast_to(a, (*output.shape[:-1], a.shape[-1]))
         b = _in_rank(b, output.ndim)
+        parts = tiles(a.shape[:-1], max(_TILE_ELEMENTS // sum(b.shape[-2:]), _LEAST_ROWS))
 
         def fill(tile: Tile) -> None:
             right = part_of(b, tile[: b.ndim - 2])
@@ -121,9 +122,9 @@ class MatMul(GraphNode):
                 return accumulator.operand(right[..., cut], zero_points[1])
 
             left = accumulator.operand(a[tile], zero_points[0])
-            accumulator.multiply(left, columns, None, output[tile])
+            accumulator.multiply(left, columns, None, output[tile], len(parts) == 1)
 
-        share(fill, tiles(a.shape[:-1], max(_TILE_ELEMENTS // sum(b.shape[-2:]), _LEAST_ROWS)))
+        share(fill, parts)
         return [accumulator.checked(output)]
 
     @property

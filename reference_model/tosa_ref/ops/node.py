@@ -173,9 +173,13 @@ class GraphNode:
             result: P = kept[1]
             return result
         result = prepare(*operands)
-        if self._has_steady_parameters and sum(operand.size for operand in operands) <= _MOST_KEPT:
+        if self._has_steady_parameters and self.prepared_size(*operands) <= _MOST_KEPT:
             self._kept = operands, result
         return result
+
+    def prepared_size(self, *operands: Array) -> int:
+        """About how many elements it would take to keep what is prepared from these."""
+        return sum(operand.size for operand in operands)
 
     def check_values(self, values: Sequence[Array]) -> None:
         """Validate again, now that the operands have arrived."""

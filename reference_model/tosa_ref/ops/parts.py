@@ -30,6 +30,8 @@ def stretches(length: int, most: int) -> list[slice]:
 def tiles(shape: Shape, most: int) -> list[Tile]:
     """Indices that cut `shape` into blocks of similar size, each of at most `most` positions."""
     axis, inner = 0, math.prod(shape[1:])
+    if shape[0] * inner <= most:
+        return [(_ALL,)]
     while inner > max(most, 1):
         axis += 1
         inner //= shape[axis]
@@ -56,19 +58,23 @@ def in_parts(
 
     Along the first `axes` axes, each position must depend only on the same one of the operands.
     """
-    order = _memory_order(max(operands, key=np.size), axes)
-    result = np.empty([shape[axis] for axis in order] + [*shape[axes:]], dtype)
-    operands = [x.transpose(*order, *range(axes, x.ndim)) for x in operands]
+    largest = max(operands, key=np.size)
+    if not largest.flags.c_contiguous:  # a transposed operand is read as it lies
+        order = sorted(range(axes), key=lambda axis: -abs(largest.strides[axis]))
+        if order != sorted(order):
+            operands = [x.transpose(*order, *range(axes, x.ndim)) for x in operands]
+            shape = *(shape[axis] for axis in order), *shape[axes:]
+            result = _filled(function, operands, np.empty(shape, dtype), axes, most)
+            return result.transpose(*map(order.index, range(axes)), *range(axes, len(shape)))
+    return _filled(function, operands, np.empty(shape, dtype), axes, most)
 
+
+def _filled(
+    function: Callable[..., Array], operands: Sequence[Array], result: Array, axes: int, most: int
+) -> Array:
     def fill(tile: Tile) -> None:
-        assign(result[tile], function(*(part_of(x, tile) for x in operands)))
+        parts = [x[tile] if x.shape == result.shape else part_of(x, tile) for x in operands]
+        assign(result[tile], function(*parts))
 
     share(fill, tiles(result.shape[:axes], most))
-    return result.transpose(*map(order.index, range(axes)), *range(axes, result.ndim))
-
-
-def _memory_order(values: Array, axes: int) -> list[int]:
-    """The first axes, the slowest first. A transposed operand is read as it lies."""
-    if values.flags.c_contiguous:
-        return list(range(axes))
-    return sorted(range(axes), key=lambda axis: -abs(values.strides[axis]))
+    return result

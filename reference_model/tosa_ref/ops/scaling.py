@@ -1,6 +1,5 @@
 """The specification's scaling helpers: multiply, round and shift."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -19,38 +18,38 @@ class Scale:
         self, multiplier: Any, shift: Any, double_round: bool = False, largest: int = 1 << 31
     ) -> None:
         self.work: type[np.integer[Any]] = np.int64  # the type that `apply` takes
-        round, large = 1 << (shift - 1), shift > 31
-        self.sign_mask, self._has_channels = None, not isinstance(shift, int)
+        self._has_channels = not isinstance(shift, int)
+        round, large, sign_mask, whole = 1 << (shift - 1), shift > 31, 0, 0
         if double_round and np.count_nonzero(large):
             # Add 2^30 to every value, then take 2^31 from the negative ones: their sign bit.
-            round += large * (1 << 30)
-            self.sign_mask = np.asarray(large * -(1 << 31), np.int64)
+            round, sign_mask = round + large * (1 << 30), large * -(1 << 31)
         elif not self._has_channels:
-            # Cancel the powers of two. Converters use 2^30 to widen values or shift them.
-            twos = math.gcd(multiplier, 1 << shift).bit_length() - 1
-            multiplier, round, shift = multiplier >> twos, round >> twos, shift - twos
-            if largest * max(multiplier, 1) + round <= INT32.max:
-                self.work = np.int32
-        self.multiplier = self._unless(1, multiplier)
-        self.round, self.shift = self._unless(0, round), self._unless(0, shift)
+            # The whole part of a scale needs no shift. What is left may be small enough for int32.
+            above, below = divmod(multiplier, 1 << shift)
+            if largest * max(above + 1, below) + round <= INT32.max:
+                self.work, whole, multiplier = np.int32, above, below
+        self.whole, self.sign_mask = self._unless_zero(whole), self._unless_zero(sign_mask)
+        self.multiplier = self._unless_zero(multiplier)
+        self.round, self.shift = np.asarray(round, self.work), np.asarray(shift, self.work)
 
-    def _unless(self, neutral: int, operand: Any) -> Array | None:
-        """NumPy is slower to take a Python number."""
-        is_idle = isinstance(operand, int) and operand == neutral
-        return None if is_idle else np.asarray(operand, self.work)
+    def _unless_zero(self, operand: Any) -> Array | None:
+        return None if isinstance(operand, int) and not operand else np.asarray(operand, self.work)
 
     def apply(self, values: Array) -> Array:
         """Scale `values` in place."""
+        if self.multiplier is None:
+            values *= 0 if self.whole is None else self.whole
+            return values
         along = (..., slice(values.shape[-1])) if self._has_channels else ...
+        whole = None if self.whole is None else values * self.whole
         correction = None if self.sign_mask is None else values & self.sign_mask[along]
-        if self.multiplier is not None:
-            values *= self.multiplier[along]
-        if self.round is not None:
-            values += self.round[along]
+        values *= self.multiplier[along]
+        values += self.round[along]
         if correction is not None:
             values += correction
-        if self.shift is not None:
-            values >>= self.shift[along]
+        values >>= self.shift[along]
+        if whole is not None:
+            values += whole
         return values
 
 
