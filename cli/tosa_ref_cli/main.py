@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 from click.shell_completion import shell_complete
 
 import tosa_ref
 from tosa_ref.errors import TosaError
+from tosa_ref.formats.mapping import mapped_files
 
 COULD_NOT = TosaError.exit_code
 
@@ -88,7 +90,7 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
         if instruction := os.environ.get(variable):
             return shell_complete(command, {}, name, variable, instruction)
         with command.make_context(name, list(sys.argv[1:] if args is None else args)) as ctx:
-            code = command.invoke(ctx)
+            code = _invoke(command, ctx)
         click.echo(nl=False)  # flushes
         return int(code or 0)
     except click.exceptions.Exit as stop:
@@ -114,6 +116,11 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
         if os.environ.get("TOSA_REF_TRACEBACK"):
             sys.excepthook(*sys.exc_info())
         return _fail(f"error: a bug in tosa-ref: {error!r}. TOSA_REF_TRACEBACK=1 shows where.")
+
+
+def _invoke(command: click.Command, ctx: click.Context) -> Any:
+    with mapped_files():
+        return command.invoke(ctx)
 
 
 def _fail(message: str, code: int = COULD_NOT) -> int:

@@ -18,6 +18,7 @@ from tosa_ref.formats.desc import (
 )
 from tosa_ref.graph import Graph
 from tosa_ref.graph_file import load
+from tosa_ref.workers.threads import using_threads
 from tosa_ref_cli.named_integers import named_integers
 from tosa_ref_cli.options import PATH, together
 
@@ -130,6 +131,14 @@ input_options = together(
         "--random-inputs", type=click.IntRange(0), metavar="SEED", help="For inputs with no file."
     ),
     shape_option,
+    click.option(
+        "--threads",
+        type=click.IntRange(1),
+        metavar="N",
+        expose_value=False,
+        callback=lambda ctx, _, threads: ctx.with_resource(using_threads(threads)),
+        help="To share a large operator (one for each core).",
+    ),
 )
 
 

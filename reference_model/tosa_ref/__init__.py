@@ -24,6 +24,7 @@ _EXPORTS = {
         "UnsupportedError",
     ],
     "graph_file": ["load", "save", "to_bytes"],
+    "formats.mapping": ["mapped_files"],
     "formats.npy": ["read_npy", "write_npy"],
     "graph": ["Block", "Graph", "Operator", "Tensor"],
     "ops": ["operator_table"],
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from tosa_ref.errors import UnsupportedError as UnsupportedError
     from tosa_ref.evaluation.traverser import SubgraphTraverser as SubgraphTraverser
     from tosa_ref.evaluation.traverser import run as run
+    from tosa_ref.formats.mapping import mapped_files as mapped_files
     from tosa_ref.formats.npy import read_npy as read_npy
     from tosa_ref.formats.npy import write_npy as write_npy
     from tosa_ref.graph import Block as Block

@@ -6,6 +6,7 @@ from typing import Any
 from tosa_ref.errors import FileError
 from tosa_ref.format_table import Format, format_of_contents, format_to_write
 from tosa_ref.formats.files import PathLike, reading, write_files
+from tosa_ref.formats.schema import IDENTIFIER
 from tosa_ref.graph import Graph
 from tosa_ref.importers import Shapes
 
@@ -29,7 +30,7 @@ def load(
     options = {"assume_version": assume_version, "entry": entry}
     if isinstance(source, bytes | bytearray | memoryview):
         return _from_bytes(bytes(source), None, shapes, options)
-    with reading(source) as data:
+    with reading(source, IDENTIFIER) as data:
         return _from_bytes(data, Path(source), shapes, options)
 
 

@@ -386,3 +386,13 @@ def test_a_result_follows_a_link_unless_that_leads_out_of_a_tests_folder():
     assert Path("precious").read_bytes() == b"earlier"
     assert cli(*RUN, "--output-dir", "test").code == 0
     assert np.array_equal(np.load("precious"), 2 * X)
+
+
+def test_threads_are_as_many_as_asked_for(tmp_path, monkeypatch):
+    b, hired = tosa_ref.Builder(), []
+    tosa_ref.save(b.build({"y": b.tosa.exp(b.input("x", (10**6,), "fp32"))}), tmp_path / "g.tosa")
+    monkeypatch.setattr("tosa_ref.workers.threads._helpers.hire", lambda n: hired.append(n) or 0)
+    for threads in 5, 1, 3:
+        words = "--random-inputs", 0, "--output-dir", tmp_path, "--threads", threads
+        assert cli("--graph", tmp_path / "g.tosa", *words).code == 0
+    assert hired == [4, 2]

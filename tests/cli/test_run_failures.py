@@ -52,7 +52,7 @@ def result(arguments):
 def with_tensor_fields(model, **fields):
     root = encode_graph(model)
     root["regions"][0]["blocks"][0]["tensors"][0].update(fields)
-    return bytes(write_flatbuffer(root, SCHEMA, b"TOSA"))
+    return b"".join(write_flatbuffer(root, SCHEMA, b"TOSA"))
 
 
 def without_main():

@@ -158,7 +158,7 @@ def test_damaged_constants(fields, error, message):
     root = encode_graph(constant())
     root["regions"][0]["blocks"][0]["tensors"][0].update(fields)
     with pytest.raises(error, match=message):
-        tosa_ref.load(write_flatbuffer(root, SCHEMA, b"TOSA"))
+        tosa_ref.load(b"".join(write_flatbuffer(root, SCHEMA, b"TOSA")))
 
 
 def test_inspect_names_the_type():

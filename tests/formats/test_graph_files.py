@@ -154,7 +154,7 @@ def test_our_schema_has_arms_wire_format(arm, tmp_path):
 def test_a_feature_that_we_do_not_know_is_refused():
     root = encode_graph(identity()) | {"compatibility": {"features": 1 << 40}}
     with pytest.raises(UnsupportedError, match="0x10000000000"):
-        tosa_ref.load(flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA"))
+        tosa_ref.load(b"".join(flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA")))
 
 
 @pytest.mark.parametrize("padding", ["", "00" * 7, "ff" * 7])
@@ -203,7 +203,7 @@ def sharing_offsets(root, monkeypatch):
         return written[id(value)]
 
     monkeypatch.setattr(flatbuffer_writer._Writer, "pointee", pointee)
-    return flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA")
+    return b"".join(flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA"))
 
 
 def bomb(kind):
@@ -252,5 +252,18 @@ def test_a_large_constant_is_whole_in_json(tmp_path):
 def test_the_buffer_for_a_graph_need_not_grow():
     """Growing doubles it, with a copy."""
     root = encode_graph(graph([tensor("y", "int8", (10_000,), np.ones(10_000))], [], "", "y"))
-    written = flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA")
+    (written,) = flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA")
     assert 10_000 < len(written) <= len(written.obj) < 12_000
+
+
+def test_long_constants_are_written_from_where_they_lie():
+    values = {"a": np.arange(70_001).astype("i1"), "b": np.arange(3), "c": np.arange(50_001)}
+    tensors = [tensor(n, "int8" if n == "a" else "int32", v.shape, v) for n, v in values.items()]
+    pieces = flatbuffer_writer.write_flatbuffer(
+        encode_graph(graph(tensors, [], "", "a")), SCHEMA, b"TOSA"
+    )
+    assert len(pieces[0].obj) < 5000
+    assert any(np.shares_memory(np.frombuffer(piece, "u1"), tensors[2].value) for piece in pieces)
+    for name, loaded in tosa_ref.load(b"".join(pieces)).main.tensors.items():
+        assert np.array_equal(loaded.value, values[name])
+        assert loaded.value.ctypes.data % 8 == 0

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tosa_ref.errors import FileError, TosaError
+from tosa_ref.formats.mapping import check_unchanged, mapped
 
 PathLike = str | os.PathLike[str]
 Chunks = Iterable[bytes | memoryview]
@@ -20,12 +21,17 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECA
 
 
 @contextmanager
-def reading(path: PathLike) -> Iterator[bytes]:
-    """The bytes of a file. A failure to read or to understand them names the file."""
+def reading(path: PathLike, mark: bytes = b"") -> Iterator[bytes]:
+    """The bytes of a file. A failure to read or to understand them names the file.
+
+    A flatbuffer whose identifier is `mark` may come as an `mmap`.
+    """
     try:
         if Path(path).is_char_device():  # unlike a pipe, it may never end
             raise ValueError("it is a device")
-        data = Path(path).read_bytes()
+        with Path(path).open("rb", buffering=0) as file:
+            view = mapped(file.fileno(), str(path), mark) if mark else None
+            data = cast(bytes, view) if view else file.read()
     except (OSError, ValueError) as error:
         raise FileError(f"cannot read {path}: {_reason(error)}") from None
     try:
@@ -78,6 +84,7 @@ def write_files(contents: Mapping[Path, Chunks]) -> None:
                 raise ValueError(f"it is the same file as {other}")
             staged[path] = target.with_name(f".{os.urandom(8).hex()}.tmp")
             _write_new(staged[path], chunks, like=old)
+        check_unchanged()
         for path, stream in streams.items():
             with open(stream, "wb", closefd=isinstance(stream, Path)) as file:
                 file.writelines(contents[path])

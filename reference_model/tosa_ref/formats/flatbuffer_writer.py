@@ -9,13 +9,17 @@ import numpy as np
 from tosa_ref.formats.schema import BYTES, SCALARS, Record, Schema
 
 _SLOT_TYPES = {"?": "Bool", "B": "Uint8", "h": "Int16", "i": "Int32", "I": "Uint32", "Q": "Uint64"}
+_LONG = 1 << 16  # bytes
 
 
-def write_flatbuffer(root: Record, schema: Schema, identifier: bytes) -> memoryview:
-    """Constants are copied once: into a buffer that need not grow, and of which this is a view."""
+def write_flatbuffer(root: Record, schema: Schema, identifier: bytes) -> list[bytes | memoryview]:
+    """The file in pieces. Long vectors of bytes come last, and are not copied."""
     builder = flatbuffers.Builder(min(_room(root), flatbuffers.Builder.MAX_BUFFER_SIZE))
-    builder.Finish(_Writer(schema, builder).table(schema.root, root), identifier)
-    return memoryview(builder.Bytes)[builder.Head() :]
+    writer = _Writer(schema, builder)
+    builder.Finish(writer.table(schema.root, root), identifier)
+    if builder.Offset() + writer.tail_bytes > flatbuffers.Builder.MAX_BUFFER_SIZE:
+        raise OverflowError("a flatbuffer cannot pass 2 GiB")
+    return [memoryview(builder.Bytes)[builder.Head() :], *writer.tail]
 
 
 def _room(value: Any) -> int:
@@ -25,7 +29,7 @@ def _room(value: Any) -> int:
     if isinstance(value, list | tuple):
         return 16 + sum(map(_room, value))
     if isinstance(value, bytes | bytearray | memoryview):
-        return 24 + len(value)
+        return 24 + (len(value) if len(value) < _LONG else 0)
     return 16 + len(value.encode()) if isinstance(value, str) else 16
 
 
@@ -33,6 +37,8 @@ class _Writer:
     def __init__(self, schema: Schema, builder: flatbuffers.Builder) -> None:
         self.schema = schema
         self.builder = builder
+        self.tail: list[bytes | memoryview] = []  # what follows the builder's bytes
+        self.tail_bytes = 0
         self.numbers = {
             kind: {name: number for number, name in names.items()}
             for kind, names in schema.enums.items()
@@ -57,12 +63,22 @@ class _Writer:
             getattr(self.builder, f"Prepend{slot_type}Slot")(*arguments)
         return int(self.builder.EndObject())
 
+    def in_tail(self, data: bytes | memoryview) -> int:
+        """Offsets count back from the builder's end, so that of a vector beyond it is negative."""
+        self.builder.Prep(8, 0)  # so that a reader can view the elements in place
+        start, padding = self.tail_bytes + 4, bytes(-len(data) % 8)
+        self.tail += [struct.pack("<4xI", len(data)), data, padding]
+        self.tail_bytes += 8 + len(data) + len(padding)
+        return -start
+
     def pointee(self, kind: str, value: Any) -> int:
         builder, element = self.builder, kind.strip("[]")
         if kind == "string":
             return int(builder.CreateSharedString(value))
         if kind == element:
             return self.table(kind, value)
+        if kind == BYTES and len(value) >= _LONG:
+            return self.in_tail(value)
         if kind == BYTES:
             builder.Prep(8, len(value))  # so that a reader can view the elements in place
             builder.StartVector(1, len(value), 1)

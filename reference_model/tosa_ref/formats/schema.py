@@ -12,6 +12,7 @@ Field = tuple[str, str, int]  # name, type, default
 # The `struct` code of each scalar type.
 SCALARS = {"bool": "?", "int16": "h", "int32": "i", "uint32": "I", "uint64": "Q", "ulong": "Q"}
 SCALARS["float"] = "f"  # only in old releases
+IDENTIFIER = b"TOSA"
 BYTES = "[ubyte]"
 
 

@@ -6,7 +6,7 @@ from tosa_ref.errors import FileError, UnsupportedError
 from tosa_ref.formats.decode import decode_graph
 from tosa_ref.formats.files import Chunks
 from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
-from tosa_ref.formats.schema import Record
+from tosa_ref.formats.schema import IDENTIFIER, Record
 from tosa_ref.formats.tosa_generated import SCHEMA
 from tosa_ref.formats.versions import (
     binary_version,
@@ -16,8 +16,6 @@ from tosa_ref.formats.versions import (
     json_version,
 )
 from tosa_ref.graph import Graph, Version
-
-IDENTIFIER = b"TOSA"
 
 # A flatbuffer cannot pass 2 GiB, so beyond this many bytes the constants follow it instead.
 MAX_INLINE_BYTES = 2**31 - 2**27
@@ -96,21 +94,21 @@ def to_binary(graph: Graph, external_data: bool = False) -> Chunks:
         if prefix + "data" in tensor
     ]
     if not external_data and sum(len(data) for _, _, data in constants) <= MAX_INLINE_BYTES:
-        return [_flatbuffer(root)]
+        return _flatbuffer(root)
     for tensor, prefix, data in constants:
         del tensor[prefix + "data"]
         tensor.update({prefix + "offset": 1, prefix + "size": len(data)})
     # The offsets depend on the flatbuffer's size, which does not depend on their values.
-    end, chunks = len(_flatbuffer(root)), []
+    end, chunks = sum(map(len, _flatbuffer(root))), []
     for tensor, prefix, data in constants:
         padding = bytes(-end % 8)
         tensor[prefix + "offset"] = end + len(padding)
         end += len(padding) + len(data)
         chunks += [padding, data]
-    return [_flatbuffer(root), *chunks]
+    return [*_flatbuffer(root), *chunks]
 
 
-def _flatbuffer(root: Record) -> memoryview:
+def _flatbuffer(root: Record) -> list[bytes | memoryview]:
     from tosa_ref.formats.flatbuffer_writer import write_flatbuffer
 
     try:

@@ -60,7 +60,7 @@ def test_a_table_is_read_in_the_width_that_it_was_written_in(release, width):
     old, schema = Old(release), schema_of(Version(0, release // 10))
     table(old)
     tables = schema.tables | {"TableAttribute": (("table", f"[{width}]", 0),)}
-    data = write_flatbuffer(old.json(), schema._replace(tables=tables), b"TOSA")
+    data = b"".join(write_flatbuffer(old.json(), schema._replace(tables=tables), b"TOSA"))
     assert_results(tosa_ref.run(tosa_ref.load(data), old.inputs), old)
 
 
@@ -172,6 +172,9 @@ def test_a_release_that_keeps_constants_in_files_is_refused_by_name(size):
     block = {"name": "main", "operators": [{"op": "CONST", "outputs": ["y"]}], "outputs": ["y"]}
     binary = {"version": {}, "blocks": [block | {"tensors": [tensor | {"data": b"const-0.npy"}]}]}
     text = {"version": {}, "blocks": [block | {"tensors": [tensor | {"npy_filename": "y.npy"}]}]}
-    for data in write_flatbuffer(binary, schema_of(V0_23), b"TOSA"), json.dumps(text).encode():
+    for data in (
+        b"".join(write_flatbuffer(binary, schema_of(V0_23), b"TOSA")),
+        json.dumps(text).encode(),
+    ):
         with pytest.raises(UnsupportedError, match=r"is TOSA 0\.22 or earlier"):
             tosa_ref.load(data)

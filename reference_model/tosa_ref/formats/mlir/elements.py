@@ -17,6 +17,7 @@ from tosa_ref.graph import Shape
 
 MOST_LISTED = 100  # elements. MLIR's own printer also turns to hex from here
 MOST_IN_SPLAT = 4096  # far below the reader's limit on what a short text may unfold into
+HEX = "\0"  # names and strings have this only as an escape
 
 _TRUTH = {"true": 1, "false": 0}
 _NAN_SCALE = "0x7FF8000000000000"  # MLIR prints this one as 0xFF, but parses scales as fp64
@@ -120,8 +121,11 @@ def _floats(words: Sequence[str], dtype: DType) -> Array:
     return values
 
 
-def dense_text(values: Array, dtype: DType) -> str:
-    """The attribute that holds `values`, to the last bit of each."""
+def dense_text(values: Array, dtype: DType, in_hex: list[memoryview]) -> str:
+    """The attribute that holds `values`, to the last bit of each.
+
+    Hex is twice the size of the values. So HEX stands for it, and its bytes are added to `in_hex`.
+    """
     element, spelt = dtype.element or dtype, element_type(dtype)
     if dtype.element:
         values, scales = split(values)
@@ -130,10 +134,10 @@ def dense_text(values: Array, dtype: DType) -> str:
     tensor = type_text(Type("tensor", values.shape, spelt))
     # tosa-translate 2026.11 garbles block-scaled floats that are listed, as it lists them itself.
     text = _hex_text if dtype.element and element is not MXINT8 else _usual_text
-    return f"dense<{text(values, element)}> : {tensor}"
+    return f"dense<{text(values, element, in_hex)}> : {tensor}"
 
 
-def _usual_text(values: Array, dtype: DType) -> str:
+def _usual_text(values: Array, dtype: DType, in_hex: list[memoryview]) -> str:
     if not values.size:
         return ""
     if values.size <= MOST_IN_SPLAT and values.tobytes() == values.flat[:1].tobytes() * values.size:
@@ -141,13 +145,14 @@ def _usual_text(values: Array, dtype: DType) -> str:
     # Releases disagree on what hex means for bools, and for mxint8 it is one element.
     if values.size <= MOST_LISTED or dtype in (BOOL, MXINT8):
         return _nested(write_words(values, dtype), values.shape)
-    return _hex_text(values, dtype)
+    return _hex_text(values, dtype, in_hex)
 
 
-def _hex_text(values: Array, dtype: DType) -> str:
+def _hex_text(values: Array, dtype: DType, in_hex: list[memoryview]) -> str:
     if dtype.bits < 8:
         values, dtype = np.ascontiguousarray(values).view(np.int8) & ((1 << dtype.bits) - 1), INT8
-    return f'"0x{pack(values, dtype).hex().upper()}"'
+    in_hex.append(pack(values, dtype))
+    return f'"0x{HEX}"'
 
 
 def _nested(words: list[str], shape: Shape) -> str:

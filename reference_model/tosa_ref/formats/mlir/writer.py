@@ -4,6 +4,7 @@ Operators are in the generic form, which is the only one that every current tool
 are not: theirs differs between releases, and their own syntax does not.
 """
 
+from binascii import hexlify
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -15,7 +16,7 @@ from tosa_ref.dtypes import INT64, SHAPE, DType, convert
 from tosa_ref.editing import Names
 from tosa_ref.errors import IllegalGraphError, InputError, UnsupportedError
 from tosa_ref.formats.files import Chunks
-from tosa_ref.formats.mlir.elements import dense_text, write_words
+from tosa_ref.formats.mlir.elements import HEX, dense_text, write_words
 from tosa_ref.formats.mlir.scanner import MAX_NESTING
 from tosa_ref.formats.mlir.spelling import (
     DEFAULTED,
@@ -40,6 +41,7 @@ OLDEST_VERSION = 21  # of MLIR: the first whose dialect is TOSA 1.0
 MAX_DEPTH = MAX_NESTING - 10  # of bodies. The reader counts the module and attributes too
 MAX_REPEATED = 100_000  # operators written again, because a body is a copy at each of its uses
 
+_BYTES_AT_ONCE = 1 << 18
 _ENUMS = {"mode": "resize_mode"}  # the others have their attribute's name
 
 # A value in the text: its name with the %, and what it is.
@@ -59,19 +61,24 @@ def to_text(graph: Graph, mlir_version: int | None = None) -> str:
 
     `mlir_version` is the major version of the LLVM that is to read it. Only 21 changes the text.
     """
-    return "".join(_lines(graph, mlir_version))
+    return b"".join(to_chunks(graph, mlir_version)).decode()
 
 
 def to_chunks(graph: Graph, mlir_version: int | None = None) -> Chunks:
-    return map(str.encode, _lines(graph, mlir_version))
-
-
-def _lines(graph: Graph, mlir_version: int | None) -> list[str]:
     if mlir_version is not None and mlir_version < OLDEST_VERSION:
         raise InputError(f"MLIR has TOSA 1.0 from version {OLDEST_VERSION}, not in {mlir_version}")
     writer = _Writer(graph, is_oldest=mlir_version == OLDEST_VERSION)
     writer.module()
-    return writer.lines
+    return _with_hex("".join(writer.lines), writer.in_hex)
+
+
+def _with_hex(text: str, in_hex: list[memoryview]) -> Chunks:
+    first, *others = text.encode().split(HEX.encode())
+    yield first
+    for data, following in zip(in_hex, others, strict=True):
+        for start in range(0, len(data), _BYTES_AT_ONCE):
+            yield hexlify(data[start : start + _BYTES_AT_ONCE]).upper()
+        yield following
 
 
 class _Writer:
@@ -82,6 +89,7 @@ class _Writer:
         self.names = Names()
         self.numbers = count()
         self.lines: list[str] = []
+        self.in_hex: list[memoryview] = []  # what each HEX in the lines stands for
         self.depth = 0
         self.operators_left = MAX_REPEATED + sum(1 for _ in graph.operators())
 
@@ -295,7 +303,7 @@ class _Writer:
         if tensor.value is None:
             raise UnwritableError(f"the constant {tensor.name!r} has no data")
         self.type(tensor)
-        return dense_text(tensor.value, tensor.dtype)
+        return dense_text(tensor.value, tensor.dtype, self.in_hex)
 
     def type(self, tensor: Tensor) -> str:
         if self.is_oldest and tensor.dtype in DRAFT_TYPES and tensor.dtype is not INT64:
