@@ -66,6 +66,7 @@ def _faults(case: Any, inputs: list[Any], expected: list[Any]) -> Iterator[str]:
         model.graph.initializer.append(onnx.numpy_helper.from_array(feeds.pop(name), name))
     shapes = {name: x.shape for name, x in feeds.items() if isinstance(x, np.ndarray)}
     graph = tosa_ref.load(model.SerializeToString(), shapes=shapes)
+    feeds = {name: x for name, x in feeds.items() if x.size}  # an empty one is no input
     stored = tosa_ref.load(tosa_ref.to_bytes(graph))
     results = tosa_ref.run(stored, feeds, target=tosa_ref.Target("1.0"))
     for value, wanted in zip(model.graph.output, map(_array, expected), strict=True):

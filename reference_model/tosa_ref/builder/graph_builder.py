@@ -201,4 +201,4 @@ def renamed(block: Block, renames: Mapping[str, str]) -> Block:
     ]
     pairs = zip(new(block.tensors), block.tensors.values(), strict=True)
     tensors = {name: replace(tensor, name=name) for name, tensor in pairs}
-    return Block(block.name, operators, tensors, block.inputs, block.outputs)
+    return Block(block.name, operators, tensors, new(block.inputs), new(block.outputs))

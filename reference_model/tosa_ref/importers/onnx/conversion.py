@@ -8,6 +8,7 @@ import onnx
 
 from tosa_ref.builder import Builder, Value
 from tosa_ref.builder.graph_builder import renamed
+from tosa_ref.dtypes import INT32
 from tosa_ref.errors import (
     InputError,
     TosaError,
@@ -60,7 +61,9 @@ def _built(file: ModelFile, shapes: Shapes) -> Graph:
     return _with_names(graph, walk.names)
 
 
-def _input(g: Builder, tensor: Tensor) -> Value:
+def _input(g: Builder, tensor: Tensor) -> Item:
+    if not tensor.size:  # such as a cache that is still empty. TOSA has no such tensors
+        return np.empty(tensor.shape, np.int64 if tensor.dtype is INT32 else tensor.dtype.numpy)
     try:
         return g.input(tensor.name, tensor.shape, tensor.dtype)
     except UnpredictableError as error:  # it is beyond the level
@@ -115,7 +118,6 @@ def _declared(value: onnx.ValueInfoProto) -> Tensor:
     declared = value.type.tensor_type
     try:
         require(value.type.HasField("tensor_type"), "is not a tensor")
-        require(0 not in _sizes(value), "is an empty tensor, which TOSA lacks")
         dtype = tosa_type(numpy_type(declared.elem_type))
     except UnsupportedError as error:
         raise UnsupportedError(f"the input {value.name!r} {error.message}") from None

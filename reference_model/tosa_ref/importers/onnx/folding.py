@@ -24,6 +24,8 @@ def folded(
     feeds = {name: item for name, item in zip(node.input, inputs, strict=True) if item is not None}
     if any(item.dtype == np.int64 for item in feeds.values()):  # see `type_of`
         feeds |= {n: item.astype(np.int64) for n, item in feeds.items() if item.dtype == np.int32}
+    if node.op_type == "CumSum":  # PyTorch may write its axis as a vector
+        feeds[node.input[1]] = feeds[node.input[1]].reshape(())
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         (result,) = ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds)
     return read_only(np.asarray(result))

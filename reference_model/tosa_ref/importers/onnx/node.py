@@ -57,6 +57,7 @@ class Node:
     version: int  # the opset in which the operator last changed
     exact: bool  # the last bit of a result may decide a rounding or a comparison
     value: Callable[[Item], Value]
+    sums: dict[Value, Any]  # for each result of ReduceSum so far: its terms, and their axes
 
     def wants(self, output: int) -> bool:
         return output < len(self.proto.output) and bool(self.proto.output[output])

@@ -52,6 +52,7 @@ class Walk:
         self.constants = Constants(g)
         self.refusals = Refusals()
         self.names: dict[str, str] = {}  # ONNX's name for each of the builder's
+        self._sums: dict[Value, Any] = {}
         self._count = 0
 
     def run(
@@ -118,7 +119,7 @@ class Walk:
             require(functions.has_body(schema), "is supported only for constants")
             body = functions.standard_body(schema, node, inputs)
             return self._call(body, node, attributes, scope, exact, location)
-        context = Node(self.g, node, schema.since_version, exact, self.constants.value)
+        context = Node(self.g, node, schema.since_version, exact, self.constants.value, self._sums)
         options = {name: self._attribute(a, scope, exact) for name, a in attributes.items()}
         results = handler.function(context, *self._operands(handler, schema, inputs), **options)
         return results if isinstance(results, tuple) else [results]

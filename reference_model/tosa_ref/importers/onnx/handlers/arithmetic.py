@@ -58,7 +58,6 @@ _ONE_TO_ONE = {
     "Sin": "SIN",
     "Erf": "ERF",
     "Exp": "EXP",
-    "Log": "LOG",
     "Reciprocal": "RECIPROCAL",
 }
 
@@ -156,11 +155,14 @@ def _sign(n: Node, x: Value) -> Value:
 
 @handles("Round")
 def _round(n: Node, x: Value) -> Value:
-    def to_even(magnitude: Value) -> Value:  # from 2**23, fp32 has no fraction
-        return n.g.select(magnitude < 2.0**23, magnitude + 2.0**23 - 2.0**23, magnitude)
+    return in_fp32(to_nearest_even, x)
 
-    rounded = in_fp32(to_even, n.g.abs(x))
-    return n.g.select(x < 0, -rounded, rounded)
+
+def to_nearest_even(x: Value) -> Value:
+    """From 2**23, fp32 has no fraction."""
+    g, magnitude = x.builder, x.builder.abs(x)
+    rounded = g.select(magnitude < 2.0**23, magnitude + 2.0**23 - 2.0**23, magnitude)
+    return g.select(x < 0, -rounded, rounded)
 
 
 @handles("IsNaN")

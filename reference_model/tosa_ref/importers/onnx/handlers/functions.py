@@ -32,7 +32,7 @@ def _odd(function: Unary, x: Value) -> Value:
 
 
 @_unary("Log1p")
-def _log1p(x: Value) -> Value:
+def log1p(x: Value) -> Value:
     """`x / (u - 1)` makes up for the rounding of `u`."""
     g, u = x.builder, x + 1
     log = emit("LOG", u)
@@ -48,7 +48,7 @@ def _expm1(x: Value) -> Value:
 @_unary("Softplus")
 def _softplus(x: Value) -> Value:
     """ONNX's body overflows from 89."""
-    return x.builder.relu(x) + _log1p(emit("EXP", -x.builder.abs(x)))
+    return x.builder.relu(x) + log1p(emit("EXP", -x.builder.abs(x)))
 
 
 @_unary("Tan")
@@ -69,19 +69,19 @@ def _sinh(x: Value) -> Value:
 
 @_unary("Atanh")
 def _atanh(x: Value) -> Value:
-    return _odd(lambda a: _log1p((a + a) / (1 - a)) * 0.5, x)
+    return _odd(lambda a: log1p((a + a) / (1 - a)) * 0.5, x)
 
 
 @_unary("Asinh")
 def _asinh(x: Value) -> Value:
     g = x.builder
-    return _odd(lambda a: _log_of_twice(a, _log1p(a + a * a / (1 + g.sqrt(1 + a * a)))), x)
+    return _odd(lambda a: _log_of_twice(a, log1p(a + a * a / (1 + g.sqrt(1 + a * a)))), x)
 
 
 @_unary("Acosh")
 def _acosh(x: Value) -> Value:
     g, t = x.builder, x - 1
-    return g.select(x < 1, math.nan, _log_of_twice(x, _log1p(t + g.sqrt(t * (x + 1)))))
+    return g.select(x < 1, math.nan, _log_of_twice(x, log1p(t + g.sqrt(t * (x + 1)))))
 
 
 def _log_of_twice(x: Value, otherwise: Value) -> Value:

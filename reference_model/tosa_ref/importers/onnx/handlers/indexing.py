@@ -126,7 +126,7 @@ def _scatter(g: Builder, table: Value, rows: Value, updates: Value, reduction: s
     table, updates = g.reshape(table, (1, *table.shape)), g.reshape(updates, (1, count, -1))
     if reduction == "none":
         return as_type(emit("SCATTER", movable(table), rows, movable(updates)), dtype)
-    require(reduction in _COMBINE, "has the unknown reduction {!r}", reduction)
+    require(reduction in _COMBINE, "is not supported with the reduction {!r}", reduction)
     wide = computable(updates)
 
     def step(index: Value, table: Value) -> tuple[Value, Value]:

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tosa_ref.builder import Builder, Value
-from tosa_ref.builder.arguments import axis_of, with_size
+from tosa_ref.builder.arguments import Integers, axis_of, with_size
+from tosa_ref.builder.lowerings.operation import check_size
 from tosa_ref.builder.lowerings.steps import as_type, emit, widened
 from tosa_ref.builder.lowerings.windows import requested, sliding
-from tosa_ref.dtypes import FP32, INT32
+from tosa_ref.dtypes import FP32, INT32, Array
+from tosa_ref.graph import Shape
 from tosa_ref.importers.onnx.handlers.numerics import in_fp32, unless_too_large
 from tosa_ref.importers.onnx.handlers.reductions import along, total
 from tosa_ref.importers.onnx.node import Node, built_by, handles, require
@@ -29,21 +32,66 @@ def matmul(n: Node, a: Value, b: Value) -> Value:
 
 @handles("Gemm", since=7)
 def _gemm(
-    n: Node, a: Value, b: Value, c: Value | None = None, *, alpha: float, beta: float, **flags: int
+    n: Node, a: Value, b: Value, c: Value | None = None, *, alpha: float, beta: float, **flags: bool
 ) -> Value:
     g, bias = n.g, c if beta else None
     require(a.dtype.is_float, "is not supported for {}", a.dtype)
-    a, b = g.transpose(a) if flags["transA"] else a, g.transpose(b) if flags["transB"] else b
+    matmul = partial(g.matmul, trans_a=flags["transA"], trans_b=flags["transB"])
     if alpha == 1 and (beta == 1 or bias is None):
-        return g.matmul(a, b, bias)
-    scaled = widened(a) @ widened(b) * alpha
+        return matmul(a, b, bias)
+    scaled = matmul(widened(a), widened(b)) * alpha
     return as_type(scaled if bias is None else scaled + widened(bias) * beta, a.dtype)
 
 
 @handles("MaxPool")
-def _max_pool(n: Node, x: Value, storage_order: int = 0, **window: Any) -> Value:
-    require(not n.wants(1), "cannot give the indices")
-    return n.g.max_pool(x, **_pool_options(window))
+def _max_pool(n: Node, x: Value, storage_order: int = 0, **window: Any) -> tuple[Value, ...]:
+    g, largest = n.g, n.g.max_pool(x, **_pool_options(window))
+    if not n.wants(1):
+        return (largest,)
+    taps = _taps(x.shape[2:], **window)
+    taps = np.where(taps < 0, taps.max(axis=0), taps)  # for padding, the last element again
+    values = g.gather(g.reshape(x, (0, 0, -1)), taps, axis=2)
+    positions = g.select(values == g.reshape(largest, (0, 0, 1, -1)), taps, taps.max(axis=0))
+    first = emit("REDUCE_MIN", positions, axis=2)
+    plane = np.arange(math.prod(x.shape[2:]))
+    if storage_order:
+        first = g.gather(plane.reshape(x.shape[2:], order="F").ravel(), first)
+    starts = np.arange(x.shape[0] * x.shape[1]).reshape(*x.shape[:2], 1, 1) * plane.size
+    return largest, g.reshape(first + starts, largest.shape)
+
+
+def _taps(
+    sizes: Shape,
+    kernel_shape: Shape,
+    strides: Integers = 1,
+    pads: Integers = 0,
+    dilations: Integers = 1,
+    auto_pad: str = "NOTSET",
+    ceil_mode: bool = False,
+) -> Array:
+    """[taps, windows]: where each tap is in the flattened image, or -1 in the padding."""
+    given = requested(sizes, kernel_shape, strides, pads, dilations, auto_pad)
+    windows = list(sliding(given, ceil_mode))
+    image = np.arange(math.prod(sizes)).reshape(sizes)
+    padded = np.pad(image, [(w.before, max(w.overhang, 0)) for w in windows], constant_values=-1)
+    views = np.lib.stride_tricks.sliding_window_view(padded, [w.extent for w in windows])
+    starts = [slice(0, w.outputs * w.stride, w.stride) for w in windows]
+    taps = views[*starts, *(slice(None, None, w.dilation) for w in windows)]
+    return taps.reshape(-1, math.prod(kernel_shape)).T
+
+
+@handles("Col2Im", constants=[1, 2])
+def _col2im(n: Node, x: Value, image_shape: Array, block_shape: Array, **window: Any) -> Value:
+    """Each pixel is a sum over the taps. One that never meets it reads a zero, added at the end."""
+    g, sizes = n.g, tuple(image_shape.tolist())
+    check_size(g, (math.prod(block_shape.tolist()), *sizes), INT32)
+    taps = _taps(sizes, tuple(block_shape.tolist()), **window)
+    require(x.shape[2] == taps.shape[1], "has {} blocks, not {}", x.shape[2], taps.shape[1])
+    sources = np.full((len(taps), math.prod(sizes) + 1), taps.size)
+    np.put_along_axis(sources, taps, np.arange(taps.size).reshape(taps.shape), axis=1)
+    columns = g.pad(g.reshape(widened(x), (0, -1, taps.size)), [0, 1], axes=2)
+    sums = total(g.gather(columns, sources[:, :-1], axis=2), [2])
+    return as_type(g.reshape(sums, (0, 0, *sizes)), x.dtype)
 
 
 def _pool_options(window: dict[str, Any]) -> dict[str, Any]:
@@ -54,12 +102,17 @@ def _pool_options(window: dict[str, Any]) -> dict[str, Any]:
 
 @handles("AveragePool")
 def _average_pool(n: Node, x: Value, count_include_pad: int = 0, **window: Any) -> Value:
-    """Where `ceil_mode` takes a window past the padding, what is beyond does not count."""
+    """Where `ceil_mode` takes a window past the padding, what is beyond does not count.
+
+    So say PyTorch and ONNX Runtime. One of ONNX's tests, of a dilated window, says otherwise.
+    """
     options = _pool_options(window)
     if count_include_pad and options.get("ceil_mode") and options["auto_pad"] == "NOTSET":
         steps = options.get("strides", 1), options.pop("pads", 0), options.get("dilations", 1)
         given = requested(x.shape[2:], options["kernel_shape"], *steps, "NOTSET")
         windows = list(sliding(given, ceil_mode=True))
+        disputed = any(w.dilation > 1 and w.overhang > w.after for w in windows)
+        require(not disputed, "is ambiguous where a dilated window passes the padding")
         padded = n.g.pad(x, np.array([(w.before, w.after) for w in windows]), axes=range(2, x.rank))
         means = n.g.avg_pool(padded, **options)
         return n.g.slice(means, 0, [w.outputs for w in windows], range(2, x.rank))

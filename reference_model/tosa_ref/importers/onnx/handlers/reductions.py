@@ -10,6 +10,7 @@ from tosa_ref.builder.arguments import axes_of, axis_of, integer, with_size
 from tosa_ref.builder.lowerings.steps import as_type, emit, flipped, part, widened
 from tosa_ref.dtypes import FP32, INT32, Array
 from tosa_ref.importers.onnx.handlers.arithmetic import divide, square_root
+from tosa_ref.importers.onnx.handlers.functions import log1p
 from tosa_ref.importers.onnx.handlers.indexing import ramp
 from tosa_ref.importers.onnx.handlers.numerics import is_finite, product
 from tosa_ref.importers.onnx.node import Node, handles
@@ -23,6 +24,20 @@ def along(op: str, x: Value, axes: Axes) -> Value:
 
 def total(x: Value, axes: Axes) -> Value:
     return along("REDUCE_SUM", x, axes)
+
+
+def _log_of_total(x: Value, axes: Axes) -> Value:
+    """A term of 1, as a softmax has, must not round the others away."""
+    g, is_one = x.builder, x == 1
+    excess = total(g.select(is_one, 0, x), axes) + (total(g.cast(is_one, FP32), axes) - 1)
+    return g.select(g.abs(excess) < 0.5, log1p(excess), emit("LOG", total(x, axes)))
+
+
+@handles("Log")
+def _log(n: Node, x: Value) -> Value:
+    if x not in n.sums:
+        return emit("LOG", x)
+    return as_type(n.g.reshape(_log_of_total(*n.sums[x]), x.shape), x.dtype)
 
 
 def _mean(n: Node, x: Value, axes: Axes) -> Value:
@@ -41,7 +56,7 @@ def _log_sum_exp(n: Node, x: Value, axes: Axes) -> Value:
     x = as_type(x, FP32)
     largest = along("REDUCE_MAX", x, axes)
     shift = n.g.select(is_finite(largest), largest, 0)
-    return emit("LOG", total(emit("EXP", x - shift), axes)) + shift
+    return _log_of_total(emit("EXP", x - shift), axes) + shift
 
 
 def _l2(n: Node, x: Value, axes: Axes) -> Value:
@@ -58,7 +73,7 @@ _REDUCTIONS: dict[str, Callable[[Node, Value, Axes], Value]] = {
     "ReduceL1": lambda n, x, axes: total(n.g.abs(x), axes),
     "ReduceL2": _l2,
     "ReduceSumSquare": lambda n, x, axes: total(product(x, x), axes),
-    "ReduceLogSum": lambda n, x, axes: emit("LOG", total(as_type(x, FP32), axes)),
+    "ReduceLogSum": lambda n, x, axes: _log_of_total(as_type(x, FP32), axes),
     "ReduceLogSumExp": _log_sum_exp,
 }
 
@@ -69,9 +84,13 @@ def _reduce(
     chosen: Axes = axes_of(() if axes is None else axes, x.rank)
     if not chosen and not noop_with_empty_axes:
         chosen = range(x.rank)
-    result = n.g.cast(_REDUCTIONS[op](n, widened(x), chosen), x.dtype)
+    terms = widened(x)
+    result = n.g.cast(_REDUCTIONS[op](n, terms, chosen), x.dtype)
     kept = [size for axis, size in enumerate(x.shape) if axis not in chosen]
-    return result if keepdims else n.g.reshape(result, kept)
+    result = result if keepdims else n.g.reshape(result, kept)
+    if op == "ReduceSum":
+        n.sums[result] = terms, chosen
+    return result
 
 
 for _op in _REDUCTIONS:
@@ -108,7 +127,7 @@ def _hardmax(x: Value, axis: int) -> Value:
 
 def _log_softmax(x: Value, axis: int) -> Value:
     shifted = widened(x) - emit("REDUCE_MAX", widened(x), axis=axis)
-    return as_type(shifted - emit("LOG", total(emit("EXP", shifted), [axis])), x.dtype)
+    return as_type(shifted - _log_of_total(emit("EXP", shifted), [axis]), x.dtype)
 
 
 def _normalized(function: Callable[[Value, int], Value], n: Node, x: Value, *, axis: int) -> Value:

@@ -95,8 +95,8 @@ def _axis(mode: str, size: int, outputs: int, scale: float, span: Any) -> _Axis:
     index, exact = np.arange(outputs), size * scale
     centres = (index + 0.5) / scale - 0.5
     start, end = map(float, span)
-    fractions = index / (exact - 1) if exact > 1 else np.zeros(outputs)
-    cropped = start + (end - start) * (fractions if exact > 1 else fractions + 0.5)
+    fractions = index / max(outputs - 1, 1)
+    cropped = start + (end - start) * (fractions if outputs > 1 else fractions + 0.5)
     positions = {
         "half_pixel": centres,
         "half_pixel_symmetric": centres + size / 2 * (1 - outputs / exact),
