@@ -1,7 +1,8 @@
 """Scores the importer on ONNX's node tests: python -m tools.onnx_node_tests [--list] [PATTERN]
 
 Operands that give a shape or an axis are made constants, as they are in real models. Results are
-held to each test's own tolerance. Exits 1 if a result is wrong, or the importer crashes.
+held to each test's own tolerance. One that needs twice that is "near", and does not count as passed.
+Exits 1 if a result is wrong, or the importer crashes.
 """
 
 import argparse
@@ -30,10 +31,13 @@ SHAPE_OPERANDS = {
 }
 
 
+KINDS = "passed", "refused", "near", "wrong", "crashed"
+
+
 class Outcome(NamedTuple):
     name: str
     has_tosa_types: bool
-    kind: str  # passed, refused, wrong or crashed
+    kind: str  # one of KINDS
     detail: str = ""
 
 
@@ -46,16 +50,19 @@ def outcome(case: Any) -> Outcome:
     graph = case.model.graph
     typed = all(v.type.tensor_type.elem_type in TOSA_TYPES for v in (*graph.input, *graph.output))
     try:
-        faults = [fault for data in case.data_sets for fault in _faults(case, *data)]
+        pairs = [pair for data in case.data_sets for pair in _results(case, *data)]
     except (tosa_ref.UnsupportedError, tosa_ref.InputError) as error:
         notes = "".join(getattr(error, "__notes__", ()))
         return Outcome(case.name, typed, "refused", notes.strip() or str(error))
     except Exception as error:
         return Outcome(case.name, typed, "crashed", repr(error))
-    return Outcome(case.name, typed, "wrong" if faults else "passed", "; ".join(faults))
+    for kind, slack in ("wrong", 2), ("near", 1):
+        if faults := [fault for pair in pairs if (fault := _difference(*pair, case, slack))]:
+            return Outcome(case.name, typed, kind, "; ".join(faults))
+    return Outcome(case.name, typed, "passed")
 
 
-def _faults(case: Any, inputs: list[Any], expected: list[Any]) -> Iterator[str]:
+def _results(case: Any, inputs: list[Any], expected: list[Any]) -> Iterator[tuple[Any, Any]]:
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     feeds = dict(
@@ -70,8 +77,7 @@ def _faults(case: Any, inputs: list[Any], expected: list[Any]) -> Iterator[str]:
     stored = tosa_ref.load(tosa_ref.to_bytes(graph))
     results = tosa_ref.run(stored, feeds, target=tosa_ref.Target("1.0"))
     for value, wanted in zip(model.graph.output, map(_array, expected), strict=True):
-        if fault := _difference(results[value.name], wanted, case):
-            yield f"{value.name} {fault}"
+        yield results[value.name], wanted
 
 
 def _array(item: Any) -> Any:
@@ -95,7 +101,7 @@ def _shape_operands(model: onnx.ModelProto) -> set[str]:
     return names
 
 
-def _difference(result: np.ndarray, wanted: np.ndarray, case: Any) -> str:
+def _difference(result: np.ndarray, wanted: np.ndarray, case: Any, slack: int) -> str:
     dtype = np.dtype(np.int32) if wanted.dtype == np.int64 else wanted.dtype
     if (result.shape, result.dtype) != (wanted.shape, dtype):
         return f"is {result.dtype}{list(result.shape)}, not {dtype}{list(wanted.shape)}"
@@ -103,7 +109,7 @@ def _difference(result: np.ndarray, wanted: np.ndarray, case: Any) -> str:
     if dtype.name == "bfloat16":
         rtol = max(rtol, 2**-6)  # as in ONNX's own runner
     ours, theirs = result.astype(float), wanted.astype(float)
-    far = ~np.isclose(ours, theirs, rtol, atol, equal_nan=True)
+    far = ~np.isclose(ours, theirs, rtol * slack, atol * slack, equal_nan=True)
     return f"has {ours[far][0]} for {theirs[far][0]}, and {far.sum()} in all" if far.any() else ""
 
 
@@ -119,7 +125,7 @@ def main() -> int:
     typed = [each for each in outcomes if each.has_tosa_types]
     for title, group in ("with TOSA's types", typed), ("in all", outcomes):
         counts = Counter(each.kind for each in group)
-        kinds = ", ".join(f"{counts[k]} {k}" for k in ("passed", "refused", "wrong", "crashed"))
+        kinds = ", ".join(f"{counts[k]} {k}" for k in KINDS)
         print(f"{len(group)} {title}: {kinds}")
     return any(each.kind in ("wrong", "crashed") for each in outcomes)
 

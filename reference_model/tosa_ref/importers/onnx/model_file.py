@@ -26,6 +26,8 @@ class ModelFile:
             raise FileError("not a valid ONNX model: it is damaged or cut short") from None
         if not (self.model.graph.output and self.model.opset_import):
             raise FileError("not a valid ONNX model: it has no outputs or no opset")
+        if self.model.graph.sparse_initializer:
+            raise UnsupportedError("the model has sparse initializers; store them as dense ones")
 
     def initializers(self) -> dict[str, Array]:
         """Those of the main graph."""

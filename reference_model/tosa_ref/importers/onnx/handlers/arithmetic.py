@@ -9,7 +9,7 @@ import numpy as np
 
 from tosa_ref.builder import Builder, Value
 from tosa_ref.builder.lowerings.steps import as_type, computable, emit, emit_broadcast, widened
-from tosa_ref.dtypes import BOOL, FP32, INT32, Array
+from tosa_ref.dtypes import FP32, INT32, Array
 from tosa_ref.importers.onnx.handlers.numerics import (
     both,
     in_fp32,
@@ -213,8 +213,8 @@ def _converted(n: Node, x: Value, dtype: np.dtype[Any], saturate: int) -> Value:
 
 @handles("Dropout", constants=[2], raw=True, since=7)
 def _dropout(
-    n: Node, x: Item, ratio: Any = None, training: Array | None = None, seed: int = 0
+    n: Node, x: Value | Array, ratio: Any = None, training: Array | None = None, seed: int = 0
 ) -> tuple[Item, Item]:
     drops_none = isinstance(ratio, np.ndarray) and not ratio
     require(not training or drops_none, "is random in training mode")
-    return x, np.broadcast_to(np.array(True, BOOL.numpy), n.value(x).shape)
+    return x, np.broadcast_to(True, x.shape)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 from tosa_ref.builder import Value
 from tosa_ref.builder.lowerings.steps import as_type, emit, move_axis, part, widened
@@ -20,7 +21,7 @@ def _grid_sample(
     g, (batch, channels, *sizes) = n.g, x.shape
     table = move_axis(g.reshape(widened(x), (batch, channels, -1)), 1, 2)
     points = g.reshape(widened(grid), (batch, -1, len(sizes)))
-    taps = []
+    taps: list[list[tuple[Value, Any]]] = []
     for axis, size in enumerate(sizes):  # a point has its coordinates in the other order
         at = _position(part(points, 2, len(sizes) - 1 - axis, 1), size, align_corners, padding_mode)
         low = to_nearest_even(at) if mode == "nearest" else emit("FLOOR", at)
