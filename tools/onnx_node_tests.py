@@ -1,7 +1,7 @@
 """Scores the importer on ONNX's node tests: python -m tools.onnx_node_tests [--list] [PATTERN]
 
 Operands that give a shape or an axis are made constants, as they are in real models. Results are
-held to each test's own tolerance. One that needs twice that is "near", and does not count as passed.
+held to each test's own tolerance. One that needs twice that is "near", and has not passed.
 Exits 1 if a result is wrong, or the importer crashes.
 """
 

@@ -9,7 +9,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from tosa_ref.dtypes import Array, read_only
-from tosa_ref.errors import UnsupportedError
+from tosa_ref.importers.onnx.node import require
 
 MAX_ELEMENTS = 1 << 29  # as many of fp32 as level 8K allows a tensor
 
@@ -30,25 +30,21 @@ def folded(
         feeds |= {n: item.astype(np.int64) for n, item in feeds.items() if item.dtype == np.int32}
     if node.op_type == "CumSum":  # PyTorch may write its axis as a vector
         feeds[node.input[1]] = feeds[node.input[1]].reshape(())
-    if (
-        size := _estimated_size(node.op_type, [feeds[name] for name in node.input if name])
-    ) > MAX_ELEMENTS:
-        raise UnsupportedError(f"gives a constant of {size:.3g} elements, which is too large")
+    size = _estimated_size(node.op_type, [feeds[name] for name in node.input if name])
+    require(size <= MAX_ELEMENTS, "gives a constant of {:.3g} elements, which is too large", size)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         (result,) = ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds)
     return read_only(np.asarray(result))
 
 
 def _estimated_size(op: str, inputs: list[Array]) -> float:
+    """For the operators that can make much of little."""
     if op == "Range":
         start, limit, delta = (float(x.item()) for x in inputs)
         return (limit - start) / delta
     if op == "Gather":
-        return (
-            inputs[1].size * inputs[0].size / max(inputs[0].shape, default=1)
-            if inputs[0].size
-            else 0
-        )
-    if op == "Concat":
+        table, indices = inputs
+        return indices.size * table.size / max((1, *table.shape))
+    if op in ("Concat", "ReduceProd"):
         return sum(x.size for x in inputs)
     return math.prod(np.broadcast_shapes(*(x.shape for x in inputs)))

@@ -135,4 +135,6 @@ def _unrolled(
                 outputs[time] = g.select(going, new[0], 0)
                 new = [g.select(going, *pair) for pair in zip(new, state, strict=True)]
         state = new
+    if lengths is not None:  # an empty sequence ends in zeros, as in ONNX Runtime
+        state = [g.select(g.reshape(lengths, (-1, 1)) > 0, last, 0) for last in state]
     return [g.stack([outputs[time] for time in times]), *state]

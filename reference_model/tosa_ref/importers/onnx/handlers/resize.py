@@ -84,11 +84,19 @@ def _sizes(
     if sizes is None or not sizes.size:
         require(scales is not None and scales.size, "needs scales or sizes")
         factors = np.asarray(scales, np.float32)
-        return np.floor(old.astype(np.float32) * factors).astype(int), factors.astype(float)
+        return np.floor(old.astype(np.float32) * factors).astype(int), np.array(
+            list(map(_meant, factors))
+        )
     if policy == "stretch":
         return sizes, sizes / old
     factor = {"not_larger": min, "not_smaller": max}[policy](sizes / old)
     return np.floor(old * factor + 0.5).astype(int), np.full(len(old), factor)
+
+
+def _meant(scale: np.float32) -> float:
+    """0.6 is stored as a little more, and 3 / 0.6 must not fall short of 5."""
+    fraction = float(Fraction(float(scale)).limit_denominator(1024))
+    return fraction if np.float32(fraction) == scale else float(scale)
 
 
 def _axis(mode: str, size: int, outputs: int, scale: float, span: Any) -> _Axis:
