@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -58,7 +59,43 @@ def test_attributes_are_listed_in_their_declared_order(inspect):
 def test_large_constants_are_summarised(inspect):
     b = Builder()
     graph = b.build({"y": b.tosa.abs(b.const(np.arange(11), "bf16"))})
-    assert "CONST(min 0, max 10, mean 5)" in inspect(graph, "--listing")
+    assert "ABS(input1=const_0: bf16[11]{min 0, max 10, mean 5})" in inspect(graph, "--listing")
+
+
+def test_a_constant_has_a_line_only_if_no_operator_shows_it(inspect):
+    b = Builder()
+    returned = b.const([7], "int32", name="seven")
+    y = b.tosa.concat(
+        [b.tosa.mul(b.input("x", (1,), "int32"), returned), b.const([1, 2], "int32")], axis=0
+    )
+    graph = b.build([y])
+    graph.main.outputs += ("seven",)
+    assert inspect(graph, "--listing", "--json")["listing"] == [
+        "main(x: int32[1]):",
+        "  #0    seven: int32[1] = CONST({7})",
+        "  #2    mul_0: int32[1] = MUL(x, input2=int32[1]{7}, shift=int8[1]{0})",
+        "  #4    concat_0: int32[3] = CONCAT(mul_0, int32[2]{1,2}, axis=0)",
+        "  return concat_0, seven",
+    ]
+
+
+def test_the_neighbourhood_of_a_tensor(inspect, tmp_path):
+    b = Builder()
+    x = b.input("x", (1,), "int32")
+    for name in "abcdef":
+        x = b.tosa.add(x, b.const([1], "int32", name=f"one_{name}"), name=name)
+    graph = b.build([x])
+
+    def around(*options):
+        return re.findall(r"^(>?) *(?:#\d+ +)?(\w+)", inspect(graph, "--around", *options), re.M)[
+            1:
+        ]
+
+    assert around("c") == [("", "b"), (">", "c"), ("", "d"), ("", "e")]
+    assert around("x", "--steps", 1) == [("", "a")]
+    assert around("one_f") == [(">", "one_f"), ("", "f"), ("", "return")]
+    code, _, err = cli("inspect", tmp_path / "g.tosa", "--around", "one_")
+    assert code == 3 and "no tensor 'one_'; the nearest names are 'one_" in err
 
 
 def test_extensions_and_level(inspect):

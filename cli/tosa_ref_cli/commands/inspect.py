@@ -9,7 +9,7 @@ import click
 from tosa_ref.errors import InputError, TosaError, brackets, printable
 from tosa_ref.evaluation.misfits import Misfit, misfit_lines
 from tosa_ref.graph import Graph, Shape
-from tosa_ref.inspection.listing import listing_lines
+from tosa_ref.inspection.listing import listing_lines, neighbourhood_lines
 from tosa_ref.inspection.summary import summarise, validated
 from tosa_ref.passes import plan_memory
 from tosa_ref.target import Target
@@ -22,10 +22,14 @@ from tosa_ref_cli.sources import (
     shape_option,
 )
 
+_STEPS = 2
+
 
 @click.command("inspect", cls=Command)
 @graph_options()
-@click.option("--listing", is_flag=True, help="List every operator, with constants summarised.")
+@click.option("--listing", is_flag=True, help="List every operator, with its constants.")
+@click.option("--around", metavar="TENSOR", help="List only what leads to and from this tensor.")
+@click.option("--steps", type=click.IntRange(1), metavar="N", help=f"How far, each way ({_STEPS}).")
 @shape_option
 @target_file_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
@@ -35,14 +39,22 @@ def command(source: Source, listing: bool, as_json: bool, **options: Any) -> Non
     A graph that fails validation is still shown, with the reason.
 
     \b
-    Example:
+    Examples:
       tosa-ref inspect model.tosa --listing
+      tosa-ref inspect model.tosa --around image
     """
+    around, steps = options["around"], options["steps"]
+    if steps and around is None:
+        raise click.UsageError("--steps needs --around TENSOR.")
     graph = load_job(job_from(source), options)
+    nearby = [] if around is None else list(neighbourhood_lines(graph, around, steps or _STEPS))
+    if nearby and not as_json:
+        click.echo("\n".join(nearby))
+        return
     target = Target.from_file(options["target"]) if options["target"] else None
     summary = _summary(graph, options["shapes"], target)
-    if listing:
-        summary["listing"] = list(listing_lines(graph))
+    if nearby or listing:
+        summary["listing"] = nearby or list(listing_lines(graph))
     click.echo(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
 
 
