@@ -11,6 +11,7 @@ from tests.command_line import cli
 from tosa_ref_cli.main import command as tosa_ref_command
 
 ROOT = Path(__file__).parents[1]
+TUTORIAL = ROOT / "docs/tutorial.md"  # test_tutorial.py runs its commands
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

@@ -16,7 +16,7 @@ import tosa_ref
 from tests.command_line import COMMAND, cli
 from tests.conformance.small_suite import write_test
 from tests.importers.tflite_files import INT32, chain
-from tests.test_docs import PAGES, ROOT, blocks
+from tests.test_docs import PAGES, ROOT, TUTORIAL, blocks
 from tosa_ref_cli.main import command as tosa_ref_command
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the backends are shell scripts")
@@ -28,7 +28,7 @@ QUICKER = {"generate": ["--size", "smoke", "--op", "ABS"], "fuzz": ["--count", "
 def scripts():
     for command in tosa_ref_command, *map(command_named, tosa_ref_command.list_commands(None)):
         yield command.help
-    for page in PAGES:
+    for page in set(PAGES) - {TUTORIAL}:
         yield from blocks(page, "sh") + blocks(page, "")
         for workflow in blocks(page, "yaml"):
             for job in yaml.safe_load(re.sub(r"\${{.*?}}", "1", workflow))["jobs"].values():
@@ -93,6 +93,9 @@ def furniture(tmp_path_factory):
             if not (results := "device-results" / test.relative_to("suite")).exists():
                 results.mkdir(parents=True)
                 (results / "exit_code.txt").write_text("2")
+        for shard in 1, 2:
+            options = "--shard", f"{shard}/2", "--json", f"shard-{shard}.json"
+            succeeds("check", "smoke", "--backend", "self", "-j", 1, *options)
         for name in "known.txt", "known-failures.txt":
             Path(name).touch()
         write_script(Path("run"), '--test-desc "$1" --output-dir "$2"')
@@ -123,5 +126,7 @@ def test_it_runs(words, furniture, tmp_path, monkeypatch, install):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     for name in "model.tosa", "dynamic.tosa":
         tosa_ref.save(model(words), name)
+    if words[0] == "report":  # as the shell expands shard-*.json
+        words = [found for word in words for found in sorted(Path().glob(word)) or [word]]
     code, out, err = cli(*words, *QUICKER.get(words[0], ()))
     assert code in ((0, 2) if tools - {"arm"} else (0,)), out + err  # they have faults to find

@@ -26,7 +26,7 @@ SETTINGS = {
 # --help lists the commands under these headings. Each is a module of `commands/`.
 JOBS = {
     "Run a graph": ("run", "compare", "profile"),
-    "Test a backend": ("generate", "check", "verify", "diff", "fuzz", "export"),
+    "Test a backend": ("generate", "check", "report", "verify", "diff", "fuzz", "export"),
     "Look at a graph, or change it": ("inspect", "convert", "optimize"),
 }
 

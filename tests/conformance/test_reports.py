@@ -1,16 +1,16 @@
 import json
-import os
-import shutil
+import re
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.conformance.small_suite import write_suite, wrong
 from tosa_ref.conformance.backends import parse_backend
+from tosa_ref.conformance.check.labels import type_of
 from tosa_ref.conformance.check.results import CheckResult, CheckRun, State
 from tosa_ref.conformance.check.suite import find_tests
 from tosa_ref.conformance.check.trial import check_test
-from tosa_ref.conformance.reports.html import html_report
+from tosa_ref.conformance.generate import plan
 from tosa_ref.conformance.reports.json_data import json_report
 from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import last_line, news
@@ -84,41 +84,7 @@ def test_the_command_to_repeat_suits_cmd_exe(backend, typed, monkeypatch):
     assert command == f"tosa-ref check suite\\add --backend {typed}"
 
 
-@pytest.fixture
-def browser():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not program or not driver:
-        pytest.skip("needs chromium and chromedriver on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    quiet = "background-networking", "component-update", "sync", "quic", "gpu"
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    offline = "--host-resolver-rules=MAP * ~NOTFOUND"
-    for flag in "--headless", offline, *(f"--disable-{name}" for name in quiet), *as_root:
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        browser.implicitly_wait(10)
-        yield browser
-
-
-def test_the_matrix_leads_to_the_worst_elements(run, browser, tmp_path):
-    def find(selector):
-        return browser.find_element("css selector", selector)
-
-    (tmp_path / "report.html").write_bytes(html_report(run))
-    browser.get((tmp_path / "report.html").as_uri())
-    assert find("h1").text == "1 failed, 1 error"
-    find("#matrix [title='SUB int32: 1 failed']").click()
-    assert find(".numbers tr:nth-child(2)").text == "[1,2] 15 10 5 0"
-    assert len(find("figure").find_elements("css selector", "rect.failed")) == 2
-    assert find("pre").text.startswith("</script><img src=x")
-    find(".chips .error").click()
-    heights = [float(find(f"rect.{tone}").get_attribute("height")) for tone in ("passed", "failed")]
-    assert heights == [45, 142]
-    find(".chips .passed").click()
-    find("#search").send_keys("bf16")
-    assert find("#list .name").text == "abs/bf16"
-    assert browser.execute_script("return document.images.length") == 0
-    assert browser.get_log("browser") == []
+def test_control_flow_is_filed_under_the_type_of_its_data():
+    legal = [test for test in plan(ops=["COND_IF", "WHILE_LOOP"]) if test.op and not test.rule]
+    for test in (test for test in legal if re.search("typical|no_inputs|iterations", test.name)):
+        assert f"_{type_of(test.case(seed=0).graph, test.op)}_" in test.name

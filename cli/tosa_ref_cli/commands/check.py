@@ -1,6 +1,8 @@
 """tosa-ref check"""
 
 import os
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,18 +13,13 @@ from tosa_ref.conformance.backends import Backend
 from tosa_ref.conformance.backends.recorded import RecordedBackend
 from tosa_ref.conformance.check.history import last_failures, remember_failures
 from tosa_ref.conformance.check.known import KnownFailures
-from tosa_ref.conformance.check.results import CheckRun, State
+from tosa_ref.conformance.check.results import CheckRun, fingerprint
 from tosa_ref.conformance.check.runner import check_suite
 from tosa_ref.conformance.check.suite import SuiteEntry, find_tests
-from tosa_ref.conformance.reports.html import html_report
-from tosa_ref.conformance.reports.json_data import json_report
-from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.reports.text import last_line, news, visible
 from tosa_ref.conformance.settings import Settings
-from tosa_ref.conformance.suite_index import INDEX, read_index
+from tosa_ref.conformance.suite_index import seed_of
 from tosa_ref.errors import InputError, listing
-from tosa_ref.formats.desc import DESCRIPTOR
-from tosa_ref.formats.files import write_files
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,
@@ -32,16 +29,20 @@ from tosa_ref_cli.backend_options import (
 )
 from tosa_ref_cli.long_runs import check_writable, jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
+from tosa_ref_cli.reporting import (
+    REPORTS,
+    check_report_files,
+    coloured,
+    refuse_suite_file,
+    replace_earlier_reports,
+    report_options,
+    write_reports,
+)
 from tosa_ref_cli.selection import selection_from, selection_options
 
-_REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
-_COLOURS = {
-    State.PASSED: "green",
-    State.FAILED: "red",
-    State.ERROR: "magenta",
-    State.KNOWN: "yellow",
-    State.FIXED: "blue",
-}
+# The parameters that the shards of one run may differ in, or that a report records elsewhere.
+_NOT_SELECTING = {"suite", "backend", "pass", "shard", "jobs", "scheduler", "verbose", *REPORTS}
+_TYPED = click.core.ParameterSource.COMMANDLINE
 
 
 @click.command("check", cls=Command)
@@ -56,11 +57,8 @@ _COLOURS = {
 @custom_ops_option
 @click.option("--known-failures", type=PATH, help="A list of the tests that are expected to fail.")
 @click.option("--update-known-failures", is_flag=True, help="Make that list agree with this run.")
-@click.option("--json", type=PATH, help="Write a JSON report.")
-@click.option("--junit", type=PATH, help="Write JUnit XML.")
-@click.option("--html", type=PATH, help="Write a page that needs no other file.")
+@report_options
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-@click.option("--verbose", "-v", is_flag=True, help="Show every failure, with the backend's log.")
 def command(suite: str, **options: Any) -> int:
     """Run a suite on a backend, and judge each result by the specification.
 
@@ -85,14 +83,14 @@ def command(suite: str, **options: Any) -> int:
     everything = find_tests(suite)
     names = [test.name for test in everything]
     backend = _backend(suite, names, options, settings)
-    tests = _selected(everything, suite, backend.name, options)
+    selection = selection_from(options)
+    chosen = selection.matching(everything)
+    tests = _still_wanted(selection.share(chosen, len(everything)), suite, backend.name, options)
     if known and (unused := known.unused(names)):
         click.echo(f"note: the suite has no test for {listing(unused, 3)}", err=True)
-    # Should this run be killed, an earlier one's reports must not stand for it.
-    earlier = [key for key in _REPORTS if options[key] and options[key].is_file()]
-    _write_reports(
-        CheckRun(suite, backend.name, stopped="the run did not finish"), earlier, options
-    )
+    unfinished = CheckRun(suite, backend.name, stopped="the run did not finish")
+    _describe(unfinished, chosen, options)
+    replace_earlier_reports(unfinished, options)
     with stopping_once():
         with progress_bar(len(tests)) as advance:
             run = check_suite(
@@ -104,16 +102,16 @@ def command(suite: str, **options: Any) -> int:
                 known=known,
                 progress=lambda result: advance(result.is_news),
             )
-        run.options = list(options_to_repeat(options))
+        _describe(run, chosen, options)
         remember_failures(run)
-        lines = list(news(run, options["verbose"] or len(everything) == 1, _style))
+        lines = list(news(run, options["verbose"] or len(everything) == 1, coloured))
         try:  # neither a closed pipe nor a full disk should cost both the files and the summary
             if known and options["update_known_failures"] and not run.stopped:
                 known.update(options["known_failures"], run.results, names)
                 lines.append(visible(f"updated {options['known_failures']}"))
-            _write_reports(run, [key for key in _REPORTS if options[key]], options)
+            write_reports(run, options)
         finally:
-            click.echo("\n".join([*lines, last_line(run, _style)]))
+            click.echo("\n".join([*lines, last_line(run, coloured)]))
     return run.exit_code
 
 
@@ -125,8 +123,22 @@ def _backend(suite: str, names: list[str], options: dict[str, Any], settings: Se
     return RecordedBackend.of(options["results"], suite, names, settings)
 
 
-def _write_reports(run: CheckRun, keys: list[str], options: dict[str, Any]) -> None:
-    write_files({options[key]: [_REPORTS[key](run)] for key in keys})
+def _describe(run: CheckRun, chosen: list[SuiteEntry], options: dict[str, Any]) -> None:
+    """Record what was asked for. `chosen` has the tests of every shard."""
+    shard, run.shard_count = options["shard"]
+    run.shards, run.fingerprint = [shard], fingerprint(test.name for test in chosen)
+    run.seed, run.selection = seed_of(Path(run.suite)), shlex.join(_selecting_words())
+    run.options = list(options_to_repeat(options))
+
+
+def _selecting_words() -> Iterator[str]:
+    ctx = click.get_current_context()
+    for param in ctx.command.params:
+        name = str(param.name)
+        if name not in _NOT_SELECTING and ctx.get_parameter_source(name) is _TYPED:
+            yield param.opts[0]
+            if (value := ctx.params[name]) is not True:
+                yield from map(str, value if param.multiple else [value])
 
 
 def _known(options: dict[str, Any]) -> KnownFailures | None:
@@ -139,26 +151,19 @@ def _known(options: dict[str, Any]) -> KnownFailures | None:
 
 
 def _check_destinations(options: dict[str, Any]) -> None:
-    paths: dict[str, Path] = {k: options[k] for k in (*_REPORTS, "known_failures") if options[k]}
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise InputError("each report, and the known failures, needs a file of its own")
-    for key, path in paths.items():
-        if path.name == DESCRIPTOR or (path.name == INDEX and read_index(path.parent)):
-            raise InputError(f"--{key.replace('_', '-')} names {path}, which belongs to a suite")
-        if key in _REPORTS or options["update_known_failures"]:
-            check_writable(path)
+    known = options["known_failures"]
+    check_report_files(options, [known] if known else [])
+    if known:
+        refuse_suite_file("known-failures", known)
+    if options["update_known_failures"]:
+        check_writable(known)
 
 
-def _selected(
+def _still_wanted(
     tests: list[SuiteEntry], suite: str, backend: str, options: dict[str, Any]
 ) -> list[SuiteEntry]:
-    tests = selection_from(options).choose(tests)
     if options["last_failed"]:
         failures = last_failures(suite, backend)
         if not (tests := [test for test in tests if test.name in failures]):
             raise InputError("no test is selected: none failed when it last ran on this backend")
     return tests
-
-
-def _style(text: str, state: State) -> str:
-    return click.style(text, fg=_COLOURS.get(state), bold=True)

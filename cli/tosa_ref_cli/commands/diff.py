@@ -12,6 +12,7 @@ import click
 
 from tosa_ref.conformance.backends import PRESETS
 from tosa_ref.conformance.diff import diagnose, diagnose_dump
+from tosa_ref.conformance.reports.diff_page import diff_page
 from tosa_ref.conformance.settings import MAX_EXPOSED_BYTES
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import InputError, printable
@@ -49,6 +50,7 @@ _PROGRESS_SECONDS = 10
 @click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
+@click.option("--html", type=PATH, help="Write them as a page that needs no other file.")
 @target_options
 @timeout_option
 @click.option(
@@ -77,11 +79,11 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
         raise click.UsageError("Give either --backend, --pass or --dump.")
     descriptor = source.descriptor()
     job = job_from(source, descriptor)
-    folder, json_file = options["reproducer"], options["json_file"]
+    folder, json_file, html = options["reproducer"], options["json_file"], options["html"]
     settings = replace(settings_from(options), max_bytes=options["max_exposed_bytes"])
     graph = load_job(job, options)
     test = TestCase(graph, job.read_inputs(settings.traverser(graph)))
-    _check_destinations(job, folder, json_file)
+    _check_destinations(job, folder, [file for file in (json_file, html) if file])
     if dump:
         backend, report = None, diagnose_dump(test, dump, settings, descriptor.outputs)
     else:
@@ -92,6 +94,9 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
     try:  # neither a closed pipe nor a full disk should cost both the files and the summary
         if json_file:
             write_files({json_file: [json.dumps(report.to_json(), indent=1).encode(), b"\n"]})
+        if html:
+            facts = {"Graph": job.graph, "Backend": backend and backend.name, "Dump": dump}
+            write_files({html: [diff_page(report, facts | _input_facts(job, options))]})
         if folder and finding:
             finding.save(folder, settings, backend)
     finally:
@@ -121,12 +126,20 @@ def _progress() -> Callable[[], None]:
     return count
 
 
-def _check_destinations(job: Job, folder: Path | None, json_file: Path | None) -> None:
+def _input_facts(job: Job, options: dict[str, Any]) -> dict[str, Any]:
+    files = ", ".join(sorted(set(map(str, job.inputs.values()))))
+    return {"Inputs": files, "Seed": options["random_inputs"], "Limits": options["spec"]}
+
+
+def _check_destinations(job: Job, folder: Path | None, reports: list[Path]) -> None:
     """Before the work, which can be long."""
-    sources = map(file_identity, (job.graph, *job.inputs.values(), *job.protected))
-    if json_file and file_identity(json_file) in sources:
-        raise InputError(f"writing {json_file} would replace an input")
+    sources = set(map(file_identity, (job.graph, *job.inputs.values(), *job.protected)))
+    for file in reports:
+        if file_identity(file) in sources:
+            raise InputError(f"writing {file} would replace an input")
+    if len(set(map(file_identity, reports))) < len(reports):
+        raise InputError("each report needs a file of its own")
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already; give --reproducer a new or empty folder")
-    for file in filter(None, [json_file, folder and folder / "desc.json"]):
+    for file in filter(None, [*reports, folder and folder / "desc.json"]):
         check_writable(file)

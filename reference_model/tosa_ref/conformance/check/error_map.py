@@ -4,9 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from tosa_ref.conformance.judge import Judgement
 from tosa_ref.dtypes import Array
 
 MAX_CELLS = 48  # along one axis
+
+
+def describe_output(judgement: Judgement) -> dict[str, Any]:
+    picture = {} if judgement.failed is None else {"map": error_map(judgement.failed)}
+    return judgement.to_json() | picture
 
 
 def error_map(failed: Array) -> dict[str, Any]:

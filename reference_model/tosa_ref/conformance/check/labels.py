@@ -4,6 +4,7 @@ from tosa_ref.conformance.testcase import read_graph
 from tosa_ref.dtypes import BOOL, SHAPE
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.graph import Graph
+from tosa_ref.ops import OPERATORS
 
 MODEL = "(model)"  # stands for the operator of a graph that has several
 UNKNOWN = "?"
@@ -23,5 +24,9 @@ def type_of(graph: Graph, operator: str) -> str:
     subject = next((op for op in reversed(block.operators) if op.op == operator), block)
     names = *subject.inputs, *subject.outputs
     types = [block.tensors[name].dtype for name in names if name in block.tensors]
-    inputs = types[: len(subject.inputs)] or types
-    return str(next((t for t in inputs if t not in (BOOL, SHAPE)), types[0] if types else UNKNOWN))
+    if operator in OPERATORS and OPERATORS[operator].block_attributes:
+        operands = types[::-1]  # conditions and counters come first, and a branch may take no input
+    else:
+        operands = types[: len(subject.inputs)] or types
+    data = (t for t in operands if t not in (BOOL, SHAPE))
+    return str(next(data, types[0] if types else UNKNOWN))

@@ -1,13 +1,16 @@
 """What became of each test, and of a whole run."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+import tosa_ref
 from tosa_ref.conformance.check.labels import UNKNOWN
 from tosa_ref.errors import ExitCode
+from tosa_ref.pages import now
 from tosa_ref.workers.processes import command_line
 
 
@@ -35,6 +38,7 @@ class CheckResult:
     log: str = ""  # the backend's, if it failed
     outputs: list[dict[str, Any]] = field(default_factory=list)  # judgements of the wrong ones
     steps: list[dict[str, Any]] = field(default_factory=list)  # of a graph judged by operator
+    repeat: str = ""  # the command, if this was read from a report
 
     def set(self, state: State, cause: str, reason: str) -> None:
         self.state, self.cause, self.reason = state, cause, reason
@@ -74,6 +78,13 @@ class CheckRun:
     backend_arguments: list[str] = field(default_factory=list)  # that choose it
     options: list[str] = field(default_factory=list)  # those that bear on how a test ends
     folders: dict[str, str] = field(default_factory=dict)  # of each test, as the user would type
+    version: str = tosa_ref.__version__
+    started: str = field(default_factory=now)
+    seed: int | None = None  # that the suite was generated from
+    selection: str = ""  # the options that chose the tests, or bear on how they end
+    shards: list[int] = field(default_factory=lambda: [1])  # empty if a report does not say
+    shard_count: int = 1
+    fingerprint: str = ""  # of the names of the tests that all the shards have between them
 
     @property
     def counts(self) -> Counter[State]:
@@ -88,7 +99,11 @@ class CheckRun:
 
     def command_to_repeat(self, result: CheckResult) -> str:
         folder = self.folders.get(result.name, result.name)
-        return check_command(folder, [*self.backend_arguments, *self.options])
+        return result.repeat or check_command(folder, [*self.backend_arguments, *self.options])
+
+
+def fingerprint(names: Iterable[str]) -> str:
+    return hashlib.sha256(ascii(sorted(names)).encode()).hexdigest()[:16]
 
 
 def check_command(folder: str, options: list[str]) -> str:

@@ -80,6 +80,10 @@ class Selection:
 
     def choose(self, tests: list[SuiteEntry]) -> list[SuiteEntry]:
         """Raises InputError if that leaves nothing, or if the suite lacks what was asked for."""
+        return self.share(self.matching(tests), len(tests))
+
+    def matching(self, tests: list[SuiteEntry]) -> list[SuiteEntry]:
+        """What all the shards have between them."""
         total = len(tests)
         for pattern in self.patterns:
             if not any(map(_searcher([pattern], ""), (test.name for test in tests))):
@@ -87,7 +91,10 @@ class Selection:
         if self.operators or self.kind:
             tests = self._by_contents(tests)
         wanted, unwanted = _searcher(self.patterns, ""), _searcher(self.excluded, "(?!)")
-        chosen = [test for test in tests if wanted(test.name) and not unwanted(test.name)]
+        return [test for test in tests if wanted(test.name) and not unwanted(test.name)]
+
+    def share(self, chosen: list[SuiteEntry], total: int) -> list[SuiteEntry]:
+        """This shard's part of what was chosen from a suite of `total` tests."""
         index, count = self.shard
         if not chosen[index - 1 :: count]:
             why = f"shard {index}/{count} gets none of {len(chosen)}" if chosen else "none matches"

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tosa_ref.conformance.backends import Backend, BackendError, Reply, ReplyKind
-from tosa_ref.conformance.check.error_map import error_map
+from tosa_ref.conformance.check.error_map import describe_output
 from tosa_ref.conformance.check.labels import MODEL, operator_of, type_of
 from tosa_ref.conformance.check.negative import illegality, require_predictable
 from tosa_ref.conformance.check.results import CheckResult, State
 from tosa_ref.conformance.check.suite import SuiteEntry
 from tosa_ref.conformance.diff import Report, diagnose
-from tosa_ref.conformance.judge import Judgement, Reference, Ruling, Verdict
+from tosa_ref.conformance.judge import Reference, Ruling, Verdict
 from tosa_ref.conformance.needs import unmet_declarations, unmet_needs, unmet_requirement
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import EXPECTED, TestCase, read_graph
@@ -206,8 +206,3 @@ class _Trial(NamedTuple):
 
 def _cause(kind: str) -> str:
     return _CAUSES.get(kind, str(kind))
-
-
-def describe_output(judgement: Judgement) -> dict[str, Any]:
-    picture = {} if judgement.failed is None else {"map": error_map(judgement.failed)}
-    return judgement.to_json() | picture

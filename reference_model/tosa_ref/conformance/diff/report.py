@@ -81,9 +81,13 @@ class Report:
             return "conforms"
         return f"every operator conforms; {self.unchanged.summary}"
 
+    @property
+    def conclusion(self) -> str:
+        return _CONCLUSIONS[self.ruling]
+
     def __str__(self) -> str:
         heading = [f"{_HEADINGS[fault.ruling]}:" for fault in self.faults[:1]]
-        return "\n".join([*heading, *self.details(), _CONCLUSIONS[self.ruling]])
+        return "\n".join([*heading, *self.details(), self.conclusion])
 
     def details(self) -> Iterator[str]:
         """The text between the heading of the first fault and the conclusion."""

@@ -43,6 +43,11 @@ class Element(NamedTuple):
     reference: float
     allowed_error: float
 
+    def texts(self) -> tuple[str, str, str, str]:
+        """The result, the reference, the error and the error allowed."""
+        error, allowed = _number(abs(self.result - self.reference), 3), f"{self.allowed_error:.3g}"
+        return _number(self.result), _number(self.reference), error, allowed
+
 
 @dataclass
 class Judgement:
@@ -102,10 +107,10 @@ class Judgement:
 
     def lines(self) -> Iterator[str]:
         yield self.summary
-        for position, result, reference, allowed in self.worst:
-            values = f"result {_number(result)}, reference {_number(reference)}"
-            error = f"error {_number(abs(result - reference), 3)}, allowed {allowed:.3g}"
-            yield f"  at {brackets(position)}: {values}, {error}"
+        for element in self.worst:
+            result, reference, error, allowed = element.texts()
+            values = f"result {result}, reference {reference}, error {error}, allowed {allowed}"
+            yield f"  at {brackets(element.position)}: {values}"
         if self.ruling in (Ruling.CONSISTENT, Ruling.DOUBTFUL):
             yield f"  This is evidence and not proof, as {self.unbounded}."
 

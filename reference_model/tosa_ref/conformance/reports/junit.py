@@ -41,7 +41,7 @@ def _case(run: CheckRun, result: CheckResult) -> Element:
         message, text = result.reason.partition("\n")[0], result.reason
         if result.state is State.KNOWN:
             message = f"known failure: {message}"
-        if result.name in run.folders:
+        if result.name in run.folders or result.repeat:
             text += f"\nrepeat: {run.command_to_repeat(result)}"
         SubElement(case, tag, type=result.cause, message=visible(message)).text = _lines(text)
     if result.log:

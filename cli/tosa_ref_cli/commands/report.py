@@ -1,0 +1,47 @@
+"""tosa-ref report"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.check.results import CheckRun
+from tosa_ref.conformance.reports.merge import merge_reports
+from tosa_ref.conformance.reports.text import last_line, news
+from tosa_ref.errors import TosaError
+from tosa_ref_cli.options import PATH, Command
+from tosa_ref_cli.reporting import (
+    check_report_files,
+    coloured,
+    replace_earlier_reports,
+    report_options,
+    write_reports,
+)
+
+
+@click.command("report", cls=Command)
+@click.argument("reports", nargs=-1, required=True, type=PATH)
+@report_options
+def command(reports: tuple[Path, ...], **options: Any) -> int:
+    """Merge the JSON reports of a run's shards, or show one report again.
+
+    Exits as `check` would have for the whole run. Exits 3 if a shard is missing, is given twice,
+    or is of another run.
+
+    \b
+    Example:
+      tosa-ref report shard-1.json shard-2.json --html report.html
+    """
+    check_report_files(options, reports)
+    try:
+        run = merge_reports(reports)
+    except TosaError as error:
+        replace_earlier_reports(CheckRun("", "", stopped=str(error)), options)
+        raise
+    if not run.shards and not run.stopped:
+        click.echo("note: this report does not say whether it is a whole run or a shard", err=True)
+    try:  # neither a closed pipe nor a full disk should cost both the files and the summary
+        write_reports(run, options)
+    finally:
+        click.echo("\n".join([*news(run, options["verbose"], coloured), last_line(run, coloured)]))
+    return run.exit_code

@@ -1,0 +1,65 @@
+"""What `check` and `report` share: the options that name reports, and the summary's colours."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.conformance.check.results import CheckRun, State
+from tosa_ref.conformance.reports.check_page import html_report
+from tosa_ref.conformance.reports.json_data import json_report
+from tosa_ref.conformance.reports.junit import junit_report
+from tosa_ref.conformance.suite_index import INDEX, read_index
+from tosa_ref.errors import InputError
+from tosa_ref.formats.desc import DESCRIPTOR
+from tosa_ref.formats.files import file_identity, write_files
+from tosa_ref_cli.long_runs import check_writable
+from tosa_ref_cli.options import PATH, together
+
+REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
+
+_COLOURS = {
+    State.PASSED: "green",
+    State.FAILED: "red",
+    State.ERROR: "magenta",
+    State.KNOWN: "yellow",
+    State.FIXED: "blue",
+}
+
+report_options = together(
+    click.option("--json", type=PATH, help="Write a JSON report."),
+    click.option("--junit", type=PATH, help="Write JUnit XML."),
+    click.option("--html", type=PATH, help="Write a page that needs no other file."),
+    click.option("--verbose", "-v", is_flag=True, help="Show every failure, with its log."),
+)
+
+
+def check_report_files(options: dict[str, Any], inputs: Iterable[Path]) -> None:
+    """Before the work, which can be long."""
+    taken = set(map(file_identity, inputs))
+    for key, path in ((key, options[key]) for key in REPORTS if options[key]):
+        if file_identity(path) in taken:
+            raise InputError(f"--{key} needs a file of its own, and {path} is named twice")
+        taken.add(file_identity(path))
+        refuse_suite_file(key, path)
+        check_writable(path)
+
+
+def refuse_suite_file(option: str, path: Path) -> None:
+    if path.name == DESCRIPTOR or (path.name == INDEX and read_index(path.parent)):
+        raise InputError(f"--{option} names {path}, which belongs to a suite")
+
+
+def write_reports(run: CheckRun, options: dict[str, Any]) -> None:
+    write_files({options[key]: [write(run)] for key, write in REPORTS.items() if options[key]})
+
+
+def replace_earlier_reports(unfinished: CheckRun, options: dict[str, Any]) -> None:
+    """Should this command fail or be killed, an earlier one's reports must not stand for it."""
+    earlier = {key: options[key] and options[key].is_file() and options[key] for key in REPORTS}
+    write_reports(unfinished, earlier)
+
+
+def coloured(text: str, state: State) -> str:
+    return click.style(text, fg=_COLOURS.get(state), bold=True)
