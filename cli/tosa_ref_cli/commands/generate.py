@@ -1,27 +1,44 @@
 """tosa-ref generate"""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from tosa_ref.conformance.generate import plan, write_suite
-from tosa_ref.errors import listing, printable
+from tosa_ref.conformance.generate import PlannedTest, plan, plan_layers, write_suite
+from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.editing import Names
+from tosa_ref.errors import TosaError, listing, printable
+from tosa_ref.evaluation.traverser import SubgraphTraverser
+from tosa_ref.target import SPECS
 from tosa_ref_cli.long_runs import progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options, target_from
+from tosa_ref_cli.sources import Source, input_options, job_from, load_job, reading_options
 
 
 @click.command("generate", cls=Command)
 @click.argument("suite", type=PATH, required=False)
 @click.option("--op", "ops", multiple=True, metavar="OP...", help="Only these, and their chains.")
 @feature_options
-@click.option("--spec", default="1.0", metavar="VERSION", help="The version of TOSA (1.0).")
+@click.option("--spec", metavar="VERSION", help="The version of TOSA (1.0, or the model's).")
 @click.option("--size", default="standard", metavar="smoke|standard|full", help="(standard)")
+@click.option(
+    "--from",
+    "models",
+    type=PATH,
+    multiple=True,
+    metavar="MODEL...",
+    help="Make the tests of these graphs' layers.",
+)
+@input_options
+@reading_options
 @click.option("--seed", type=int, default=0, help="Another seed gives other data (0).")
 @click.option("-j", "--jobs", type=click.IntRange(1), help="Processes (one for each core).")
 @click.option("--list", "only_list", is_flag=True, help="Name the tests, and write nothing.")
-def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **scope: Any) -> int:
+def command(suite: Path | None, jobs: int | None, only_list: bool, **options: Any) -> int:
     """Write test vectors for a backend, with their expected results, into the folder SUITE.
 
     Tests generated there before are replaced, and your own files stay. Any other folder must be
@@ -31,15 +48,16 @@ def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **
     Examples:
       tosa-ref generate suite
       tosa-ref generate suite --profile PRO-INT --extension EXT-INT16 --op CONV2D RESCALE
+      tosa-ref generate suite --target npu.toml
+      tosa-ref generate suite --from model.tosa --inputs in.npy
     """
-    scope["target"] = target_from(scope | {"spec": None})
-    del scope["profiles"], scope["extensions"]
-    if only_list:
-        click.echo("\n".join(test.path for test in plan(**scope)))
-        return 0
-    if suite is None:
+    if suite is None and not only_list:
         raise click.UsageError("Name the folder, before the options: tosa-ref generate SUITE")
-    tests, jobs = plan(**scope), jobs or os.cpu_count() or 1
+    tests = _layer_tests(options) if options["models"] else _drawn_tests(options)
+    if suite is None or only_list:
+        click.echo("\n".join(test.path for test in tests))
+        return 0
+    seed, jobs = options["seed"], jobs or os.cpu_count() or 1
     with stopping_once(), progress_bar(len(tests)) as advance:
         gone = write_suite(suite, tests, seed=seed, jobs=jobs, progress=lambda _: advance(False))
     if gone:
@@ -49,3 +67,44 @@ def command(suite: Path | None, seed: int, jobs: int | None, only_list: bool, **
     counts = f"{len(tests):,} tests ({negative:,} negative) of {operators} operator"
     click.echo(f"wrote {counts}{'s' * (operators > 1)} to {printable(suite)}")
     return 0
+
+
+def _drawn_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
+    of_models = options["inputs"], options["shapes"], *options["reading"].values()
+    if any(of_models) or options["random_inputs"] is not None:
+        raise click.UsageError("The options for a graph and its inputs need --from MODEL.")
+    target, spec = target_from(options | {"spec": None}), options["spec"] or SPECS[0]
+    return plan(ops=options["ops"], spec=spec, size=options["size"], target=target)
+
+
+def _layer_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
+    paths: list[Path] = list(dict.fromkeys(options["models"]))
+    models = dict(zip(_model_names(paths), (_model(p, options) for p in paths), strict=True))
+    scope = {"ops": options["ops"], "size": options["size"], "target": target_from(options)}
+    tests, left_out = plan_layers(models, **scope)
+    for cause, count in Counter(misfit.cause for misfit in left_out).items():
+        layers = f"{count:,} layer{'s' * (count > 1)}"
+        click.echo(f"note: left out {layers} in which an operator {cause}", err=True)
+    return tests
+
+
+def _model_names(paths: list[Path]) -> list[str]:
+    """A test is named after its folder, and so are graphs whose files have the same name."""
+    files = [(source.test or path).absolute() for path in paths for source in [Source.at(path)]]
+    stems, names = Counter(file.stem for file in files), Names()
+    shared = {"desc", *(stem for stem, count in stems.items() if count > 1)}
+    return [names.fresh(f.parent.resolve().name if f.stem in shared else f.stem) for f in files]
+
+
+def _model(path: Path, options: dict[str, Any]) -> TestCase:
+    """With no inputs at all, it gets random ones."""
+    job = job_from(Source.at(path))
+    graph = load_job(job, options)
+    if job.seed is None and not (job.inputs or job.arguments):
+        job.seed = options["seed"] % (1 << 64)
+        click.echo(f"note: {printable(path)} has no --inputs, so it runs on random ones", err=True)
+    try:
+        return TestCase(graph, job.read_inputs(SubgraphTraverser(graph)))
+    except TosaError as error:
+        error.add_note(f"note: the model is {printable(path)}")
+        raise

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from tosa_ref.conformance.generate.planning import SIZES, PlannedTest, plan
+from tosa_ref.conformance.generate.layers import plan_layers
+from tosa_ref.conformance.generate.planning import PlannedTest, plan
+from tosa_ref.conformance.generate.recipe import SIZES
 from tosa_ref.conformance.generate.suite import write_suite
 from tosa_ref.formats.files import PathLike
 from tosa_ref.target import SPECS, Target
 
-__all__ = ["SIZES", "PlannedTest", "generate", "plan", "write_suite"]
+__all__ = ["SIZES", "PlannedTest", "generate", "plan", "plan_layers", "write_suite"]
 
 
 def generate(

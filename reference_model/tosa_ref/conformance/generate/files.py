@@ -74,7 +74,7 @@ def _negative(test: PlannedTest, case: TestCase) -> dict[str, Chunks]:
         if error.rule != test.rule:
             raise
         fields = {"expected_failure": True, "expected_failure_desc": str(error)}
-        return TestCase(graph, inputs, fields=fields | _details(test, graph, False)).files()
+        return TestCase(graph, inputs, fields=fields | _details(test, case, False)).files()
     raise TosaError("the graph is legal")
 
 
@@ -85,13 +85,14 @@ def _positive(
     results = {name: _one_nan(values) for name, values in results.items()}
     expectations = {n: _for_data_set(reference.expectations[n], case.data_set) for n in results}
     if not _has_rules(graph, expectations):
-        return TestCase(graph, inputs, results, _details(test, graph, False)).files()
+        return TestCase(graph, inputs, results, _details(test, case, False)).files()
+    _, file_names = case.file_names()
     limits = {
-        Path(EXPECTED, f"{kind}_{name}.npy"): _one_nan(values)
+        Path(EXPECTED, f"{kind}_{file_names[name]}"): _one_nan(values)
         for name, expected in expectations.items()
         for kind, values in _limits(expected)
     }
-    fields = _details(test, graph, any(path.name.startswith("bounds_") for path in limits))
+    fields = _details(test, case, any(path.name.startswith("bounds_") for path in limits))
     fields["meta"] = {"compliance": compliance_metadata(expectations)}
     files = {
         part.as_posix(): chunks
@@ -164,8 +165,9 @@ def _one_nan(values: Array) -> Array:
     return np.where(np.isnan(values), np.array(np.nan).astype(values.dtype), values)
 
 
-def _details(test: PlannedTest, graph: Graph, has_bounds: bool) -> dict[str, Any]:
+def _details(test: PlannedTest, case: TestCase, has_bounds: bool) -> dict[str, Any]:
     """The fields by which Arm's runner chooses and runs a test."""
+    graph = case.graph
     profiles, extensions = ([f"tosa-{n.lower()}" for n in names] for names in requirements(test))
     details = {
         "operator": test.op,
@@ -174,6 +176,7 @@ def _details(test: PlannedTest, graph: Graph, has_bounds: bool) -> dict[str, Any
     } | ({"ERRORIF": test.rule} if test.rule else {})
     return {
         "version": VERSION,
+        **case.fields,
         **({"test_details": details} if test.op else {}),  # Arm's schema needs one operator there
         "test_requirements": {
             "profiles_supported": profiles,

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from tosa_ref.conformance.generate.composed import ComposedTest, composed_tests
 from tosa_ref.conformance.generate.fitting import FittedTest
-from tosa_ref.conformance.generate.recipe import Scenario, Subject, arguments
+from tosa_ref.conformance.generate.layers import LayerTest
+from tosa_ref.conformance.generate.recipe import Scenario, Subject, arguments, check_size
 from tosa_ref.conformance.generate.recipes import RECIPES, recipes_for
 from tosa_ref.conformance.operands.call import Call, TypedOperator, typed_operators, usable
 from tosa_ref.conformance.operands.draw import Draw
@@ -20,8 +21,6 @@ from tosa_ref.ops import OPERATORS, operator_names
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Row, Signature
 from tosa_ref.target import SPECS, Level, Need, Target
-
-SIZES = ("smoke", "standard", "full")
 
 _SMOKE = "typical", "longer_axis"  # the scenarios of the smallest size
 _FULL_FACTOR = 4  # how many times as many combinations `full` takes for each row
@@ -57,7 +56,7 @@ class RecipeTest(NamedTuple):
         return replace(test, data_set=self.variant) if self.scenario == "data_set" else test
 
 
-PlannedTest = RecipeTest | ComposedTest | FittedTest
+PlannedTest = RecipeTest | ComposedTest | FittedTest | LayerTest
 
 
 def plan(
@@ -73,8 +72,7 @@ def plan(
 
     A `target` takes the place of those. If it is from a file, each test is drawn to see if it fits.
     """
-    if size not in SIZES:
-        raise InputError(f"the size {size!r} is not one of {', '.join(SIZES)}")
+    check_size(size)
     if target and (profiles or extensions):
         raise InputError("give a target, or profiles and extensions, and not both")
     target = usable(target or Target(spec, profiles, extensions), spec)

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, cast
 
 from tosa_ref.conformance.operands.call import Call, TypedOperator
 from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.errors import InputError
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import ANY_PROFILE, Row
 from tosa_ref.target import LEVELS, SPECS, Need
 
 LEVEL = LEVELS["8K"]
+SIZES = ("smoke", "standard", "full")
 
 Make = Callable[..., Call | TestCase]
 Variants = Iterable[Any] | Callable[[TypedOperator], Iterable[Any]]
@@ -65,6 +67,11 @@ class Scenario:
 def illegal(rule: Rule, name: str, *others: Any, per_row: int = 0, **options: Any) -> Scenario:
     """A scenario whose graph breaks `rule`. The other arguments are those of a Scenario."""
     return Scenario(name, *others, per_row=per_row, rule=rule, **options)
+
+
+def check_size(size: str) -> None:
+    if size not in SIZES:
+        raise InputError(f"the size {size!r} is not one of {', '.join(SIZES)}")
 
 
 def arguments(variant: Any) -> tuple[Any, ...]:
