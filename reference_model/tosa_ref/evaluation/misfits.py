@@ -103,13 +103,13 @@ def choice_misfits(
             yield Misfit(f"has {name}={value}, and the target allows {_either(values)}")
 
 
-def variable_operands(op: str, inputs: Sequence[Tensor], support: Support) -> dict[str, str]:
-    """The operands that must be constants and are not: by tensor, the name of its argument."""
-    arguments = OPERATORS[op].signature_for(len(inputs)).inputs
-    names = [argument.name for argument in arguments]
-    names += names[-1:] * (len(inputs) - len(names))  # a list is the last
-    pairs = zip(inputs, names, strict=False)
-    return {t.name: name for t, name in pairs if name in support.constant and t.value is None}
+def constant_operands(op: str, count: int, target: Target) -> dict[int, str]:
+    """Of `count` operands, the names by position of those that the target wants as constants."""
+    if not (target.file and (support := target.support(op))):
+        return {}
+    names = [argument.name for argument in OPERATORS[op].signature_for(count).inputs]
+    names += names[-1:] * (count - len(names))  # a list is the last
+    return {i: name for i, name in enumerate(names[:count]) if name in support.constant}
 
 
 def _operator_misfits(
@@ -119,14 +119,15 @@ def _operator_misfits(
     if support is None:
         yield Misfit("is not among the target's operators")
         return
-    if (node := OPERATORS.get(operator.op)) is None:
-        return
+    node = OPERATORS[operator.op]
     types = [tensor.dtype for tensor in inputs], [tensor.dtype for tensor in outputs]
     defaults = {name: a.default for name, a in node.attributes.items() if a.optional}
     signature, attributes = node.signature_for(len(inputs)), defaults | operator.attributes
     yield from choice_misfits(support, signature, *types, attributes)
-    for tensor, name in variable_operands(operator.op, inputs, support).items():
-        yield Misfit(f"needs a constant {name} on the target", detail=f"{tensor!r} is not one")
+    for position, name in constant_operands(operator.op, len(inputs), target).items():
+        if inputs[position].value is None:
+            detail = f"{inputs[position].name!r:.200} does not come from CONST"
+            yield Misfit(f"needs a constant {name} on the target", detail=detail)
     yield from _past_limits(_general_demands(node, inputs, outputs), support)
 
 

@@ -13,10 +13,9 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import add_constant, constant
 from tosa_ref.errors import IllegalGraphError, TosaError
 from tosa_ref.evaluation.environment import evaluating
-from tosa_ref.evaluation.misfits import declared_misfits, variable_operands
+from tosa_ref.evaluation.misfits import constant_operands, declared_misfits
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import MAIN, Block
-from tosa_ref.ops import OPERATORS
 from tosa_ref.target import Need, Target
 
 _DRAWS = 2
@@ -80,6 +79,5 @@ def with_constants(test: TestCase, names: Iterable[str]) -> TestCase:
 
 def _must_be_constant(main: Block, target: Target) -> Iterable[str]:
     for operator in main.operators:
-        if operator.op in OPERATORS and (support := target.support(operator.op)):
-            inputs = [main.tensors[name] for name in operator.inputs if name in main.tensors]
-            yield from variable_operands(operator.op, inputs, support)
+        for position in constant_operands(operator.op, len(operator.inputs), target):
+            yield operator.inputs[position]

@@ -67,6 +67,20 @@ def target_of(spec: str, features: frozenset[str], within: Target | None = None)
     return Target(spec, profiles, features.difference(profiles) or ["none"])
 
 
+def supported(sketch: Sketch, ops: Sequence[TypedOperator]) -> Sequence[TypedOperator]:
+    """As a target file has them, with its limits. If it has none, those of the same types."""
+    if not sketch.target.file:
+        return ops
+    types, modes = (
+        {(op.in_t, op.out_t) for op in ops},
+        {(op.row, *op.choices.values()) for op in ops},
+    )
+    own = offered_by(sketch.target).get(ops[0].node.op, [])
+    if alike := [op for op in own if (op.in_t, op.out_t) in types]:
+        return [op for op in alike if (op.row, *op.choices.values()) in modes] or alike
+    raise UnsuitableError
+
+
 def any_of(draw: Draw, ops: Sequence[TypedOperator]) -> TypedOperator:
     """Unsigned values are rare, as they are in networks."""
     if not ops:
@@ -124,7 +138,7 @@ def _first_call(sketch: Sketch, op: TypedOperator, kind: Kind, shape: Shape, at:
     """A call on new data, whose operand in the position `at` has this shape."""
     if issubclass(op.node, fft.Fourier):
         shape = shape[0], *(1 << (size.bit_length() - 1) for size in shape[1:])
-    op = replace(op, draw=sketch.draw, source=kind)
+    op = replace(supported(sketch, [op])[0], draw=sketch.draw, source=kind)
     return around(op, op.data(*shape, dtype=op.input_t(at)), at)
 
 
@@ -166,6 +180,7 @@ class Link(NamedTuple):
 
 def chain(links: Sequence[Link], sketch: Sketch, kind: Kind, x: Item | None = None) -> Item:
     """Add the operators, on `x` or on a new input. Now and then an inner result has two readers."""
+    links = [link._replace(ops=supported(sketch, link.ops)) for link in links]
     draw, first = sketch.draw, any_of(sketch.draw, links[0].ops)
     if x is None:
         wanted = _ranks_ahead(links, sketch.target.spec)

@@ -22,6 +22,7 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.editing import Names, add_constant, add_tensor, constant
 from tosa_ref.errors import TosaError
+from tosa_ref.evaluation.misfits import constant_operands
 from tosa_ref.evaluation.validation import Validator
 from tosa_ref.graph import MAIN, Block, Graph, Operator, Shape, Tensor
 from tosa_ref.ops import OPERATORS, operator_table
@@ -84,6 +85,8 @@ class Sketch:
 
     def add(self, call: Call, operands: Sequence[Item]) -> Item:
         """Add the call with these operands for its own, and return its first result; or raise."""
+        for position in constant_operands(call.op, len(operands), self.target):
+            operands[position].is_input = False
         inputs = [Tensor("", i.shape, i.dtype, i.data if i.is_constant else None) for i in operands]
         operator = Operator(call.op, (), (), call.attributes)
         node = OPERATORS[call.op](operator, inputs, list(call.outputs), self._validator)

@@ -1,0 +1,96 @@
+"""Suites and random graphs for a target file. What fits is worked out here, from the graphs."""
+
+import pytest
+
+from benchmarks.planted_bugs.planting import all_bugs
+from benchmarks.planted_bugs.scoring import score
+from tests.command_line import cli
+from tosa_ref import InputError, Target, load
+from tosa_ref.conformance.fuzz import GraphSource
+from tosa_ref.conformance.generate import plan, write_suite
+
+NPU = """
+profiles = ["PRO-INT"]
+operators = ["CONV2D", "CONCAT"]
+types = ["int8", "int32"]
+constant = ["weight", "bias"]
+[level]
+MAX_KERNEL = 5
+MAX_STRIDE = 2
+MAX_RANK = 4
+MAX_TENSOR_LIST_SIZE = 3
+"""
+
+
+@pytest.fixture(scope="module")
+def target(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("target") / "npu.toml").write_text(NPU)
+    return Target.from_file(path)
+
+
+@pytest.fixture(scope="module")
+def suite(target, tmp_path_factory):
+    """Its seed is not the one that planning draws with."""
+    folder, tests = tmp_path_factory.mktemp("suite"), plan(target=target)
+    write_suite(folder, tests, seed=5)
+    return folder, tests
+
+
+def reached(graph):
+    """Each of a graph's kernels, strides, paddings, lists and ranks, after checking the rest."""
+    tensors, found = graph.main.tensors, set()
+    assert {tensor.dtype.name for tensor in tensors.values()} <= {"int8", "int32"}
+    for op in graph.operators():
+        assert op.op in ("CONST", "CONV2D", "CONCAT")
+        found |= {("rank", tensors[name].rank) for name in op.inputs}
+        if op.op == "CONCAT":
+            found.add(("list", len(op.inputs)))
+        if op.op == "CONV2D":
+            weight, bias = (tensors[name] for name in op.inputs[1:3])
+            assert weight.value is not None and bias.value is not None
+            for i, axis in enumerate("yx"):
+                found.add((f"kernel_{axis}", weight.shape[1 + i] * op.attributes["dilation"][i]))
+                found.add((f"stride_{axis}", op.attributes["stride"][i]))
+            found.add(("pad", max(op.attributes["pad"])))
+    return found
+
+
+def largest(graphs):
+    return dict(sorted(set().union(*map(reached, graphs))))
+
+
+LIMITS = {"kernel_x": 5, "kernel_y": 5, "stride_x": 2, "stride_y": 2, "pad": 5}
+LIMITS |= {"rank": 4, "list": 3}
+
+
+def test_the_suite_reaches_each_limit_and_passes_none(suite):
+    folder, tests = suite
+    assert largest(load(folder / t.path / "test.tosa") for t in tests if not t.rule) == LIMITS
+
+
+def test_tests_are_fitted_and_not_only_filtered(suite):
+    names = {test.name for test in suite[1]}
+    # These usually have a stride of 3, or weights that are inputs.
+    for scenario in "typical", "edges", "illegal_bias-length_more_biases":
+        assert f"conv2d_int8xint8xint32_{scenario}" in names
+    assert {"conv2d_int8_int32_extreme_values", "concat_int8_then_conv2d"} <= names
+
+
+def test_the_suite_catches_the_bugs_of_int8_convolutions(suite):
+    names = "inexact_division", "pointwise_conv2d", "conv2d_pads", "conv2d_adds", "conv2d_3x3"
+    bugs = [b for b in all_bugs() if any(n in b.name for n in names) and {"CONV2D"} in b.needs]
+    missed = [name for name, tests in score(suite[0], bugs)[1].items() if not tests]
+    assert len(bugs) >= 5 and missed == ["conv2d_3x3_kernel_ignores_dilation"]  # it needs 6
+
+
+def test_random_graphs_fit(target):
+    found = largest(GraphSource(target).graph(0, number)[0] for number in range(6))
+    assert found.keys() == LIMITS.keys() and all(found[key] <= LIMITS[key] for key in found)
+
+
+def test_what_the_target_lacks_is_refused(target, tmp_path):
+    with pytest.raises(InputError, match="ADD is not among the operators"):
+        plan(target=target, ops=["ADD"])
+    (path := tmp_path / "loops.toml").write_text('spec = "1.0"\noperators = ["WHILE_LOOP"]')
+    assert "no operator that random" in cli("fuzz", "--backend", "self", "--target", path).err
+    assert "a target of TOSA 1.0" in cli("generate", "--list", "--target", path, "--spec", 1.1).err
