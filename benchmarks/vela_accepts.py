@@ -21,7 +21,7 @@ def refusal(vela, graph):
             done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         except subprocess.TimeoutExpired:
             return "no answer in 120 s"
-        if done.returncode == 0 and any(Path(folder).glob("*.npz")):
+        if done.returncode == 0 and any(Path(folder).glob("*_vela.*")):
             return ""
     lines = (done.stdout + done.stderr).strip().splitlines() or [""]
     return f"exit {done.returncode}: {lines[-1][:100]}"

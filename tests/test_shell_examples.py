@@ -101,6 +101,7 @@ def furniture(tmp_path_factory):
         write_script(Path("run"), '--test-desc "$1" --output-dir "$2"')
         write_script(Path("build/my-npu"), '--test-desc "$1" --output-dir "$2"')
         write_script(Path("bin/my-npu"), '--graph "$1" --inputs "$2" --output-dir "$4"')
+        Path("npu.toml").write_text('operators = ["ABS", "CLZ"]')
         Path("my_npu.py").write_text("from tosa_ref import run\n")
         for code in (code for page in PAGES for code in blocks(page, "python")):
             if named := re.match(r"# (\w+\.py)\n", code):
@@ -128,5 +129,5 @@ def test_it_runs(words, furniture, tmp_path, monkeypatch, install):
         tosa_ref.save(model(words), name)
     if words[0] == "report":  # as the shell expands shard-*.json
         words = [found for word in words for found in sorted(Path().glob(word)) or [word]]
-    code, out, err = cli(*words, *QUICKER.get(words[0], ()))
+    code, out, err = cli(*words, *(() if "--from" in words else QUICKER.get(words[0], ())))
     assert code in ((0, 2) if tools - {"arm"} else (0,)), out + err  # they have faults to find

@@ -18,7 +18,7 @@ from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import Names
-from tosa_ref.errors import InputError
+from tosa_ref.errors import InputError, listing
 from tosa_ref.evaluation.misfits import Misfit
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import SubgraphTraverser
@@ -82,9 +82,10 @@ def plan_layers(
         tests.append(LayerTest(f"{path}_activations", own_ops, needs, layer))
         if layer.inputs and size != "smoke":
             tests.append(LayerTest(f"{path}_edges", own_ops, needs, layer, has_edges=True))
+    if left_out and not tests:
+        raise InputError(f"no layer fits the target: {left_out[0].error()}")
     if not tests:
-        why = f"each is outside the target: {left_out[0].error()}" if left_out else "there is none"
-        raise InputError(f"no layer{' with those operators' * bool(wanted)} gives a test, as {why}")
+        raise InputError(f"no layer has {listing(sorted(wanted)) if wanted else 'an operator'}")
     return LayerPlan(sorted(tests, key=lambda test: test.path), left_out)
 
 

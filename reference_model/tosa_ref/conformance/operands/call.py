@@ -250,8 +250,9 @@ def typed_operators(
 
 
 def _is_supported(op: TypedOperator, support: Support) -> bool:
-    """Control flow takes any type, and has no columns."""
-    inputs, outputs = (
+    if any(argument.min_rank > support.level.max_rank for argument in op.signature.inputs):
+        return False
+    inputs, outputs = (  # control flow takes any type, and has no columns
         [op.dtype(a) for a in arguments if isinstance(a.dtype, DType) or a.dtype in op.columns]
         for arguments in (op.signature.inputs, op.signature.outputs)
     )
