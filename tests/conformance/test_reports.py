@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.conformance.small_suite import write_suite, wrong
+from tosa_ref import Builder
 from tosa_ref.conformance.backends import parse_backend
 from tosa_ref.conformance.check.labels import type_of
 from tosa_ref.conformance.check.results import CheckResult, CheckRun, State
@@ -88,3 +89,10 @@ def test_control_flow_is_filed_under_the_type_of_its_data():
     legal = [test for test in plan(ops=["COND_IF", "WHILE_LOOP"]) if test.op and not test.rule]
     for test in (test for test in legal if re.search("typical|no_inputs|iterations", test.name)):
         assert f"_{type_of(test.case(seed=0).graph, test.op)}_" in test.name
+
+
+def test_bool_is_the_type_only_where_it_is_the_data():
+    b = Builder()
+    flags, x = b.input("flags", (1, 2, 1), "bool"), b.input("x", (1, 2, 1), "int8")
+    graph = b.build([b.tosa.gather(flags, b.const([[0]], "int32")), b.tosa.select(flags, x, x)])
+    assert [type_of(graph, op) for op in ("GATHER", "SELECT")] == ["bool", "int8"]

@@ -24,9 +24,11 @@ def type_of(graph: Graph, operator: str) -> str:
     subject = next((op for op in reversed(block.operators) if op.op == operator), block)
     names = *subject.inputs, *subject.outputs
     types = [block.tensors[name].dtype for name in names if name in block.tensors]
-    if operator in OPERATORS and OPERATORS[operator].block_attributes:
-        operands = types[::-1]  # conditions and counters come first, and a branch may take no input
-    else:
-        operands = types[: len(subject.inputs)] or types
+    operands = types[: len(subject.inputs)] or types
+    if node := OPERATORS.get(operator):
+        if node.block_attributes:  # conditions and counters come first; a branch may take nothing
+            operands = types[::-1]
+        elif operands[:1] == [BOOL] and all(a.dtype is not BOOL for a in node.signature.inputs):
+            return str(BOOL)  # it is the data, as of GATHER, and no condition
     data = (t for t in operands if t not in (BOOL, SHAPE))
     return str(next(data, types[0] if types else UNKNOWN))
