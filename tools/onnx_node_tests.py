@@ -103,6 +103,8 @@ def _shape_operands(model: onnx.ModelProto) -> set[str]:
 
 def _difference(result: np.ndarray, wanted: np.ndarray, case: Any, slack: int) -> str:
     dtype = np.dtype(np.int32) if wanted.dtype == np.int64 else wanted.dtype
+    if dtype.kind == "u" and result.dtype == f"i{dtype.itemsize}":  # a .tosa file keeps no sign
+        result = result.view(dtype)
     if (result.shape, result.dtype) != (wanted.shape, dtype):
         return f"is {result.dtype}{list(result.shape)}, not {dtype}{list(wanted.shape)}"
     rtol, atol = (0, 0) if dtype.kind in "biu" else (case.rtol, case.atol)

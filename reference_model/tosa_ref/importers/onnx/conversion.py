@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import onnx
@@ -23,6 +24,14 @@ from tosa_ref.importers import Shapes
 from tosa_ref.importers.onnx.functions import all_nodes, opsets_of
 from tosa_ref.importers.onnx.model_file import ModelFile
 from tosa_ref.importers.onnx.node import Item, numpy_type, require, tosa_type
+from tosa_ref.importers.onnx.quantized.forms import plain
+from tosa_ref.importers.onnx.quantized.unsigned import (
+    SIGNED,
+    UNSIGNED_CODES,
+    from_bits,
+    is_unsigned,
+    to_bits,
+)
 from tosa_ref.importers.onnx.refusals import UnknownInputError
 from tosa_ref.importers.onnx.walk import Scope, Walk
 from tosa_ref.passes.pipeline import optimize
@@ -30,21 +39,28 @@ from tosa_ref.target import Target
 
 
 def convert(file: ModelFile, shapes: Shapes) -> Graph:
-    graph = optimize(_built(file, shapes)).graph
+    built, unsigned = _built(file, shapes)
+    graph = optimize(built).graph
+    for name in unsigned:
+        graph.main.tensors[name].unsigned = True
     for tensor in graph.tensors():
         if tensor.value is not None:  # ONNX does not align its weights, and BLAS needs that
             tensor.value = np.require(tensor.value, requirements=("A", "C"))
     return graph
 
 
-def _built(file: ModelFile, shapes: Shapes) -> Graph:
+def _built(file: ModelFile, shapes: Shapes) -> tuple[Graph, list[str]]:
+    """The graph, and which of its inputs and outputs are unsigned."""
     model, g = file.model, Builder(Target("1.0"))
     opsets = opsets_of(model.opset_import)
     if opsets.get("", 0) > onnx.defs.onnx_opset_version():
         raise UnsupportedError(f"opset {opsets['']} is newer than the onnx package; upgrade that")
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = _inputs([value for value in model.graph.input if value.name not in constants], shapes)
-    items: dict[str, Item | None] = {tensor.name: _input(g, tensor) for tensor in inputs}
+    items: dict[str, Any] = {tensor.name: _input(g, tensor) for tensor in inputs}
+    for value in model.graph.input:
+        if value.type.tensor_type.elem_type in UNSIGNED_CODES and value.name in items:
+            items[value.name] = from_bits(items[value.name])
     items |= file.initializers()
     for name in *constants, *(name for node in all_nodes(model.graph.node) for name in node.output):
         g.workspace.names.take(name)
@@ -58,7 +74,8 @@ def _built(file: ModelFile, shapes: Shapes) -> Graph:
     for name in sorted(constants):
         if made := walk.constants.made.get(id(items[name])):
             walk.names.setdefault(made[1].name, name)
-    return _with_names(graph, walk.names)
+    ends = [*((t.name, items[t.name]) for t in inputs if t.size), *zip(names, results, strict=True)]
+    return _with_names(graph, walk.names), [name for name, item in ends if is_unsigned(item)]
 
 
 def _input(g: Builder, tensor: Tensor) -> Item:
@@ -72,7 +89,7 @@ def _input(g: Builder, tensor: Tensor) -> Item:
 
 def _output(walk: Walk, name: str, item: Item) -> Value:
     try:
-        return walk.constants.value(item)
+        return walk.constants.value(plain(to_bits(item)))
     except TosaError as error:
         raise UnsupportedError(f"the output {name!r} {error.message}") from None
 
@@ -118,7 +135,8 @@ def _declared(value: onnx.ValueInfoProto) -> Tensor:
     declared = value.type.tensor_type
     try:
         require(value.type.HasField("tensor_type"), "is not a tensor")
-        dtype = tosa_type(numpy_type(declared.elem_type))
+        own = numpy_type(declared.elem_type)
+        dtype = SIGNED.get(own) or tosa_type(own)
     except UnsupportedError as error:
         raise UnsupportedError(f"the input {value.name!r} {error.message}") from None
     return Tensor(value.name, _shape(value, {}), dtype, unranked=not declared.HasField("shape"))

@@ -14,6 +14,10 @@ _FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFL
 # No two implementations agree on the last bit of these, or else they ignore it.
 _BLURRING = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Softmax", "Exp", "Log", "Erf"}
 _BLURRING |= {"Tanh", "Sigmoid", "Sin", "Cos", "LayerNormalization", "Shape", "Size"}
+_BLURRING |= {"DequantizeLinear", "ConvInteger", "MatMulInteger"}
+
+# These round too, but are too many to make exact where their operand is already blurred.
+_QUANTIZING = {"QuantizeLinear", "DynamicQuantizeLinear"}
 
 
 def needed(
@@ -22,17 +26,27 @@ def needed(
     """Each node that the outputs need, and whether it must be exact. `exact` is of the outputs."""
     live = set(outputs)
     sensitive = set(live) if exact else set()
-    kept = []
+    kept, blurred = [], _blurred(nodes)
     for node in reversed(nodes):
         if live.isdisjoint(node.output):
             continue
         is_exact = not sensitive.isdisjoint(node.output) and node.op_type not in _BLURRING
+        if node.op_type in _QUANTIZING:
+            is_exact = blurred.isdisjoint(node.input[:1])
         reads = _reads(node)
         live |= reads
         if is_exact or _decides(node):
             sensitive |= reads
         kept.append((node, is_exact))
     return kept[::-1]
+
+
+def _blurred(nodes: Sequence[onnx.NodeProto]) -> set[str]:
+    names: set[str] = set()
+    for node in nodes:
+        blurs = node.op_type in _BLURRING or not names.isdisjoint(node.input)
+        names.update(node.output if blurs and node.op_type not in ("Shape", "Size") else ())
+    return names - {""}
 
 
 def _reads(node: onnx.NodeProto) -> set[str]:

@@ -29,6 +29,9 @@ from tosa_ref.importers.onnx.node import (
     type_of,
     type_proto,
 )
+from tosa_ref.importers.onnx.quantized import rules
+from tosa_ref.importers.onnx.quantized.bodies import body_of
+from tosa_ref.importers.onnx.quantized.forms import plain
 from tosa_ref.importers.onnx.refusals import Refusals, UnknownInputError
 
 MAX_NODES = 500_000  # with loops unrolled and functions copied in
@@ -58,7 +61,8 @@ class Walk:
     def run(
         self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope, exact: bool
     ) -> list[Item]:
-        """The items of `outputs`. A node that is refused is noted, and the walk goes on."""
+        """The items of `outputs`, which `plain` may have to unwrap. A node that is refused is
+        noted, and the walk goes on."""
         if scope.depth > MAX_DEPTH:
             raise LimitError(f"subgraphs and functions are nested more than {MAX_DEPTH} deep")
         for node, is_exact in needed(nodes, outputs, exact):
@@ -98,33 +102,41 @@ class Walk:
         for name, item in zip(node.output, results, strict=False):
             if name:
                 scope.items[name] = _settled(item)
-                if isinstance(item, Value) and not scope.caller:
-                    self.names.setdefault(item.name, name)
+                if isinstance(value := rules.named_value(item), Value) and not scope.caller:
+                    self.names.setdefault(value.name, name)
 
     def _converted(self, node: onnx.NodeProto, scope: Scope, exact: bool, location: str) -> Any:
         attributes = {attribute.name: attribute for attribute in node.attribute}
         if body := self.functions.get((node.domain, node.op_type, node.overload)):
-            return self._call(body, node, attributes, scope, exact, scope.caller)
+            inputs = [self._item(name, scope) for name in node.input]
+            return self._call(body, node, inputs, attributes, scope, exact, scope.caller)
+        if body := body_of(node):
+            inputs = [self._item(name, scope) for name in node.input]
+            return self._call(body, node, inputs, {}, scope, exact, location)
         schema = functions.schema_of(node, scope.opsets)
         handler = None if schema.domain else HANDLERS.get(node.op_type)
-        may_fold = not schema.domain and node.op_type in FOLDED
-        require(handler or may_fold or functions.has_body(schema), "is not supported")
+        known = not schema.domain and (node.op_type in FOLDED or node.op_type in rules.ALWAYS)
+        require(handler or known or functions.has_body(schema), "is not supported")
         _check_against(schema, node, handler.since if handler else 1)
         inputs = [self._item(name, scope) for name in node.input]
-        if may_fold and all(isinstance(item, np.ndarray | None) for item in inputs):
-            return [folded(node, inputs, scope.opsets)]
         defaults = {name: a.default_value for name, a in schema.attributes.items()}
         attributes = {name: value for name, value in defaults.items() if value.type} | attributes
-        if not handler:
-            require(functions.has_body(schema), "is supported only for constants")
-            body = functions.standard_body(schema, node, inputs)
-            return self._call(body, node, attributes, scope, exact, location)
         context = Node(self.g, node, schema.since_version, exact, self.constants.value, self._sums)
         options = {name: self._attribute(a, scope, exact) for name, a in attributes.items()}
-        results = handler.function(context, *self._operands(handler, schema, inputs), **options)
-        return results if isinstance(results, tuple) else [results]
 
-    def _operands(self, handler: Handler, schema: OpSchema, inputs: list[Any]) -> list[Any]:
+        def ordinary(items: Sequence[Any]) -> Sequence[Item]:
+            if node.op_type in FOLDED and all(isinstance(x, np.ndarray | None) for x in items):
+                return [folded(node, items, scope.opsets)]
+            if not handler:
+                require(functions.has_body(schema), "is supported only for constants")
+                body = functions.standard_body(schema, node, items)
+                return self._call(body, node, items, attributes, scope, exact, location)
+            results = handler.function(context, *self._operands(handler, schema, items), **options)
+            return results if isinstance(results, tuple) else [results]
+
+        return rules.converted(rules.Step(context, location, ordinary), inputs, options)
+
+    def _operands(self, handler: Handler, schema: OpSchema, inputs: Sequence[Any]) -> list[Any]:
         operands = []
         for index, item in enumerate(inputs):
             if item is not None and index in handler.constants:
@@ -152,19 +164,21 @@ class Walk:
         items.update(zip((value.name for value in graph.input), inputs, strict=True))
         scope = outer._replace(items=ChainMap(items, outer.items), depth=outer.depth + 1)
         # What a loop gives comes round to it again.
-        return self.run(graph.node, [v.name for v in graph.output], scope, exact or bool(inputs))
+        results = self.run(graph.node, [v.name for v in graph.output], scope, exact or bool(inputs))
+        return list(map(plain, results))
 
     def _call(
         self,
         body: onnx.FunctionProto,
         node: onnx.NodeProto,
+        inputs: Sequence[Item | None],
         attributes: Mapping[str, onnx.AttributeProto],
         outer: Scope,
         exact: bool,
         caller: str,
     ) -> list[Item]:
         items: dict[str, Item | None] = dict.fromkeys(body.input)
-        items.update(zip(body.input, [self._item(n, outer) for n in node.input], strict=False))
+        items.update(zip(body.input, inputs, strict=False))
         opsets = {**outer.opsets, **functions.opsets_of(body.opset_import)}
         outputs = [own and name for own, name in zip(node.output, body.output, strict=False)]
         scope = Scope(items, opsets, caller, outer.depth + 1)
@@ -173,7 +187,7 @@ class Walk:
     def _stand_ins(self, node: onnx.NodeProto, scope: Scope) -> list[Item]:
         """Inputs in place of a refused node's results, so that later nodes can still be tried."""
         try:
-            items = {name: scope.items[name] for name in node.input if name}
+            items = {name: plain(scope.items[name]) for name in node.input if name}
             types = {name: type_proto(item) for name, item in items.items()}
             data = {
                 name: onnx.numpy_helper.from_array(item)

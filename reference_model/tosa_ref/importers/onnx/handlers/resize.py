@@ -11,8 +11,8 @@ from tosa_ref.builder import Value
 from tosa_ref.builder.arguments import axes_of, with_size
 from tosa_ref.builder.lowerings.images import channels_first, channels_last
 from tosa_ref.builder.lowerings.operation import FLOATS, check_size
-from tosa_ref.builder.lowerings.steps import as_type, emit, widened
-from tosa_ref.dtypes import INT8, INT16, Array
+from tosa_ref.builder.lowerings.steps import as_type, emit
+from tosa_ref.dtypes import FP32, INT8, INT16, Array
 from tosa_ref.errors import TosaError
 from tosa_ref.importers.onnx.node import Node, handles, require
 
@@ -55,7 +55,8 @@ def _resize(
     mode: str,
     **filtering: Any,
 ) -> Value:
-    require(mode == "nearest" or x.dtype.is_float, "of {} is supported only as nearest", x.dtype)
+    can_blend = x.dtype.is_float or x.dtype is INT8
+    require(mode == "nearest" or can_blend, "of {} is supported only as nearest", x.dtype)
     chosen = axes_of(range(x.rank) if axes is None else axes, x.rank)
     old = np.array([x.shape[axis] for axis in chosen])
     new, factors = _sizes(old, scales, sizes, keep_aspect_ratio_policy)
@@ -169,14 +170,15 @@ def _by_gathering(x: Value, taps: dict[int, _Taps]) -> Value:
             y = g.gather(y, indices[:, 0], axis)
             continue
         shares = weights.reshape(weights.shape + (1,) * (x.rank - 1 - axis))
-        sums = emit("REDUCE_SUM", g.gather(widened(y), indices, axis) * shares, axis=axis + 1)
+        sums = emit("REDUCE_SUM", g.gather(as_type(y, FP32), indices, axis) * shares, axis=axis + 1)
         y = g.reshape(sums, with_size(y.shape, axis, len(indices)))
     return as_type(y, x.dtype)
 
 
 def _by_resize(x: Value, plan: dict[int, _Axis], taps: dict[int, _Taps], mode: str) -> Value | None:
     """TOSA's RESIZE, if it can take the very same samples."""
-    if x.rank != 4 or not taps or min(taps) < 2 or x.dtype not in (*FLOATS, INT8, INT16):
+    types = (*FLOATS, INT8, INT16) if mode == "nearest" else FLOATS
+    if x.rank != 4 or not taps or min(taps) < 2 or x.dtype not in types:
         return None
     rows, columns = (
         _sampling(plan[axis], taps[axis], mode) if axis in taps else (1, 1, 0, 0) for axis in (2, 3)
