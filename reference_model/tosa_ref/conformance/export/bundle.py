@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +63,11 @@ class Bundle:
 
     def with_scales(self, name: str) -> list[str]:
         return [name, self.scales[name]] if name in self.scales else [name]
+
+
+def digest(values: Array) -> bytes:
+    """To find equal arrays by, without keeping a copy of each."""
+    return sha256(np.ravel(values).view(np.uint8).data).digest()
 
 
 def positive(name: str, test: TestCase, settings: Settings) -> Bundle:
@@ -148,4 +154,4 @@ def _add_limits(bundle: Bundle, reference: Reference) -> None:
 
 def _contents(limits: Limits) -> list[bytes]:
     parts = *limits[:3], *(limits.statistics or ())
-    return [np.asarray(part).tobytes() for part in parts if part is not None]
+    return [digest(np.asarray(part)) for part in parts if part is not None]

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from tosa_ref.conformance.export.bundle import Bundle, Output
+from tosa_ref.conformance.export.bundle import Bundle, Output, digest
 from tosa_ref.conformance.export.data_files import Exported
 from tosa_ref.conformance.export.limits import Limits
 from tosa_ref.dtypes import BOOL, INT8, INT64, MXINT8, Array, DType
 from tosa_ref.formats.files import Chunks, file_names
 from tosa_ref.formats.raw import codes_of
 from tosa_ref.graph import Operator, Tensor
+from tosa_ref.ops.numerics import chunks
 
 HEADER, INDEX = "tosa_test.h", "tosa_tests.c"
 
@@ -45,8 +47,8 @@ def shared_files(tests: Sequence[str]) -> dict[str, Chunks]:
 def c_files(bundle: Bundle, identifier: str) -> Exported:
     source, file = _Source(bundle, identifier), f"{identifier}.c"
     test = source.test()
-    chunks = _START, *source.definitions, f"const tosa_test {identifier} = {test};\n"
-    return Exported({"file": file, "variable": identifier}, {file: map(str.encode, chunks)})
+    text = chain([_START], *source.definitions, [f"const tosa_test {identifier} = {test};\n"])
+    return Exported({"file": file, "variable": identifier}, {file: map(str.encode, text)})
 
 
 class _Source:
@@ -55,7 +57,7 @@ class _Source:
     def __init__(self, bundle: Bundle, identifier: str) -> None:
         self.bundle = bundle
         self.identifier = identifier
-        self.definitions: list[str] = []
+        self.definitions: list[Iterable[str]] = []  # a large array becomes text as it is written
         self._arrays: dict[tuple[str, bytes], str] = {}
         self._tensors: dict[str, str] = {}
 
@@ -123,7 +125,7 @@ class _Source:
                 scales=scales and self._tensor(self.bundle.tensors[scales]),
                 is_variable=int(tensor.variable is not None),
             )
-            self._tensors[tensor.name] = "&" + self._define("tosa_tensor {}", fields)
+            self._tensors[tensor.name] = "&" + self._define("tosa_tensor {}", [fields])
         return self._tensors[tensor.name]
 
     def _output(self, output: Output) -> str:
@@ -149,23 +151,25 @@ class _Source:
         if values is None or not values.size:
             return ""
         element, numbers = _stored(np.ravel(values), dtype)
-        if (key := (element, numbers.tobytes())) not in self._arrays:
-            size, literals = numbers.size, _block(_lines(numbers))
+        if (key := (element, digest(numbers))) not in self._arrays:
+            size, literals = numbers.size, _literals(numbers)
             if element in ("float", "double"):  # by their bits: C has no literal for a NaN
                 members = f"uint{8 * numbers.itemsize}_t bits[{size}]; {element} numbers[{size}];"
-                name = self._define(f"union {{{{ {members} }}}} {{}}", f"{{{literals}}}")
+                name = self._define(f"union {{{{ {members} }}}} {{}}", chain("{", literals, "}"))
                 self._arrays[key] = f"{name}.numbers"
             else:
                 self._arrays[key] = self._define(f"{element} {{}}[{size}]", literals)
         return self._arrays[key]
 
     def _list(self, element: str, items: Iterable[str]) -> str:
-        listed = list(items)
-        return self._define(f"{element} {{}}[]", _block(listed)) if listed else ""
+        lines = [f"    {item},\n" for item in items]
+        return self._define(f"{element} {{}}[]", ["{\n", *lines, "}"]) if lines else ""
 
-    def _define(self, declaration: str, value: str) -> str:
+    def _define(self, declaration: str, value: Iterable[str]) -> str:
         name = f"d{len(self.definitions)}_{self.identifier}"  # so that files can be joined
-        self.definitions.append(f"static const {declaration.format(name)} = {value};\n")
+        self.definitions.append(
+            chain([f"static const {declaration.format(name)} = "], value, [";\n"])
+        )
         return name
 
 
@@ -181,15 +185,15 @@ def _stored(values: Array, dtype: DType | None) -> tuple[str, Array]:
     return f"{dtype.numpy}_t", np.asarray(values, dtype.numpy)
 
 
-def _lines(numbers: Array) -> Iterator[str]:
-    words = list(map(hex if numbers.dtype.kind == "u" else str, numbers.tolist()))
-    for index in np.flatnonzero(numbers == -(2**63)):  # as a literal, its magnitude overflows
-        words[index] = "INT64_MIN"
-    return (", ".join(words[i : i + _ON_A_LINE]) for i in range(0, len(words), _ON_A_LINE))
-
-
-def _block(lines: Iterable[str]) -> str:
-    return "{\n    " + ",\n    ".join(lines) + "\n}"
+def _literals(numbers: Array) -> Iterator[str]:
+    word = "%#x," if numbers.dtype.kind == "u" else "%d,"
+    yield "{\n"
+    for chunk in chunks(numbers.size):
+        values = tuple(numbers[chunk].tolist())
+        whole, rest = divmod(len(values), _ON_A_LINE)
+        text = (f"    {word * _ON_A_LINE}\n" * whole + f"    {word * rest}\n" * bool(rest)) % values
+        yield text.replace(str(-(2**63)), "INT64_MIN")  # as a literal, its magnitude overflows
+    yield "}"
 
 
 def _struct(gap: str = " ", /, **fields: object) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tosa_ref.conformance.export.bundle import Bundle, Output
+from tosa_ref.conformance.export.bundle import Bundle, Output, digest
 from tosa_ref.conformance.export.limits import Limits
 from tosa_ref.conformance.judge.verdict import json_value
 from tosa_ref.conformance.testcase import EXPECTED, GRAPH
@@ -111,7 +111,7 @@ class _Folder:
         """Equal arrays share a file, so an exact result is its own limits."""
         tensor = self.bundle.tensors[output.name]
         dtype, values = dtype or tensor.dtype, values.reshape(tensor.shape)
-        if (key := (output.name, dtype, values.tobytes())) not in self._shared:
+        if (key := (output.name, dtype, digest(values))) not in self._shared:
             stored = values if self.suffix == ".npy" else values.view(dtype.numpy)  # fp64 as bits
             chunks = self.encode(stored, dtype)
             self._shared[key] = self._add(prefix + output.stem + self.suffix, chunks)
