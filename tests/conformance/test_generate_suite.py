@@ -13,6 +13,7 @@ import tosa_ref
 from tests.command_line import cli, process
 from tosa_ref.conformance.generate import generate, plan, write_suite
 from tosa_ref.conformance.judge.stored import compare_files
+from tosa_ref.conformance.suite_index import read_index, write_index
 
 VECTORS = Path(__file__).parents[2] / "test_vectors"
 SMALL = "--size", "smoke", "--op"
@@ -196,3 +197,10 @@ def test_arms_runner_accepts_our_block_scaled_tests(arm, tmp_path):
     write_suite(tmp_path / "suite", tests)
     folders = [tmp_path / "suite" / test.path for test in tests]
     assert run(arm, Namespace(drop_in=False, jobs=1), folders, tmp_path) == {"passed": len(tests)}
+
+
+def test_the_index_takes_every_name_that_is_planned(tmp_path):
+    paths = [test.path for test in plan(ops=["ADD"])]
+    assert "add/add_fp32_by_constant_0.5" in paths
+    write_index(tmp_path, paths, 0)
+    assert read_index(tmp_path) == paths

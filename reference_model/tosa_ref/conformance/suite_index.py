@@ -12,7 +12,7 @@ from tosa_ref.formats.files import decode_text, parse_json, reading, write_files
 INDEX = "suite.json"
 
 _GENERATOR = "tosa-ref generate"
-_TEST_PATH = re.compile(r"\w+/[\w-]+", re.ASCII)
+_TEST_PATH = re.compile(r"\w+/[\w-][\w.-]*", re.ASCII)
 
 
 def read_index(suite: Path) -> list[str] | None:
