@@ -14,6 +14,7 @@ import yaml
 
 import tosa_ref
 from tests.command_line import COMMAND, cli
+from tests.comparison.classifiers import write_classifiers
 from tests.conformance.small_suite import write_test
 from tests.importers.tflite_files import INT32, chain
 from tests.test_docs import PAGES, ROOT, TUTORIAL, blocks
@@ -96,6 +97,7 @@ def furniture(tmp_path_factory):
         for shard in 1, 2:
             options = "--shard", f"{shard}/2", "--json", f"shard-{shard}.json"
             succeeds("check", "smoke", "--backend", "self", "-j", 1, *options)
+        write_classifiers()
         for name in "known.txt", "known-failures.txt":
             Path(name).touch()
         write_script(Path("run"), '--test-desc "$1" --output-dir "$2"')

@@ -12,13 +12,26 @@ from typing import Any
 
 import click
 
-from tosa_ref.errors import FileError
+from tosa_ref.errors import FileError, InputError
+from tosa_ref.evaluation.file_run import Job
+from tosa_ref.formats.files import file_identity
 
 PROGRESS_SECONDS = 10  # between lines, where there is no terminal for a bar
 
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Runs at once (all cores)."
 )
+
+
+def check_reports(files: list[Path], *jobs: Job) -> None:
+    """Each can be written, and replaces neither another nor anything that the jobs read."""
+    read = (path for job in jobs for path in (job.graph, *job.inputs.values(), *job.protected))
+    used = dict.fromkeys(map(file_identity, read), "an input")
+    for file in files:
+        if (identity := file_identity(file)) in used:
+            raise InputError(f"writing {file} would replace {used[identity]}")
+        used[identity] = "another report"
+        check_writable(file)
 
 
 def check_writable(file: Path) -> None:

@@ -26,7 +26,7 @@ class Command(click.Command):
         options = {name: p for p in self.params if isinstance(p, click.Option) for name in p.opts}
         spread: list[str] = []
         repeated, takes_value = "", False
-        named = {name for name, p in options.items() if str(p.metavar).startswith("NAME=")}
+        named = {name for name, p in options.items() if _is_named_value(str(p.metavar))}
         for arg, following in zip(args, [*args[1:], "--"], strict=False):
             if arg == "--inputs" and following.startswith("--"):
                 continue  # what `--inputs {inputs}` becomes for a graph that has none
@@ -42,6 +42,10 @@ class Command(click.Command):
                 spread.append(repeated)
             spread.append(arg)
         return super().parse_args(ctx, spread)
+
+
+def _is_named_value(metavar: str) -> bool:
+    return "NAME=" in metavar and not metavar.endswith("...")
 
 
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -106,6 +110,10 @@ def target_from(options: dict[str, Any]) -> Target:
         raise click.UsageError("With --target, name the profiles and extensions in its file.")
     return Target.from_file(options["target"], options["spec"], level)
 
+
+node_data_option = click.option(
+    "--node-data", type=PATH, help="Write a colour for each operator, for Model Explorer."
+)
 
 custom_ops_option = click.option(
     "--custom-ops",

@@ -9,6 +9,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from tosa_ref.evaluation.file_run import Job
+from tosa_ref.evaluation.quantizing import Rules, as_rules
 from tosa_ref.formats.desc import (
     DESCRIPTOR,
     Descriptor,
@@ -16,7 +17,7 @@ from tosa_ref.formats.desc import (
     make_descriptor,
     read_descriptor,
 )
-from tosa_ref.graph import Graph
+from tosa_ref.graph import Graph, Shape, Tensor
 from tosa_ref.graph_file import load
 from tosa_ref.workers.threads import using_threads
 from tosa_ref_cli.named_integers import named_integers
@@ -125,6 +126,22 @@ shape_option = click.option(
     help="The shape of an input whose sizes are open. Repeat for each.",
 )
 
+
+def _quantize_rules(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Rules:
+    given: dict[str, tuple[float, int]] = {}
+    for value in values:
+        name, _, numbers = value.rpartition("=")
+        if name in given:
+            raise click.BadParameter(f"{value!r} is for an input that has a scale already")
+        try:
+            scale, zero_point = numbers.split(",")
+            top, slash, bottom = scale.partition("/")
+            given[name] = float(top) / (float(bottom) if slash else 1), int(zero_point)
+        except (ValueError, ZeroDivisionError):
+            raise click.BadParameter(f"{value!r} is not like 0.02,-128 or image=1/255,0") from None
+    return as_rules(given)
+
+
 input_options = together(
     files_option("--inputs", "By name, or in order."),
     click.option(
@@ -138,6 +155,13 @@ input_options = together(
         expose_value=False,
         callback=lambda ctx, _, threads: ctx.with_resource(using_threads(threads)),
         help="To share a large operator (one for each core).",
+    ),
+    click.option(
+        "--quantize",
+        multiple=True,
+        callback=_quantize_rules,
+        metavar="[NAME=]SCALE,ZERO_POINT",
+        help="Turn float inputs into an integer graph's.",
     ),
 )
 
@@ -153,4 +177,16 @@ def load_job(job: Job, options: dict[str, Any]) -> Graph:
     """The job's graph. The job gains what the command's `input_options` say, if it has them."""
     job.arguments = options.get("inputs", ())
     job.shapes, job.seed = options["shapes"], options.get("random_inputs")
-    return load(job.graph, **options["reading"], shapes=job.open_shapes)
+    job.quantize = options.get("quantize", {})
+    return load(job.graph, **options["reading"], shapes=open_shapes(job, options))
+
+
+def open_shapes(job: Job, options: dict[str, Any]) -> Callable[[list[Tensor]], dict[str, Shape]]:
+    """For `load`: a function that finds the open sizes of a graph's inputs."""
+
+    def from_dataset(inputs: list[Tensor]) -> dict[str, Shape]:
+        from tosa_ref.datasets.running import first_shapes  # a single run need not import it
+
+        return first_shapes(options["dataset"], options.get("labels"), inputs) | job.shapes
+
+    return from_dataset if options.get("dataset") else job.open_shapes

@@ -12,7 +12,9 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that a command pays only for what it needs.
 _EXPORTS = {
     "builder": ["Builder", "Value"],
+    "comparison": ["compare"],
     "conformance.judge": ["CannotJudgeError", "Verdict", "verify"],
+    "datasets": ["run_dataset"],
     "dtypes": ["DType"],
     "errors": [
         "FileError",
@@ -38,9 +40,11 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 if TYPE_CHECKING:
     from tosa_ref.builder import Builder as Builder
     from tosa_ref.builder import Value as Value
+    from tosa_ref.comparison import compare as compare
     from tosa_ref.conformance.judge import CannotJudgeError as CannotJudgeError
     from tosa_ref.conformance.judge import Verdict as Verdict
     from tosa_ref.conformance.judge import verify as verify
+    from tosa_ref.datasets import run_dataset as run_dataset
     from tosa_ref.dtypes import DType as DType
     from tosa_ref.errors import FileError as FileError
     from tosa_ref.errors import IllegalGraphError as IllegalGraphError

@@ -11,13 +11,13 @@ from typing import Any
 import click
 
 from tosa_ref.conformance.backends import PRESETS
-from tosa_ref.conformance.diff import diagnose, diagnose_dump
+from tosa_ref.conformance.diff import diagnose, diagnose_dump, diagnose_samples
 from tosa_ref.conformance.reports.diff_page import diff_page
 from tosa_ref.conformance.settings import MAX_EXPOSED_BYTES
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import InputError, printable
 from tosa_ref.evaluation.file_run import Job
-from tosa_ref.formats.files import file_identity, write_files
+from tosa_ref.formats.files import write_files
 from tosa_ref_cli.backend_options import (
     backend_from,
     backend_options,
@@ -25,11 +25,13 @@ from tosa_ref_cli.backend_options import (
     settings_from,
     timeout_option,
 )
-from tosa_ref_cli.long_runs import check_writable, stopping_once
+from tosa_ref_cli.dataset_options import dataset_options, going_through, has_dataset, job_count
+from tosa_ref_cli.long_runs import check_reports, check_writable, stopping_once
 from tosa_ref_cli.options import (
     PATH,
     Command,
     custom_ops_option,
+    node_data_option,
     target_options,
 )
 from tosa_ref_cli.sources import (
@@ -46,11 +48,13 @@ _PROGRESS_SECONDS = 10
 @click.command("diff", cls=Command)
 @graph_options()
 @input_options
+@dataset_options
 @backend_options
 @click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
 @click.option("--html", type=PATH, help="Write them as a page that needs no other file.")
+@node_data_option
 @target_options
 @timeout_option
 @click.option(
@@ -80,16 +84,26 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
     descriptor = source.descriptor()
     job = job_from(source, descriptor)
     folder, json_file, html = options["reproducer"], options["json_file"], options["html"]
+    reports = [file for file in (json_file, html, options["node_data"]) if file]
     settings = replace(settings_from(options), max_bytes=options["max_exposed_bytes"])
+    many = has_dataset(options, dump=dump)
     graph = load_job(job, options)
-    test = TestCase(graph, job.read_inputs(settings.traverser(graph)))
-    _check_destinations(job, folder, [file for file in (json_file, html) if file])
-    if dump:
-        backend, report = None, diagnose_dump(test, dump, settings, descriptor.outputs)
-    else:
-        with stopping_once():
+    if many:
+        settings = replace(settings, jobs=job_count(options))
+        written = [*reports, *filter(None, [folder])]
+        with going_through(options, graph.inputs, written) as (dataset, advance):
+            _check_destinations(job, folder, reports)
             backend = backend_from(options, settings)
-            report = diagnose(test, backend, settings, on_run=_progress())
+            report = diagnose_samples(graph, dataset, backend, settings, job.quantize, advance)
+    else:
+        test = TestCase(graph, job.read_inputs(settings.traverser(graph)))
+        _check_destinations(job, folder, reports)
+        if dump:
+            backend, report = None, diagnose_dump(test, dump, settings, descriptor.outputs)
+        else:
+            with stopping_once():
+                backend = backend_from(options, settings)
+                report = diagnose(test, backend, settings, on_run=_progress())
     finding = next(iter(report.reproducers), None)
     try:  # neither a closed pipe nor a full disk should cost both the files and the summary
         if json_file:
@@ -97,6 +111,8 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
         if html:
             facts = {"Graph": job.graph, "Backend": backend and backend.name, "Dump": dump}
             write_files({html: [diff_page(report, facts | _input_facts(job, options))]})
+        if options["node_data"]:
+            write_files({options["node_data"]: [report.node_data()]})
         if folder and finding:
             finding.save(folder, settings, backend)
     finally:
@@ -127,19 +143,14 @@ def _progress() -> Callable[[], None]:
 
 
 def _input_facts(job: Job, options: dict[str, Any]) -> dict[str, Any]:
-    files = ", ".join(sorted(set(map(str, job.inputs.values()))))
+    files = options["dataset"] or ", ".join(sorted(set(map(str, job.inputs.values()))))
     return {"Inputs": files, "Seed": options["random_inputs"], "Limits": options["spec"]}
 
 
 def _check_destinations(job: Job, folder: Path | None, reports: list[Path]) -> None:
     """Before the work, which can be long."""
-    sources = set(map(file_identity, (job.graph, *job.inputs.values(), *job.protected)))
-    for file in reports:
-        if file_identity(file) in sources:
-            raise InputError(f"writing {file} would replace an input")
-    if len(set(map(file_identity, reports))) < len(reports):
-        raise InputError("each report needs a file of its own")
+    check_reports(reports, job)
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already; give --reproducer a new or empty folder")
-    for file in filter(None, [*reports, folder and folder / "desc.json"]):
-        check_writable(file)
+    if folder:
+        check_writable(folder / "desc.json")

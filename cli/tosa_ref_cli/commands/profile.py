@@ -9,12 +9,15 @@ import click
 from tosa_ref.errors import UnpredictableError, printable
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import SubgraphTraverser
+from tosa_ref.formats.files import write_files
 from tosa_ref.graph import Graph
 from tosa_ref.passes.profiling import REPEAT, Profile, Work, profile_runs
+from tosa_ref_cli.long_runs import check_reports
 from tosa_ref_cli.options import (
     Command,
     custom_operators,
     custom_ops_option,
+    node_data_option,
     target_from,
     target_options,
 )
@@ -43,6 +46,7 @@ _TOP = 10
 @target_options
 @custom_ops_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every operator.")
+@node_data_option
 def command(source: Source, as_json: bool, show_all: bool, **options: Any) -> None:
     """Run a graph, and show time, multiply-accumulates and bytes for its operators.
 
@@ -64,6 +68,9 @@ def command(source: Source, as_json: bool, show_all: bool, **options: Any) -> No
         if len(job.inputs) < len(graph.main.inputs):
             error.add_note("note: the inputs were random; give some that suit with --inputs")
         raise
+    if file := options["node_data"]:
+        check_reports([file], job)
+        write_files({file: [profile.node_data()]})
     if as_json:
         click.echo(json.dumps(profile.as_json(), indent=2))
     else:

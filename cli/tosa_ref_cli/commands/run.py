@@ -5,16 +5,29 @@ from typing import Any
 import click
 
 import tosa_ref
-from tosa_ref.errors import IllegalGraphError, UnpredictableError, printable
+from tosa_ref.errors import ExitCode, IllegalGraphError, UnpredictableError, printable
 from tosa_ref.evaluation.file_run import Job, Result, intermediates, matching, write
 from tosa_ref.evaluation.program import operator_label
-from tosa_ref.evaluation.traverser import MAX_ITERATIONS, MAX_TENSOR_BYTES, SubgraphTraverser
+from tosa_ref.evaluation.traverser import (
+    MAX_ITERATIONS,
+    MAX_TENSOR_BYTES,
+    SubgraphTraverser,
+    TraverserOptions,
+)
 from tosa_ref.graph import Graph
 from tosa_ref_cli.arm_flags import arm_options, make_job
+from tosa_ref_cli.dataset_options import (
+    dataset_options,
+    echo_failures,
+    going_through,
+    has_dataset,
+    job_count,
+    labels_option,
+)
 from tosa_ref_cli.options import (
     PATH,
     Command,
-    custom_operators,
+    CustomOperators,
     custom_ops_option,
     switch,
     target_from,
@@ -33,6 +46,8 @@ _COUNT = click.IntRange(0)
 @click.command("run", cls=Command)
 @graph_options()
 @input_options
+@dataset_options
+@labels_option
 @click.option("--output-dir", type=PATH, help="Where results go: here, or beside desc.json.")
 @switch("--validate-only", help="Check the graph, and do not evaluate it.")
 @click.option("--save", multiple=True, metavar="NAME...", help="Also write these; * and ? match.")
@@ -57,7 +72,7 @@ _COUNT = click.IntRange(0)
 )
 @arm_options
 @click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
-def command(source: Source, **options: Any) -> None:
+def command(source: Source, **options: Any) -> int:
     """Validate a graph, evaluate it, and write each output as NAME.npy.
 
     The flags of Arm's tosa_reference_model work too.
@@ -66,14 +81,19 @@ def command(source: Source, **options: Any) -> None:
     Examples:
       tosa-ref --graph model.tosa --inputs in.npy
       tosa-ref --graph model.tosa --inputs mask=m.npy image=x.npy --output-dir out
+      tosa-ref --graph classifier.tosa --dataset images --labels labels.txt --output-dir out
       tosa-ref model.tosa --validate-only --profile PRO-INT
       tosa-ref --test_desc desc.json
     """
     job = make_job(source, options)
     job.wants_bounds |= options["bounds"]
+    alone = {name: options[name] for name in ("bounds", "validate_only")}
+    many = has_dataset(options, **alone, variable_file=job.variables)
     graph = load_job(job, options)
     try:
-        traverser = _traverser(graph, options)
+        if many:
+            return _run_dataset(job, graph, options)
+        traverser = SubgraphTraverser(graph, **_traverser_options(options))
         if options["validate_only"] or not options["evaluate"]:
             _validate_only(job, traverser)
         else:
@@ -82,17 +102,39 @@ def command(source: Source, **options: Any) -> None:
         if not options["validate_only"]:
             job.note_stale_results(error, graph.main)
         raise
+    return ExitCode.VALID
 
 
-def _traverser(graph: Graph, options: dict[str, Any]) -> SubgraphTraverser:
-    return SubgraphTraverser(
-        graph,
+def _traverser_options(options: dict[str, Any]) -> TraverserOptions:
+    return TraverserOptions(
         target=target_from(options),
-        operators=custom_operators(options["custom_ops"]),
+        operators=CustomOperators(options["custom_ops"]),
         precise=options["precise"] or options["bounds"],
         max_iterations=options["max_iterations"],
         max_tensor_bytes=options["max_tensor_bytes"],
     )
+
+
+def _run_dataset(job: Job, graph: Graph, options: dict[str, Any]) -> int:
+    from tosa_ref.datasets.running import Runner, run_samples  # a single run need not import it
+
+    keep = [*options["save"], *["*"] * options["save_all"]]
+    runner = Runner(graph, _traverser_options(options), job.quantize, keep)
+    with going_through(options, graph.inputs) as (dataset, advance):
+        written = job if options["output_tensors"] else None
+        run = run_samples(runner, dataset, written, job_count(options), advance)
+    echo_failures(run.failures)
+    for tensor in run.tensors:
+        rows = tensor.with_shape((run.count, *tensor.shape))
+        file = f"  -> {printable(run.files[rows.name])}" if rows.name in run.files else ""
+        click.echo(f"{printable(rows.name)}  {rows.type}{file}")
+    if run.accuracy:
+        click.echo(run.accuracy)
+    if run.failures:
+        click.echo(
+            f"{len(run.failures):,} of {run.count:,} samples failed, and their rows are blank."
+        )
+    return run.exit_code
 
 
 def _validate_only(job: Job, traverser: SubgraphTraverser) -> None:

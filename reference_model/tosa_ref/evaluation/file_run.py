@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, InputError, TosaError, brackets, listing
 from tosa_ref.evaluation.inputs import by_name, describe_inputs, fitted_shape
+from tosa_ref.evaluation.quantizing import Rules, quantized_inputs
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.formats.files import file_identity, file_names, format_suffix, real_path, write_files
@@ -41,6 +42,7 @@ class Job:
     arguments: Sequence[str] = ()  # more inputs, as `named_files` takes them
     shapes: dict[str, Shape] = field(default_factory=dict)  # of inputs whose sizes are open
     seed: int | None = None  # with one, the inputs that have no file are random
+    quantize: Rules = field(default_factory=dict)  # how floats become integer inputs
 
     @classmethod
     def from_descriptor(
@@ -64,6 +66,7 @@ class Job:
     def read_inputs(self, traverser: SubgraphTraverser) -> dict[str, Array]:
         """The inputs as the graph takes them."""
         arrays = self.read_shapes(traverser, partly=self.seed is not None)
+        arrays = quantized_inputs(arrays, traverser.program, self.quantize)
         if self.seed is not None and len(arrays) < len(traverser.inputs):
             arrays = traverser.random_inputs(self.seed) | arrays
         return traverser.bind(arrays, {name: str(path) for name, path in self.inputs.items()})
@@ -108,7 +111,7 @@ class Job:
         paths = self.destinations(traverser.graph.main, keep)
         bounded = [name for name in outputs if name in paths] if self.wants_bounds else []
         bounds_paths = {n: bounds_path(paths[n]) for n in bounded if traverser.precise}
-        self._check_destinations(traverser, [*paths.items(), *bounds_paths.items()])
+        self.check_destinations(traverser, [*paths.items(), *bounds_paths.items()])
         if bounds_paths:
             values, bounds = traverser.run_with_bounds(inputs, keep=keep)
         else:
@@ -135,7 +138,7 @@ class Job:
         files = tensor_files(others, main.tensors, [path.name for path in chosen.values()])
         return chosen | {name: self.output_dir / file for name, file in files.items()}
 
-    def _check_destinations(
+    def check_destinations(
         self, traverser: SubgraphTraverser, results: list[tuple[str, Path]]
     ) -> None:
         """Results never replace an input or each other. Only a variable's file is updated."""

@@ -184,7 +184,7 @@ def _advice(values: Array, dtype: DType) -> str:
     if dtype is BOOL:
         return "If all but 0 is meant to be true, convert it with `!= 0`."
     if not dtype.is_float and not _are_integers(values, dtype):
-        return "Quantise real values first, with the model's scale and zero point."
+        return "Quantise real values first, with the model's scale and zero point: --quantize."
     target = f"{'np' if hasattr(np, dtype.storage) else 'ml_dtypes'}.{dtype.storage}"
     if source := _type_of_bits(values, dtype):
         view = f".view(ml_dtypes.{source.storage})" + f".astype({target})" * (source is not dtype)

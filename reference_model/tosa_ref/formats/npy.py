@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from tosa_ref.formats.packing import little_endian, pack_rows, packed_size, unpa
 from tosa_ref.graph import UNKNOWN_SIZE, Tensor
 
 _MAGIC = b"\x93NUMPY"
-_MAX_HEADER_BYTES = 10_000  # as in NumPy
+MAX_HEADER_BYTES = 10_000  # as in NumPy
 # Python 2 wrote sizes as 3L. The parser would print warnings about the rest.
 _UNWANTED = re.compile(r"(?<=[\d.])[A-Za-z]+|\\")
 _RAW_ENCODINGS = {
@@ -43,6 +43,13 @@ _RAW_ENCODINGS = {
     FP8UE8M0.storage: "<V1",
 }
 _PACKED_BITS = {dtype.storage: dtype.bits for dtype in (FP4E2M1, FP6E2M3, FP6E3M2)}
+
+
+class Header(NamedTuple):
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    fortran_order: bool
+    start: int  # of the data
 
 
 def read_npy(path: PathLike) -> Array:
@@ -56,21 +63,27 @@ def is_npy(data: bytes) -> bool:
 
 
 def parse_npy(data: bytes) -> Array:
+    dtype, shape, fortran_order, start = parse_header(data, len(data))
+    try:
+        return np.ndarray(shape, dtype, data, start, order="F" if fortran_order else "C")
+    except (TypeError, ValueError):
+        raise FileError(f"NumPy cannot hold an array of shape {brackets(shape)}") from None
+
+
+def parse_header(data: bytes, file_size: int) -> Header:
+    """From at least the first MAX_HEADER_BYTES of a file."""
     if not data:
         raise FileError("the file is empty")
     if not is_npy(data):
         if data.startswith(b"PK"):
             raise FileError("not a .npy file, but an archive; end its name in .npz")
         raise FileError("not a .npy file; if it is raw data, end its name in .bin")
-    dtype, shape, fortran_order, start = _header(data)
+    dtype, shape, _, start = header = _header(data)
     size = math.prod(shape) * dtype.itemsize
-    if len(data) - start < size:
-        held = f"has {len(data) - start} bytes of data"
+    if file_size - start < size:
+        held = f"has {file_size - start} bytes of data"
         raise FileError(f"cut short: it {held}, but {dtype}{brackets(shape)} needs {size}")
-    try:
-        return np.ndarray(shape, dtype, data, start, order="F" if fortran_order else "C")
-    except (TypeError, ValueError):
-        raise FileError(f"NumPy cannot hold an array of shape {brackets(shape)}") from None
+    return header
 
 
 def read_tensor(path: PathLike, tensor: Tensor, scales: PathLike | None = None) -> Array:
@@ -137,11 +150,11 @@ def tensor_files(
         taken |= scales
 
 
-def _header(data: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool, int]:
+def _header(data: bytes) -> Header:
     text_start = 10 if data[6:7] == b"\x01" else 12
     start = text_start + int.from_bytes(data[8:text_start], "little")
     try:
-        if start > min(len(data), _MAX_HEADER_BYTES):
+        if start > min(len(data), MAX_HEADER_BYTES):
             raise ValueError
         header = ast.literal_eval(_UNWANTED.sub("", data[text_start:start].decode()))
         descr, shape, fortran_order = header["descr"], header["shape"], header["fortran_order"]
@@ -149,7 +162,7 @@ def _header(data: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool, int]:
             raise ValueError
         if not all(type(size) is int and 0 <= size < 2**63 for size in shape):
             raise ValueError
-        return _dtype(descr), shape, fortran_order, start
+        return Header(_dtype(descr), shape, fortran_order, start)
     except (ValueError, SyntaxError, KeyError, TypeError, RecursionError, MemoryError):
         raise FileError("the .npy header is cut short or damaged") from None
 
@@ -163,16 +176,18 @@ def _dtype(descr: object) -> np.dtype[Any]:
     return np.dtype(descr)
 
 
-def npy_chunks(array: Array) -> Chunks:
-    """The contents of a .npy file: format 1.0, little-endian, in C order."""
+def npy_chunks(array: Array, leading: tuple[int, ...] = ()) -> Chunks:
+    """A .npy file's header, and then its data: format 1.0, little-endian, in C order.
+
+    With `leading` sizes, the header is that of so many such arrays, stacked.
+    """
     if bits := _PACKED_BITS.get(array.dtype.name):
         array = pack_rows(array, bits) if array.ndim else array.view(np.uint8)
     elif array.dtype == MXINT8.numpy:
         array = array.view(np.uint8)
     descr = _RAW_ENCODINGS.get(array.dtype.name) or array.dtype.newbyteorder("<").str
-    header = repr(
-        {"descr": descr.replace("|V", "<V"), "fortran_order": False, "shape": array.shape}
-    )
+    shape = leading + array.shape
+    header = repr({"descr": descr.replace("|V", "<V"), "fortran_order": False, "shape": shape})
     header = header[:-1] + ", }"
     header += " " * (-(len(header) + 11) % 64) + "\n"
     yield _MAGIC + b"\x01\x00" + len(header).to_bytes(2, "little") + header.encode()
@@ -180,12 +195,12 @@ def npy_chunks(array: Array) -> Chunks:
     yield little_endian(native).reshape(-1).view(np.uint8).data
 
 
-def npy_files(path: Path, array: Array) -> dict[Path, Chunks]:
+def npy_files(path: Path, array: Array, leading: tuple[int, ...] = ()) -> dict[Path, Chunks]:
     """The contents of each file that holds `array`: two, if it is block-scaled."""
     if not is_block_scaled(array):
-        return {path: npy_chunks(array)}
+        return {path: npy_chunks(array, leading)}
     values, scales = split(array)
-    return {path: npy_chunks(values), scale_path(path): npy_chunks(scales)}
+    return {path: npy_chunks(values, leading), scale_path(path): npy_chunks(scales, leading)}
 
 
 def write_npy(path: PathLike, array: Array) -> None:

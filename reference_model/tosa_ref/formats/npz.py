@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import FileError, listing
@@ -15,15 +16,18 @@ MAX_ARRAY_BYTES = 4 << 30  # of one array, once it is inflated
 class Archive(Mapping[str, Array]):
     """The arrays of a .npz file, by name. Each is inflated when it is asked for."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, opened: IO[bytes] | None = None) -> None:
+        """The file is read whole, unless it is given `opened`."""
         import zipfile  # it is slow to import
 
         self.path = path
-        with reading(path) as data:
-            try:
-                self._zip = zipfile.ZipFile(io.BytesIO(data))
-            except Exception:  # zipfile has many errors for a damaged file
-                raise FileError("not a .npz archive, or one that is cut short") from None
+        if opened is None:
+            with reading(path) as data:
+                opened = io.BytesIO(data)
+        try:
+            self._zip = zipfile.ZipFile(opened)
+        except Exception:  # zipfile has many errors for a damaged file
+            raise FileError(f"{path}: not a .npz archive, or one that is cut short") from None
         files = (file for file in self._zip.infolist() if file.filename.endswith(".npy"))
         self._files = {file.filename.removesuffix(".npy"): file for file in files}
 
@@ -39,6 +43,10 @@ class Archive(Mapping[str, Array]):
         except Exception as error:
             reason = error.message if isinstance(error, FileError) else f"damaged: {error}"
             raise FileError(f"{self.path}, array {name!r}: {reason}") from None
+
+    def open(self, name: str) -> tuple[IO[bytes], int]:
+        """An array's .npy file, to be read in pieces, and its size."""
+        return self._zip.open(self._files[name]), self._files[name].file_size
 
     def __contains__(self, name: object) -> bool:
         return name in self._files

@@ -16,6 +16,7 @@ from tosa_ref.ops.signature import FLOATS, rows
 
 class Clamp(Elementwise):
     op = "CLAMP"
+    keeps_scale = True
     signature = unary(rows("PRO-INT", "int8") + rows("EXT-INT16", "int16") + FLOATS, "input")
     min_val = element()
     max_val = element()

@@ -88,6 +88,11 @@ class Convolution(GraphNode):
     def kernel(self) -> Shape:
         return self.inputs[1].shape[:2] if self.depthwise else self.inputs[1].shape[1:-1]
 
+    def filters(self, weight: Array) -> Array:
+        if self.depthwise:
+            return weight.reshape(math.prod(self.kernel), -1).T
+        return super().filters(weight)
+
     def check_tensor_attributes(
         self, input: Tensor, weight: Tensor, bias: Tensor, input_zp: Tensor, weight_zp: Tensor
     ) -> list[Tensor]:

@@ -42,6 +42,7 @@ class Arithmetic(Elementwise):
 
 class Add(Arithmetic):
     op = "ADD"
+    keeps_scale = True
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         return [numerics.apply_add(input1, input2, self.out_t)]
@@ -49,6 +50,7 @@ class Add(Arithmetic):
 
 class Sub(Arithmetic):
     op = "SUB"
+    keeps_scale = True
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
         return [numerics.apply_sub(input1, input2, self.out_t)]
@@ -121,6 +123,7 @@ class Pow(Elementwise):
 
 
 class Extremum(Elementwise):
+    keeps_scale = True
     signature = binary(rows("PRO-INT", "int32") + FLOATS + INT64S)
     nan_mode = nan_propagation_mode()
     interval = intervals.monotone

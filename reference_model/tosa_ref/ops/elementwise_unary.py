@@ -31,6 +31,7 @@ def _require_negatable(values: Array, dtype: DType) -> None:
 
 class Abs(Elementwise):
     op = "ABS"
+    keeps_scale = True
     signature = unary(rows("PRO-INT", "int32") + FLOATS + INT64S)
     fixes_special_values = True
     interval = intervals.monotone
@@ -43,6 +44,7 @@ class Abs(Elementwise):
 
 class Negate(Elementwise):
     op = "NEGATE"
+    keeps_scale = True
     signature = Signature(
         inputs=[tensor("input1", T), scalar("input1_zp", T), scalar("output_zp", T)],
         outputs=[tensor("output", T)],

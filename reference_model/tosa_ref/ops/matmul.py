@@ -131,6 +131,9 @@ class MatMul(GraphNode):
     def dot_length(self) -> int:
         return self.inputs[0].shape[-1]
 
+    def filters(self, weight: Array) -> Array:
+        return (weight if self.transposed else weight.mT).reshape(-1, self.dot_length)
+
     def accuracy(self, spec: str) -> Rule:
         return dot_product_rule(self.dot_length, self.in_t, self.out_t, self.out_t, spec)
 

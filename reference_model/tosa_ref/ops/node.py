@@ -53,6 +53,8 @@ class GraphNode:
     moves_data: ClassVar[bool] = False
     # Each result sums products of two operands, as in a convolution.
     multiplies: ClassVar[bool] = False
+    # Scaling all its data operands by a positive factor scales the result alike, limits aside.
+    keeps_scale: ClassVar[bool] = False
     # The level does not limit the ranks of its tensors.
     any_rank: ClassVar[bool] = False
     # The result is the operand.
@@ -239,6 +241,10 @@ class GraphNode:
     def dot_length(self) -> int:
         """KS: how many products each element of the result sums, if it is a dot product."""
         return 0
+
+    def filters(self, weight: Array) -> Array:
+        """If it `multiplies`: its second operand, with a row for each channel of the result."""
+        return weight.reshape(len(weight), -1)
 
     def accuracy(self, spec: str) -> Rule:
         """How near to the result of precise mode an implementation of version `spec` must be."""

@@ -32,6 +32,7 @@ from tosa_ref.ops.windows import Windows, as_slices, regions, sliding_spans, win
 
 
 class Pool(GraphNode):
+    keeps_scale = True
     kernel = integers(2)
     stride = integers(2, default=1)
     pad = integers(4, default=0)

@@ -82,6 +82,7 @@ class ReduceAny(Reduction):
 
 class ReduceMax(Reduction):
     op = "REDUCE_MAX"
+    keeps_scale = True
     signature = _signature(INTS + FLOATS + INT64S)
     nan_mode = nan_propagation_mode()
     interval = intervals.increasing
@@ -92,6 +93,7 @@ class ReduceMax(Reduction):
 
 class ReduceMin(Reduction):
     op = "REDUCE_MIN"
+    keeps_scale = True
     signature = _signature(INTS + FLOATS + INT64S)
     nan_mode = nan_propagation_mode()
     interval = intervals.increasing
@@ -118,6 +120,7 @@ class ReduceProduct(Reduction):
 
 class ReduceSum(Reduction):
     op = "REDUCE_SUM"
+    keeps_scale = True
     signature = _signature(
         rows("PRO-INT", "int32 int32")
         + rows("PRO-FP", "fp16 fp16", "fp32 fp32")

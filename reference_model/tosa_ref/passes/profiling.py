@@ -9,6 +9,7 @@ from tosa_ref.dtypes import Array
 from tosa_ref.errors import InputError
 from tosa_ref.evaluation.inputs import Inputs
 from tosa_ref.evaluation.traverser import SubgraphTraverser, TraverserOptions
+from tosa_ref.formats.node_data import node_data
 from tosa_ref.graph import Graph, Operator
 from tosa_ref.ops.context import RunState
 from tosa_ref.ops.node import GraphNode
@@ -64,6 +65,11 @@ class Profile:
         for entry in self.entries:
             kinds[entry.operator.op] = kinds.get(entry.operator.op, Work()) + entry.work
         return dict(sorted(kinds.items(), key=lambda item: -item[1].seconds))
+
+    def node_data(self) -> bytes:
+        """For Model Explorer."""
+        times = {(entry.block, entry.position): entry.work.seconds * 1000 for entry in self.entries}
+        return node_data("milliseconds", times)
 
     def as_json(self) -> dict[str, Any]:
         return {

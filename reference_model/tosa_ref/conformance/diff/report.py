@@ -1,14 +1,23 @@
 """What a comparison found, as data, as text and as JSON."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tosa_ref.conformance.diff.distances import Distance
 from tosa_ref.conformance.diff.finding import FAULTS, MOST_LISTED, Finding
 from tosa_ref.conformance.judge import Ruling, Verdict
 from tosa_ref.conformance.judge.verdict import json_value, worst_of
+from tosa_ref.formats.node_data import PALE, RED, YELLOW, Place, node_data
+
+
+class SampleRuling(NamedTuple):
+    row: int
+    sample: str
+    ruling: Ruling
+    summary: str
 
 
 @dataclass
@@ -20,6 +29,7 @@ class Report:
     unchanged: Verdict | None = None  # on the outputs of the graph as it is
     distances: list[Distance] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    samples: list[SampleRuling] = field(default_factory=list)  # of a dataset; the rest is of one
 
     @property
     def every_finding(self) -> list[Finding]:
@@ -56,6 +66,7 @@ class Report:
     @property
     def ruling(self) -> Ruling:
         rulings = [finding.ruling for finding in self.every_finding]
+        rulings += [sample.ruling for sample in self.samples]
         if self.unchanged is not None and self.unchanged.ruling is not Ruling.CONFORMS:
             rulings.append(Ruling.CONSISTENT)  # anything worse is among the findings
         worst = worst_of(rulings)
@@ -77,6 +88,8 @@ class Report:
         """One line."""
         if first := next(iter(self.faults or self.ruled(Ruling.NOT_JUDGED)), None):
             return f"{_HEADINGS[first.ruling]}: {first.label}: {first.summary}"
+        if failed := next((each for each in self.samples if each.ruling.exit_code), None):
+            return f"{_HEADINGS[failed.ruling]}: {failed.sample}: {failed.summary}"
         if self.ruling is Ruling.CONFORMS or self.unchanged is None:
             return "conforms"
         return f"every operator conforms; {self.unchanged.summary}"
@@ -127,7 +140,19 @@ class Report:
             "findings": [finding.to_json() for finding in self.findings],
             "distances": [distance.to_json() for distance in self.distances],
             "notes": self.notes,
+            "samples": [sample._asdict() for sample in self.samples],
         }
+
+    def node_data(self) -> bytes:
+        """For Model Explorer. A fault that has no measure gets the largest number."""
+        shares: dict[Place, float] = {}
+        for finding in self.every_finding:
+            if finding.is_fault or finding.judgements:
+                share = math.inf if finding.is_fault and not finding.share > 1 else finding.share
+                for place in ((site.block, site.index) for site in finding.sites):
+                    shares[place] = max(shares.get(place, 0), share)
+        colours = {0.5: PALE, 1: YELLOW, math.inf: RED}
+        return node_data("error, as a share of what is allowed", shares, colours)
 
 
 _HEADINGS = {

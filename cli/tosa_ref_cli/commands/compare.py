@@ -1,0 +1,129 @@
+"""tosa-ref compare"""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tosa_ref.comparison.comparer import Comparer
+from tosa_ref.comparison.feeding import shapes_like
+from tosa_ref.comparison.page import comparison_page
+from tosa_ref.comparison.result import MOST_LISTED, Comparison
+from tosa_ref.datasets.samples import Sample
+from tosa_ref.errors import printable
+from tosa_ref.evaluation.file_run import Job, named_files
+from tosa_ref.evaluation.inputs import by_name
+from tosa_ref.evaluation.traverser import TraverserOptions
+from tosa_ref.formats.files import write_files
+from tosa_ref.formats.tensor_file import read_tensors
+from tosa_ref.graph_file import load
+from tosa_ref_cli.dataset_options import (
+    dataset_options,
+    echo_failures,
+    going_through,
+    has_dataset,
+    job_count,
+    labels_option,
+)
+from tosa_ref_cli.long_runs import check_reports
+from tosa_ref_cli.options import (
+    PATH,
+    Command,
+    CustomOperators,
+    custom_ops_option,
+    node_data_option,
+    target_from,
+    target_options,
+)
+from tosa_ref_cli.sources import (
+    Source,
+    graph_options,
+    input_options,
+    job_from,
+    load_job,
+    open_shapes,
+)
+
+
+@click.command("compare", cls=Command)
+@graph_options("changed")
+@input_options
+@dataset_options
+@labels_option
+@click.option("--all", "show_all", is_flag=True, help=f"List all, not the worst {MOST_LISTED}.")
+@click.option("--json", "json_file", type=PATH, help="Write every layer to this file.")
+@click.option("--html", type=PATH, help="Plot them on a page that needs no other file.")
+@node_data_option
+@target_options
+@custom_ops_option
+def command(source: Source, changed: Path, **options: Any) -> None:
+    """Find the layers in which a quantised or changed graph loses accuracy.
+
+    GRAPH is the reference, such as the float model, and the inputs are its own. The scales of an
+    integer graph are recovered. Exits 0 unless it cannot compare them.
+
+    \b
+    Examples:
+      tosa-ref compare float.tosa int8.tosa --inputs photo.npy
+      tosa-ref compare float.tosa int8.tosa --dataset photos.npy --html loss.html
+    """
+    many, jobs = has_dataset(options), [job_from(source), job_from(Source.at(changed))]
+    first = load_job(jobs[0], options)
+    shapes = partial(shapes_like, first.inputs, open_shapes(jobs[0], options))
+    second = load(jobs[1].graph, **options["reading"], shapes=shapes)
+    operators = CustomOperators(options["custom_ops"])
+    settings = TraverserOptions(target=target_from(options), operators=operators)
+    comparer = Comparer(first, second, options["quantize"], settings)
+    jobs = jobs[::-1] if comparer.swapped else jobs
+    reports = [path for key in ("json_file", "html", "node_data") if (path := options[key])]
+    if many:
+        with going_through(options, comparer.reference.inputs, reports) as (dataset, advance):
+            check_reports(reports, *jobs)
+            comparison = comparer.compare(dataset, job_count(options), advance)
+    else:
+        comparison = _compare_one(comparer, jobs, reports, options)
+    try:
+        write_files(_reports(comparison, jobs, options))
+    finally:
+        echo_failures(comparison.failures)
+        click.echo("\n".join(map(printable, comparison.lines(options["show_all"]))))
+
+
+def _compare_one(
+    comparer: Comparer, jobs: list[Job], reports: list[Path], options: dict[str, Any]
+) -> Comparison:
+    """On the files given, or else on either test's own, or else on random inputs."""
+    reference, changed = comparer.reference, comparer.changed
+    jobs[0].inputs |= named_files(reference.inputs, options["inputs"])
+    check_reports(reports, *jobs)
+    job, graph = (jobs[0], reference) if jobs[0].inputs else (jobs[1], changed)
+    tensors, seed = {tensor.name: tensor for tensor in graph.inputs}, options["random_inputs"]
+    may_be_random = seed is not None or not job.inputs
+    by_name(graph.inputs, {**(tensors if may_be_random else {}), **job.inputs})
+    arrays = read_tensors(job.inputs, tensors)
+    if graph is changed:
+        arrays = comparer.by_reference_names(arrays)
+    if is_random := len(arrays) < len(tensors):
+        reference.assume_shapes(options["shapes"])
+        arrays = comparer.random_sample(seed or 0) | arrays
+    comparison = comparer.compare([Sample(0, "", arrays)])
+    if is_random:
+        comparison.notes.append("random inputs saturate where real ones do not; give --dataset")
+    return comparison
+
+
+def _reports(
+    comparison: Comparison, jobs: list[Job], options: dict[str, Any]
+) -> dict[Path, list[bytes]]:
+    files = {}
+    if path := options["json_file"]:
+        files[path] = [json.dumps(comparison.to_json(), indent=1).encode(), b"\n"]
+    if path := options["html"]:
+        inputs = ", ".join(map(str, dict.fromkeys((jobs[0].inputs or jobs[1].inputs).values())))
+        facts = {"Reference": jobs[0].graph, "Changed": jobs[1].graph}
+        files[path] = [comparison_page(comparison, {**facts, "Data": options["dataset"] or inputs})]
+    if path := options["node_data"]:
+        files[path] = [comparison.node_data()]
+    return files

@@ -1,0 +1,194 @@
+"""Finding, for the end of each layer of the changed graph, the tensor that it stands for.
+
+The weights say which tensors of the reference come in question, and the values choose among those.
+Once a tensor is matched, the run goes on with the reference's value in its place. So each layer is
+matched, and its scale fitted, undisturbed by what earlier layers lost.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tosa_ref.comparison.encoding import Encoding, Pair, encoding_of, layouts, zero_point_of
+from tosa_ref.comparison.network import Values, computed, run_through
+from tosa_ref.comparison.scales import TRUSTED, Estimate, fitted
+from tosa_ref.comparison.weights import Matching, Region
+from tosa_ref.dtypes import Array
+from tosa_ref.graph import Shape
+from tosa_ref.ops.activation import Clamp
+from tosa_ref.ops.node import GraphNode
+
+_MOST_ELEMENTS = 1 << 14  # that are looked at, to choose among tensors
+_AGREES = 0.005  # a fit to 16 bits that is this near to the constants' scale refines it
+_MOST_CLIPPED = 0.05  # of a signal, before the reference is run again with what is left
+_TIE, _EQUAL = 1e-9, 2.0  # of scores, which are otherwise about 1 at most
+# Where the weights do not say that a layer ends, its values must be this near to the reference's.
+_NEAR_SHARE, _NEAR_STEPS, _NEAR_COSINE = 10 ** (-35 / 20), 2, 0.9
+
+
+class _Choice(NamedTuple):
+    names: list[str]  # of the reference's tensors
+    is_certain: bool  # that it is one of them, however far off its values are
+
+
+class Aligner:
+    def __init__(self, matching: Matching, stated: dict[str, Estimate], inputs: list[Pair]) -> None:
+        self.a, self.b, self.pairs = matching.reference, matching.changed, list(inputs)
+        self._regions = matching.regions[1]
+        self._partners = {b.node: a.node for b, a in matching.partners.items()}
+        self._stated = {n: e.scale.item() for n, e in stated.items() if e.spread < TRUSTED}
+        self._by_region: dict[Region, list[str]] = defaultdict(list)
+        for name in (*self.a.program.block.inputs, *self.a.producer):
+            if self._may_be_matched(name):
+                self._by_region[matching.regions[0][name]].append(name)
+        self._values: Values = {}  # the reference's
+        self._early_ends: dict[GraphNode, Pair] = {}
+        self._clipped: Values = {}  # those that it goes on with in place of its own
+
+    def align(self, a_inputs: Values, b_inputs: Values) -> list[Pair]:
+        """The pairs of the inputs, and then the others in running order."""
+        self._inputs = a_inputs
+        self._run_reference()
+        for pair in self.pairs:
+            self._clean(pair, b_inputs[pair.b].shape)
+        run_through(self.b.traverser, b_inputs, self._visit)
+        return self.pairs
+
+    def _run_reference(self) -> None:
+        wanted = {name for names in self._by_region.values() for name in names}
+        wanted.update(self._inputs)
+        self._values = computed(self.a.traverser, self._inputs, wanted, self._clipped)
+        self._values |= self._clipped
+
+    def _clean(self, pair: Pair, shape: Shape) -> Array:
+        """The reference's value for `pair.b`. If much of it does not fit, both go on without."""
+        value = pair.to_b(own := self._values[pair.a], shape)
+        real, at_limit = pair.real(own, shape), pair.b_encoding.at_limit(value)
+        lost = (real - pair.b_encoding.decode(value))[at_limit]
+        if np.linalg.norm(lost) > _MOST_CLIPPED * np.linalg.norm(real):
+            self._clipped[pair.a] = pair.to_a(value, own.shape)
+            self._run_reference()
+        return value
+
+    def _may_be_matched(self, name: str) -> bool:
+        """Not if a clamp or a change of type is still to come, which may do nothing this time."""
+        a = self.a
+        if name in a.outputs:
+            return a.ends_layer(name)
+        node = next((node for node in a.finishing(name) if not a.moves(node)), None)
+        narrows = node and (node.converts or isinstance(node, Clamp))
+        is_unfinished = node and narrows and a.is_activation(node.outputs[0].name)
+        return a.is_activation(name) and not (is_unfinished and name in a.producer)
+
+    def _visit(self, name: str, value: Array) -> Array:
+        if name not in self.b.producer:
+            return value
+        *_, origin = self.b.preceding(name, self.b.finishes)
+        if not self.b.ends_layer(name):
+            self._note_early_end(name, value, origin)
+            return value
+        early = self._early_ends.pop(origin, None)
+        for names, is_certain in self._choices(name, origin):
+            pair = self._best(name, value, names)
+            is_near = pair and self._is_near(pair, value)
+            if early and not is_near:
+                self.pairs.append(early)
+                early = None
+            elif pair and (is_certain or is_near):
+                self.pairs.append(pair)
+                return self._clean(pair, value.shape)
+        return value
+
+    def _note_early_end(self, name: str, value: Array, origin: GraphNode) -> None:
+        """A constant factor after a product may instead start the next function, as in 2x."""
+        if self.b.tensors[name].dtype.is_float and origin in self._partners:
+            pair = self._best(name, value, next(self._choices(name, origin)).names)
+            if pair and self._is_near(pair, value):
+                self._early_ends[origin] = pair
+
+    def _choices(self, name: str, origin: GraphNode) -> Iterator[_Choice]:
+        """From the narrowest to the widest. `origin` is the node whose result `name` finishes."""
+        a, b = self.a, self.b
+        taken = {pair.a for pair in self.pairs}
+        region = sorted(  # of equals, the first wins
+            self._by_region[self._regions[name]],
+            key=lambda n: ((n in a.outputs) != (name in b.outputs), n in taken),
+        )
+        if partner := self._partners.get(origin):
+            finished = {*a.following(partner.outputs[0].name, a.finishes)}
+            yield _Choice([n for n in region if n in finished], True)
+        if name in b.outputs:
+            yield _Choice([n for n in region if n in a.outputs], False)
+        readers = (node for n in b.following(name, b.moves) for node in b.readers[n])
+        yield _Choice(region, any(node in self._partners for node in readers))
+        if name in b.outputs:
+            free = [n for n in a.outputs if n in self._values and n not in taken]
+            yield _Choice([n for n in free if n in region] or free, bool({*free} & {*region}))
+
+    def _best(self, name: str, value: Array, names: list[str]) -> Pair | None:
+        encoding, best, most = encoding_of(self.b, name), None, -np.inf
+        has_zero_point = zero_point_of(self.b, name) is not None
+        picks = np.arange(value.size)
+        if value.size > _MOST_ELEMENTS:
+            picks = np.random.default_rng(0).integers(value.size, size=_MOST_ELEMENTS)
+        steps = encoding.decode(value.flat[picks])
+        for other in (other for other in names if self._values[other].size == value.size):
+            own, values = encoding_of(self.a, other), self._values[other]
+            scale = self._stated.get(name, float(own.dtype is encoding.dtype))
+            scale = scale if _has_scale(own, encoding) else 1
+            # An output that has the reference's shape must not get away with another order.
+            is_fixed = name in self.b.outputs and values.shape == value.shape
+            for axes in layouts(values.shape, value.shape)[: 1 if is_fixed else None]:
+                real = own.decode(values.transpose(axes).flat[picks])
+                if own.dtype is encoding.dtype and np.array_equal(real, steps, equal_nan=True):
+                    score = _EQUAL
+                else:
+                    score = _score(real, steps, scale, has_zero_point)
+                if score > most + _TIE:
+                    best, most = Pair(other, name, axes, own, encoding), score
+        if most == _EQUAL and best and name not in self._stated:
+            return best
+        return best and self._with_scale(best, value, has_zero_point)
+
+    def _with_scale(self, pair: Pair, value: Array, has_zero_point: bool) -> Pair | None:
+        if not _has_scale(pair.a_encoding, pair.b_encoding):
+            return pair
+        real = pair.real(self._values[pair.a], value.shape)
+        fit, stated = fitted(pair.b_encoding, value, real, has_zero_point), self._stated.get(pair.b)
+        is_finer = fit and stated and fit.dtype.bits > 8 and abs(fit.scale / stated - 1) < _AGREES
+        if stated and not is_finer:
+            fit = pair.b_encoding._replace(scale=stated)
+        return fit and pair._replace(b_encoding=fit, scale_from="constants" if stated else "fitted")
+
+    def _is_near(self, pair: Pair, value: Array) -> bool:
+        encoding, real = pair.b_encoding, pair.real(self._values[pair.a], value.shape)
+        given = encoding.decode(value)
+        if np.array_equal(real, given, equal_nan=True):
+            return True
+        inside = np.isfinite(real) & ~encoding.at_limit(value)
+        if not inside.any():
+            return False
+        error, size = (np.sqrt(np.mean(x[inside] ** 2)) for x in (given - real, real))
+        if encoding.dtype.is_integer and _score(real[inside], given[inside], None) > _NEAR_COSINE:
+            return bool(error <= max(_NEAR_SHARE * size, _NEAR_STEPS * encoding.scale))
+        return bool(error <= _NEAR_SHARE * size)
+
+
+def _has_scale(a: Encoding, b: Encoding) -> bool:
+    """Integers do, unless both are wide, as indices are."""
+    return b.dtype.is_integer and (a.dtype.is_float or min(a.dtype.bits, b.dtype.bits) <= 16)
+
+
+def _score(real: Array, steps: Array, scale: float | None, has_zero_point: bool = True) -> float:
+    """The cosine of two tensors, and a little for their sizes, to tell x from a multiple of it."""
+    finite = np.isfinite(real) & np.isfinite(steps)
+    x, q = real[finite], steps[finite]
+    if not has_zero_point:
+        x, q = x - x.mean(), q - q.mean()
+    xx, xq, qq = x @ x, x @ q, q @ q
+    if not xx or not qq:
+        return float(xx == qq)
+    closeness = 2 * xq * scale / (xx + qq * scale**2) if scale else 0
+    return float(xq / np.sqrt(xx) / np.sqrt(qq) + closeness / 100)

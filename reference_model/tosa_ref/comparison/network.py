@@ -1,0 +1,182 @@
+"""A graph as `compare` sees it: what depends on the inputs, and where its layers end."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping
+
+from tosa_ref.dtypes import FP8UE8M0, INT8, MXINT8, Array
+from tosa_ref.evaluation.environment import evaluating
+from tosa_ref.evaluation.program import Program, operator_label
+from tosa_ref.evaluation.traverser import SubgraphTraverser
+from tosa_ref.graph import Graph
+from tosa_ref.ops import OPERATORS, numerics
+from tosa_ref.ops.activation import Clamp
+from tosa_ref.ops.context import RunState
+from tosa_ref.ops.elementwise_binary import Arithmetic
+from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.rescale import Rescale
+from tosa_ref.ops.signature import expand
+from tosa_ref.ordering import Dependencies
+
+Values = dict[str, Array]
+
+
+class Network:
+    """The main block of a validated graph. Control flow counts as one operator."""
+
+    def __init__(self, traverser: SubgraphTraverser) -> None:
+        self.traverser, self.program = traverser, traverser.program
+        self.tensors, self.outputs = self.program.tensors, self.program.block.outputs
+        self.constants = dict(self.program.constants)  # with what is computed from them alone
+        self.sources: dict[GraphNode, list[str]] = {}  # of each other node, in running order
+        self.positions = {node: position for position, node in self.program.nodes.items()}
+        self.producer: dict[str, GraphNode] = {}
+        self.readers: dict[str, list[GraphNode]] = defaultdict(list)
+        dependencies = Dependencies(traverser.graph, traverser.target.level.max_nesting)
+        with evaluating():
+            for node, uses in _live_steps(self.program, dependencies):
+                self._add(node, uses)
+        self.rescales = any(isinstance(node, Rescale) for node in self.sources)
+        operands = [node.inputs[0] for node in self.sources if node.multiplies]
+        self._narrow = {t.dtype for t in (*operands, *self.program.inputs, *self.program.outputs)}
+
+    def _add(self, node: GraphNode, uses: tuple[str, ...]) -> None:
+        sources = [name for name in dict.fromkeys(uses) if name not in self.constants]
+        if not (sources or node.has_effects or node.block_attributes):
+            results = node.run([self.constants[name] for name in node.operator.inputs])
+            self.constants.update(zip(node.operator.outputs, results, strict=True))
+            return
+        self.sources[node] = sources
+        self.producer.update(dict.fromkeys(node.operator.outputs, node))
+        for name in sources:
+            self.readers[name].append(node)
+
+    def label(self, node: GraphNode) -> str:
+        return operator_label(self.program.block, self.positions[node])
+
+    def is_activation(self, name: str) -> bool:
+        """Whether a tensor has a type that passes between layers, unlike a sum in int32."""
+        dtype = self.tensors[name].dtype
+        if dtype.is_float:
+            return dtype not in (MXINT8, FP8UE8M0)
+        return dtype.is_integer and dtype.bits <= 16 and (dtype in self._narrow or dtype is INT8)
+
+    def moves(self, node: GraphNode) -> bool:
+        """Whether a node only rearranges, cuts or pads one tensor."""
+        return (
+            node.moves_data and self.sources[node] == [node.inputs[0].name] and not node.has_effects
+        )
+
+    def finishes(self, node: GraphNode) -> bool:
+        """Whether a node belongs to the layer before it, as RESCALE, CLAMP and a bias do."""
+        if self.moves(node):
+            return node.outputs[0].size == node.inputs[0].size
+        if isinstance(node, Arithmetic):
+            return sum(tensor.name not in self.constants for tensor in node.inputs) == 1
+        return (node.converts or isinstance(node, Clamp)) and len(self.sources[node]) == 1
+
+    def finishing(self, name: str) -> Iterator[GraphNode]:
+        """The nodes that finish a tensor one after another, while nothing else reads it."""
+        while name not in self.outputs and len(self.readers[name]) == 1:
+            if not self.finishes(node := self.readers[name][0]):
+                return
+            yield node
+            name = node.outputs[0].name
+
+    def ends_layer(self, name: str) -> bool:
+        if name in self.outputs:
+            return self.tensors[name].dtype.kind in ("float", "int", "bool")
+        later = (node.outputs[0].name for node in self.finishing(name) if not self.moves(node))
+        is_new = not self.moves(self.producer[name])
+        return is_new and self.is_activation(name) and not any(map(self.is_activation, later))
+
+    def following(self, name: str, through: Callable[[GraphNode], bool]) -> Iterator[str]:
+        """A tensor, and those that come of it by way of such nodes alone."""
+        names, seen = [name], {name}
+        for name in names:  # it grows
+            yield name
+            for node in filter(through, self.readers[name]):
+                if (result := node.outputs[0].name) not in seen:
+                    seen.add(result)
+                    names.append(result)
+
+    def preceding(self, name: str, through: Callable[[GraphNode], bool]) -> Iterator[GraphNode]:
+        """A tensor's producer and, while that is such a node, the producer of its operand."""
+        while node := self.producer.get(name):
+            yield node
+            if not through(node):
+                return
+            name = self.sources[node][0]
+
+    def layer(self, name: str, ends: Container[str]) -> list[GraphNode]:
+        """The nodes that compute a tensor from other `ends`, in running order."""
+        nodes, waiting = set(), [name]
+        while waiting:
+            if (node := self.producer.get(waiting.pop())) and node not in nodes:
+                nodes.add(node)
+                waiting += [source for source in self.sources[node] if source not in ends]
+        return [node for node in self.sources if node in nodes]
+
+    def argument(self, node: GraphNode, name: str) -> Array | None:
+        """The operand that the specification calls `name`, if there is one and it is constant."""
+        if name not in (names := argument_names(node)):
+            return None
+        value = self.constants.get(node.inputs[position := names.index(name)].name)
+        if value is not None and node.reads_unsigned(position):
+            return numerics.unsigned(value)
+        return value
+
+
+def _live_steps(
+    program: Program, dependencies: Dependencies
+) -> list[tuple[GraphNode, tuple[str, ...]]]:
+    """The nodes that bear on an output, with the tensors that they use."""
+    needed, live = set(program.block.outputs), []
+    for step in reversed(program.steps):
+        if step.node.has_effects or step.writes or needed.intersection(step.node.operator.outputs):
+            live.append((step.node, uses := dependencies.uses(step.node.operator)))
+            needed.update(uses)
+    return live[::-1]
+
+
+def integer_share(graph: Graph) -> float:
+    """Of the results of its dot products, or else of its inputs and outputs."""
+    main = graph.main
+    products = (op for op in main.operators if op.op in OPERATORS and OPERATORS[op.op].multiplies)
+    names = [name for op in products for name in op.outputs] or [*main.inputs, *main.outputs]
+    tensors = [main.tensors[name] for name in names if name in main.tensors]
+    return sum(tensor.dtype.is_integer for tensor in tensors) / max(len(tensors), 1)
+
+
+def argument_names(node: GraphNode) -> list[str]:
+    return [argument.name for argument in expand(node.signature.inputs, len(node.inputs), "input")]
+
+
+def run_through(
+    traverser: SubgraphTraverser, inputs: Mapping[str, Array], visit: Callable[[str, Array], Array]
+) -> None:
+    """Show `visit` each input and result of the main block. The run goes on with what it gives."""
+
+    def hook(node: GraphNode, operands: list[Array], state: RunState) -> list[Array]:
+        results = node.run(operands)
+        return results if state.depth else [*map(visit, node.operator.outputs, results)]
+
+    traverser.reset()
+    traverser.evaluate({name: visit(name, x) for name, x in traverser.bind(inputs).items()}, hook)
+
+
+def computed(
+    traverser: SubgraphTraverser,
+    inputs: Values,
+    names: Container[str],
+    forced: Values | None = None,
+) -> Values:
+    """These tensors, as their operators give them. What follows reads `forced` in their place."""
+    values = {}
+
+    def visit(name: str, value: Array) -> Array:
+        if name in names:
+            values[name] = value
+        return forced.get(name, value) if forced else value
+
+    run_through(traverser, inputs, visit)
+    return values
