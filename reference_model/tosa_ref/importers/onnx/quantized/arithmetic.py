@@ -42,13 +42,12 @@ def _rescaled(x: Value, unit: float, grid: Grid) -> Value:
 @rule_for(*_ELEMENTWISE)
 def _tabulate(step: Step, *inputs: Any, **attributes: Any) -> Tabulated | None:
     """A function of one tensor and of numbers. The builder folds it for all 256 values."""
-    tables = [_table_of(item) for item in inputs if not is_constant(item)]
-    if not tables or not all(table and table.integers is tables[0].integers for table in tables):  # type: ignore[union-attr]
+    numbers = [item for item in inputs if is_constant(item)]
+    tables = [table for item in inputs if not is_constant(item) and (table := _table_of(item))]
+    if len(numbers) + len(tables) < len(inputs) or len({id(t.integers) for t in tables}) != 1:
         return None
-    assert tables[0]
-    integers, levels = tables[0].integers, (table.levels for table in tables if table)
-    constants = [plain(item) for item in inputs if is_constant(item)]
-    if any(number.size != 1 or number.ndim > integers.rank for number in constants):
+    integers, levels = tables[0].integers, (table.levels for table in tables)
+    if any(x.size != 1 or x.ndim > integers.rank for x in map(plain, numbers)):
         return None
     operands = [plain(item).reshape(()) if is_constant(item) else next(levels) for item in inputs]
     results = step.n.value(step.ordinary(operands)[0]).constant

@@ -9,6 +9,7 @@ import numpy as np
 from tosa_ref.builder import Value
 from tosa_ref.builder.lowerings.steps import as_type, emit, emit_broadcast
 from tosa_ref.dtypes import FP32, INT8, INT32, Array
+from tosa_ref.errors import UnsupportedError
 from tosa_ref.importers.onnx.node import Node, require, tosa_type
 from tosa_ref.importers.onnx.quantized.unsigned import Stored, Unsigned, offset_of, signed
 
@@ -148,10 +149,11 @@ def dual(form: Affine) -> Dual:
 
 def plain(item: Any) -> Any:
     """An item as any handler takes it."""
-    if isinstance(item, Dual):
-        return item.form.floats() if item.floats is None else item.floats  # type: ignore[union-attr]
-    require(not isinstance(item, Unsigned), "is not supported for {}", getattr(item, "dtype", ""))
-    return item
+    if isinstance(item, Unsigned):
+        raise UnsupportedError(f"is not supported for {item.dtype}")
+    if (form := affine_of(item)) and item.floats is None:
+        return form.floats()
+    return item.floats if isinstance(item, Dual) else item
 
 
 def affine_of(item: Any) -> Affine | None:

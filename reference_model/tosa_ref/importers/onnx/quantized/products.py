@@ -69,21 +69,18 @@ def _convolved(
     bias: Any,
     options: dict[str, Any],
 ) -> Value:
-    g = x.builder
+    g, extents = x.builder, x.shape[2:]
+    if x_zero.constant is None:  # TOSA would pad with its own zero point
+        steps = options.get("strides", 1), options.get("pads", 0), options.get("dilations", 1)
+        windows = list(sliding(requested(extents, w.shape[2:], *steps, options["auto_pad"])))
+        amounts = np.array([(window.before, window.after) for window in windows])
+        x = g.pad(x, amounts, x_zero, axes=range(2, x.rank))
+        options = options | {"pads": 0, "auto_pad": "NOTSET"}
+        extents = tuple(window.extent for window in windows)
 
     def product(x: Value, w: Value, bias: Any, x_zero: int, w_zero: int) -> Value:
         return method(g, x, w, bias, x_zero_point=x_zero, w_zero_point=w_zero, **options)
 
-    extents = x.shape[2:]
-    if x_zero.constant is None:  # TOSA would pad with its own zero point
-        steps = (options.pop(*option) for option in (("strides", 1), ("pads", 0), ("dilations", 1)))
-        strides, pads, dilations = steps
-        given = requested(extents, w.shape[2:], strides, pads, dilations, options.pop("auto_pad"))
-        windows = list(sliding(given))
-        amounts = np.array([(window.before, window.after) for window in windows])
-        x = g.pad(x, amounts, x_zero, axes=range(2, x.rank))
-        options |= {"strides": strides, "dilations": dilations}
-        extents = tuple(window.extent for window in windows)
     filter_axis = int(method is Builder.conv_transpose)
     one_filter = with_size(w.shape, filter_axis, 1) if options["group"] == 1 else w.shape
     w_zero = g.reshape(w_zero, with_size((1,) * x.rank, 1, -1))

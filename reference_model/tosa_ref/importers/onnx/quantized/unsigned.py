@@ -39,7 +39,7 @@ def is_unsigned(item: object) -> bool:
 
 def offset_of(item: Stored) -> int:
     """How much lower `signed` makes the elements."""
-    return -SIGNED[np.dtype(item.dtype)].min if is_unsigned(item) else 0  # type: ignore[arg-type]
+    return np.iinfo(str(item.dtype)).max // 2 + 1 if is_unsigned(item) else 0
 
 
 def signed(n: Node, item: Stored) -> Value:
