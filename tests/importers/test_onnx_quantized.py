@@ -268,7 +268,7 @@ def test_a_convolution_is_int8_though_nothing_quantises_its_result():
 
 
 def test_an_input_is_divided_exactly_and_halves_go_to_even():
-    x = np.float32([*np.arange(-130.5, 130) * 41, np.inf, -np.inf])
+    x = np.float32([*np.arange(-130.5, 130) * 41, np.inf, -np.inf, np.nan])
     proto = model("y = QuantizeLinear(x, s, z)", x, "int8", s=np.float32(41), z=np.int8(1))
     _, result, expected = both(proto, x)
     np.testing.assert_array_equal(result, expected, strict=True)
@@ -293,6 +293,21 @@ def test_uint8_inputs_and_outputs(nodes, result):
     proto = model(nodes, PIXELS, result, p=[0, 0, 1, 0, 0, 0, 0, 2], low=np.uint8(130), **scales)
     _, ours, expected = both(proto, PIXELS)
     np.testing.assert_array_equal(ours, expected, strict=True)
+
+
+def test_zero_points_for_each_row_and_column():
+    a, b = PIXELS.reshape(16, 16), np.arange(-24, 24, dtype=np.int8).reshape(16, 3)
+    rows, columns = np.arange(16, dtype=np.uint8) * 9, np.int8([5, -128, 0])
+    proto = model("y = MatMulInteger(x, b, r, c)", a, "int32", b=b, r=rows, c=columns)
+    result = tosa_ref.run(tosa_ref.load(proto.SerializeToString()), [a])["y"]
+    assert (result == (a.astype(int) - rows[:, None]) @ (b.astype(int) - columns)).all()
+
+
+def test_qgemm_with_alpha_and_a_float_result():
+    a, scale, zero = PIXELS.reshape(16, 16), np.float32(0.1), np.uint8(100)
+    nodes = "y = com.microsoft.QGemm<alpha=0.5>(x, s, z, x, s, z, c)"
+    _, result, expected = both(model(nodes, a, s=scale, z=zero, c=np.int32([900] * 16)), a)
+    np.testing.assert_allclose(result, expected, rtol=1e-6)
 
 
 def test_a_bilinear_resize_of_uint8_rounds_where_onnx_runtime_truncates():
