@@ -16,6 +16,7 @@ import tosa_ref
 from tests.command_line import COMMAND, cli
 from tests.comparison.classifiers import write_classifiers
 from tests.conformance.small_suite import write_test
+from tests.importers.onnx.models import text_model
 from tests.importers.tflite_files import INT32, chain
 from tests.test_docs import PAGES, ROOT, TUTORIAL, blocks
 from tosa_ref_cli.main import command as tosa_ref_command
@@ -80,6 +81,8 @@ def furniture(tmp_path_factory):
         for name in "test.json", "model.mlir", "conv.tosa", "exp.tosa":
             tosa_ref.save(graph, name)
         Path("model.tflite").write_bytes(chain(["ABS"], SHAPE, INT32))
+        absolute = "(int64[batch,3,4,5] image) => (int64[batch,3,4,5] y) { y = Abs(image) }"
+        Path("model.onnx").write_bytes(text_model(absolute))
         shutil.copy(ROOT / "tests/formats/legacy/files/transposed-0.30.tosa", "old.tosa")
         for name in "in.npy", "m.npy", "x.npy":
             np.save(name, x)

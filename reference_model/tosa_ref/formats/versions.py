@@ -48,6 +48,8 @@ def _outline(data: bytes, **wanted: tuple[str, ...]) -> list[Record]:
 
 def is_early_flatbuffer(data: bytes) -> bool:
     """Until 0.40 some writers left the identifier out."""
+    if any(data[2:4]):  # the root is at the front. Seeking it in other bytes could take gigabytes
+        return False
     try:
         names = [part.get("name") for part in _outline(data, TosaRegion=("name",))]
         return MAIN in names and binary_version(data).major < 1

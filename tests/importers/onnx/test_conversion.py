@@ -196,6 +196,12 @@ def test_a_file_that_is_cut_short_is_refused():
             tosa_ref.load(data[:length])
 
 
+def test_a_large_model_is_not_searched_for_a_flatbuffers_root(monkeypatch):
+    """Its first bytes, taken as an offset, would lie inside it."""
+    monkeypatch.setattr("tosa_ref.formats.versions.read_flatbuffer", None)
+    assert tosa_ref.load(text_model(OPEN), shapes={"a": (1, 3)}).main.outputs == ("y",)
+
+
 def test_without_the_extra_the_message_names_it(monkeypatch):
     data = text_model(OPEN)
     monkeypatch.setitem(sys.modules, "onnx", None)

@@ -118,6 +118,9 @@ class Walk:
         known = not schema.domain and (node.op_type in FOLDED or node.op_type in rules.ALWAYS)
         require(handler or known or functions.has_body(schema), "is not supported")
         _check_against(schema, node, handler.since if handler else 1)
+        if node.op_type in FOLDED and not (handler or functions.has_body(schema)):
+            constant = all(isinstance(scope.items.get(name), np.ndarray) for name in node.input)
+            require(constant, "is supported only for constants")
         inputs = [self._item(name, scope) for name in node.input]
         defaults = {name: a.default_value for name, a in schema.attributes.items()}
         attributes = {name: value for name, value in defaults.items() if value.type} | attributes
@@ -128,7 +131,7 @@ class Walk:
             if node.op_type in FOLDED and all(isinstance(x, np.ndarray | None) for x in items):
                 return [folded(node, items, scope.opsets)]
             if not handler:
-                require(functions.has_body(schema), "is supported only for constants")
+                require(functions.has_body(schema), "is not supported for these inputs")
                 body = functions.standard_body(schema, node, items)
                 return self._call(body, node, items, attributes, scope, exact, location)
             results = handler.function(context, *self._operands(handler, schema, items), **options)
