@@ -50,7 +50,7 @@ _PROGRESS_SECONDS = 10
 @input_options
 @dataset_options
 @backend_options
-@click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors, as NAME.npy.")
+@click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors: NAME.npy or .bin.")
 @click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
 @click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
 @click.option("--html", type=PATH, help="Write them as a page that needs no other file.")

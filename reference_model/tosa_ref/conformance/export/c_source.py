@@ -118,9 +118,7 @@ class _Source:
                 type=f"TOSA_{tensor.dtype.name.upper()}",
                 rank=tensor.rank,
                 shape=self._array(np.array(tensor.shape, np.int64), INT64),
-                count=tensor.size
-                if min(tensor.shape, default=1) > 0 and tensor.size < 2**32
-                else 0,
+                count=tensor.size if self.bundle.limit_sets else _count(tensor),
                 data=self._array(tensor.value, tensor.dtype),
                 scales=scales and self._tensor(self.bundle.tensors[scales]),
                 is_variable=int(tensor.variable is not None),
@@ -171,6 +169,11 @@ class _Source:
             chain([f"static const {declaration.format(name)} = "], value, [";\n"])
         )
         return name
+
+
+def _count(tensor: Tensor) -> int:
+    """In an illegal graph: 0 for a shape that a size_t of 32 bits could not count."""
+    return tensor.size if min(tensor.shape, default=1) > 0 and tensor.size < 2**32 else 0
 
 
 def _stored(values: Array, dtype: DType | None) -> tuple[str, Array]:
