@@ -70,14 +70,17 @@ class ComposedTest(NamedTuple):
     def needs(self) -> tuple[Need, ...]:
         return (Need.parse(" and ".join(sorted(self.features)) or ANY_PROFILE),)
 
-    def case(self, seed: int, attempt: int = 0, within: Target | None = None) -> TestCase:
+    def case(
+        self, seed: int, attempt: int = 0, within: Target | None = None, one_part: bool = False
+    ) -> TestCase:
         """A part that cannot be drawn is left out: not every result can be a shift, or an index."""
         draw = Draw(seed, self.name + "+" * attempt)
         either = frozenset(sorted(within.profiles)[-1:]) if within else _ANY_PROFILE
         sketch = Sketch(draw, parts.target_of(SPECS[0], self.features or either, within))
         drawn, must_show = list(self.draw_parts(draw)), self.scenario != "constants"
         for part, kind in drawn:
-            parts.add_part(sketch, part, kind, _TRIES, must_show)
+            if parts.add_part(sketch, part, kind, _TRIES, must_show) and one_part:
+                break
         tries = 0 if within else _LAST_TRIES  # a target file can rule every part out
         if sketch.steps or any(parts.add_part(sketch, *each, tries) for each in drawn):
             return sketch.test()

@@ -18,6 +18,8 @@ from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import MAIN, Block
 from tosa_ref.target import Need, Target
 
+Drawing = Callable[[int, int], TestCase]  # from a seed and an attempt
+
 _DRAWS = 2
 _PLANNING_SEED = 0
 
@@ -30,24 +32,26 @@ class FittedTest(NamedTuple):
     op: str
     rule: str
     needs: tuple[Need, ...]
-    draw: Callable[[int, int], TestCase]  # from a seed and an attempt
     target: Target
+    draw: Drawing
+    draw_least: Drawing  # only as much as shows that it can fit
 
     @property
     def can_fit(self) -> bool:
         with evaluating():
-            return self._first_fit(_PLANNING_SEED, 0) is not None
+            return self._first_fit(self.draw_least, _PLANNING_SEED) is not None
 
     def case(self, seed: int, attempt: int = 0) -> TestCase:
         """A seed that gives nothing falls back on the plan's, so that every seed has each test."""
-        case = self._first_fit(seed, attempt) or self._first_fit(_PLANNING_SEED, 0)
+        case = self._first_fit(self.draw, seed, attempt)
+        case = case or self._first_fit(self.draw_least, _PLANNING_SEED)
         assert case, "only tests that can fit are planned"
         return case
 
-    def _first_fit(self, seed: int, attempt: int) -> TestCase | None:
+    def _first_fit(self, draw: Drawing, seed: int, attempt: int = 0) -> TestCase | None:
         for number in range(attempt * _DRAWS, (attempt + 1) * _DRAWS):
             with suppress(TosaError):
-                case = self.draw(seed, number)
+                case = draw(seed, number)
                 case = with_constants(case, _must_be_constant(case.graph.main, self.target))
                 if self._fits(case):
                     return case

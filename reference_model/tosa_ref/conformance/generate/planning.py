@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tosa_ref.conformance.generate.composed import ComposedTest, composed_tests
-from tosa_ref.conformance.generate.fitting import FittedTest
+from tosa_ref.conformance.generate.fitting import Drawing, FittedTest
 from tosa_ref.conformance.generate.layers import LayerTest
 from tosa_ref.conformance.generate.recipe import Scenario, Subject, arguments, check_size
 from tosa_ref.conformance.generate.recipes import RECIPES, recipes_for
@@ -92,8 +92,11 @@ def plan(
 
 def _fitted(tests: list[RecipeTest | ComposedTest], target: Target) -> list[PlannedTest]:
     def fitted(test: RecipeTest | ComposedTest) -> FittedTest:
-        draw = partial(test.case, within=target) if isinstance(test, ComposedTest) else test.case
-        return FittedTest(test.name, test.path, test.op, test.rule, test.needs, draw, target)
+        draws: tuple[Drawing, Drawing] = test.case, test.case
+        if isinstance(test, ComposedTest):
+            whole = partial(test.case, within=target)
+            draws = whole, partial(whole, one_part=True)
+        return FittedTest(test.name, test.path, test.op, test.rule, test.needs, target, *draws)
 
     if kept := [test for test in map(fitted, tests) if test.can_fit]:
         return [*kept]
