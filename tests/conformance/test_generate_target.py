@@ -42,7 +42,7 @@ def reached(graph):
     assert {tensor.dtype.name for tensor in tensors.values()} <= {"int8", "int32"}
     for op in graph.operators():
         assert op.op in ("CONST", "CONV2D", "CONCAT")
-        found |= {("rank", tensors[name].rank) for name in op.inputs}
+        found |= {("rank", tensors[name].rank) for name in op.inputs + op.outputs}
         if op.op == "CONCAT":
             found.add(("list", len(op.inputs)))
         if op.op == "CONV2D":

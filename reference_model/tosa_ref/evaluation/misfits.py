@@ -134,9 +134,8 @@ def _operator_misfits(
 def _general_demands(
     node: type[GraphNode], inputs: list[Tensor], outputs: list[Tensor]
 ) -> Iterator[Demand]:
-    """A constant is left to its readers, so that it is not reported twice."""
     tensors, signature = inputs + outputs, node.signature_for(len(inputs))
-    if not inputs:
+    if not tensors:
         return
     if not node.any_rank:
         yield Demand(max(t.rank for t in tensors), "max_rank", "max-rank", "a rank")
