@@ -54,21 +54,25 @@ def branch(x: Item, sketch: Sketch, kind: Kind) -> Item:
 
 
 def loop(x: Item, sketch: Sketch, kind: Kind) -> Item:
-    """It counts down, and reverses `x` each time."""
+    """It counts down. Each time `x` and a second tensor change places, and one is reversed."""
     count = _steering(sketch, sketch.draw.integer(0, 3), INT32, x)
     zero, one = (Item(np.full_like(count.data, n), INT32) for n in (0, 1))
+    y = Item(kind(sketch.draw, x.dtype, x.shape), x.dtype, sketch.draw.happens(50))
 
-    def goes_on(inner: Sketch, n: Item, _: Item) -> list[Item]:
+    def goes_on(inner: Sketch, n: Item, *_: Item) -> list[Item]:
         return [inner.add(_call("GREATER", BOOL), [n, zero])]
 
-    def step(inner: Sketch, n: Item, a: Item) -> list[Item]:
-        return [inner.add(_call("SUB", INT32), [n, one]), _reversed(inner, a, 0)]
+    def step(inner: Sketch, n: Item, a: Item, b: Item) -> list[Item]:
+        kept = inner.add(_call("IDENTITY", a.dtype), [a])
+        return [inner.add(_call("SUB", INT32), [n, one]), _reversed(inner, b, 0), kept]
 
-    cond_graph, body_graph = (_body(sketch, [count, x], grow) for grow in (goes_on, step))
-    result = _moved(x, lambda a: np.flip(a, 0) if count.data.item() % 2 else a)
+    cond_graph, body_graph = (_body(sketch, [count, x, y], grow) for grow in (goes_on, step))
+    a, b = _moved(x, np.asarray), _moved(y, np.asarray)
+    for _ in range(count.data.item()):
+        a, b = _moved(b, lambda data: np.flip(data, 0)), a
     call = _call("WHILE_LOOP", cond_graph=cond_graph, body_graph=body_graph)
-    sketch.record(call, [count, x], [Item(zero.data, INT32), result])
-    return result
+    sketch.record(call, [count, x, y], [Item(zero.data, INT32), a, b])
+    return a
 
 
 def variable(x: Item, sketch: Sketch, kind: Kind) -> Item:

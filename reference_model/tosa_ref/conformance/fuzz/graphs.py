@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tosa_ref.conformance.fuzz import control
-from tosa_ref.conformance.operands import UnsuitableError, idioms, parts, sources
+from tosa_ref.conformance.operands import UnsuitableError, idioms, parts, sources, webs
 from tosa_ref.conformance.operands.call import TypedOperator, usable
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positions, ranks
@@ -16,14 +16,19 @@ from tosa_ref.dtypes import FP32, INT8, INT32, Array, DType
 from tosa_ref.errors import InputError
 from tosa_ref.evaluation.environment import evaluating
 from tosa_ref.graph import Graph, Version
-from tosa_ref.ops import OPERATORS
+from tosa_ref.ops import OPERATORS, families
 from tosa_ref.ops.signature import DRAFT
 from tosa_ref.target import SPECS, Target
 
-_OPERATORS = 20, 40  # the least number in a graph is drawn from these
+_OPERATORS = 40, 80  # the least number in a graph is drawn from these
 _TRIES = 4
 _MOST_PARTS = 2000  # that are tried: a target file can rule nearly all out
 _KINDS = *[sources.special] * 4, *[sources.varied] * 3, sources.edgy, sources.tied, sources.large
+# These have many types and attributes, so they are drawn more often.
+_VARIED = (
+    *("CAST", "CAST", "RESCALE", "RESCALE", "CONV2D", "CONV2D", "DEPTHWISE_CONV2D"),
+    *("TRANSPOSE_CONV2D", "AVG_POOL2D", "MATMUL", "MUL", "PAD"),
+)
 
 
 class GraphSource:
@@ -60,7 +65,7 @@ class GraphSource:
 
 def _add_any_part(sketch: Sketch) -> None:
     way = sketch.draw.choice(_WAYS)
-    kind, must_show = sketch.draw.choice(_KINDS), way not in (_constant, _folded)
+    kind, must_show = sketch.draw.choice(_KINDS), way not in (_constant, _folded, _extreme)
     parts.add_part(sketch, way(sketch), kind, _TRIES, must_show)
 
 
@@ -70,8 +75,8 @@ def _offered(sketch: Sketch) -> dict[str, list[TypedOperator]]:
 
 def _any_name(draw: Draw, names: Sequence[str]) -> str:
     """Mostly one of the operators that compilers do most with."""
-    merged = [name for name in names if name in parts.MERGED]
-    return draw.choice(merged if merged and draw.happens(55) else names)
+    merged = [name for name in (*names, *_VARIED) if name in parts.MERGED and name in names]
+    return draw.choice(merged if merged and draw.happens(60) else names)
 
 
 def _any_operator(sketch: Sketch) -> TypedOperator:
@@ -81,19 +86,24 @@ def _any_operator(sketch: Sketch) -> TypedOperator:
 
 
 def _reader(sketch: Sketch, dtype: DType, allowed: range, before: str) -> Link:
-    """An operator that can take a tensor of this type and rank; often the one that gave it."""
+    """An operator that can take a tensor of this type and rank, after the one named `before`.
+
+    It is often the same, or one of its family, or one that converters put after it.
+    """
     draw, offered = sketch.draw, _offered(sketch)
-    for _ in range(30):
-        name = before if before in offered and draw.happens(15) else _any_name(draw, list(offered))
-        position = draw.choice([0, *data_positions(offered[name][0])])
-        ops = [op for op in offered[name] if op.input_t(position) is dtype]
-        if ops and {*allowed} & {*ranks(ops[0], position, sketch.target.spec)}:
-            return Link(ops, position)
+    family = [name for name in offered if OPERATORS[name].__base__ is OPERATORS[before].__base__]
+    likely = draw.choice([[before], family, *[idioms.followers(before)] * 2, *[[]] * 3])
+    likely = [name for name in likely if name in offered]
+    for number in range(30):
+        name = draw.choice(likely) if likely and number < 4 else _any_name(draw, list(offered))
+        if link := webs.reader(sketch, offered[name], dtype, allowed):
+            return link
     raise UnsuitableError
 
 
 def _chained(sketch: Sketch, links: Sequence[Link]) -> Part:
-    return partial(parts.shared if sketch.draw.happens(15) else parts.chain, links)
+    ways = *[parts.chain] * 7, parts.shared, parts.shared, parts.twins, parts.long_chain
+    return partial(sketch.draw.choice(ways), links)
 
 
 def _pair(sketch: Sketch) -> Part:
@@ -119,17 +129,10 @@ def _idiom(sketch: Sketch) -> Part:
 
 def _continued(sketch: Sketch) -> Part:
     """One more operator on a result that is there, so that chains grow long and branch."""
-    x = _any_result(sketch)
+    x = webs.any_result(sketch)
     assert x.step
     link = _reader(sketch, x.dtype, range(x.data.ndim, x.data.ndim + 1), x.step.call.op)
     return partial(parts.chain, [link], x=x)
-
-
-def _any_result(sketch: Sketch) -> Item:
-    results = [item for step in sketch.steps[-4:] for item in step.results]
-    if not (usable := [i for i in results if i.data.size <= 1000 and not i.is_variable]):
-        raise UnsuitableError
-    return usable[-1] if sketch.draw.happens(70) else sketch.draw.choice(usable)
 
 
 def _constant(sketch: Sketch) -> Part:
@@ -148,11 +151,18 @@ def _constant(sketch: Sketch) -> Part:
 
 def _folded(sketch: Sketch) -> Part:
     op, is_splat = _any_operator(sketch), sketch.draw.happens(75)
+    if not issubclass(op.node, families.Elementwise):  # few of the others are ever folded
+        op = _any_operator(sketch)
 
     def part(sketch: Sketch, kind: Kind) -> Item:
         return parts.folded(op, sketch, sources.splat if is_splat else kind)
 
     return part
+
+
+def _extreme(sketch: Sketch) -> Part:
+    op = _any_operator(sketch)
+    return lambda sketch, _: parts.with_constants(op, {}, sketch, sources.extreme)
 
 
 def _sized(sketch: Sketch) -> Part:
@@ -163,7 +173,7 @@ def _sized(sketch: Sketch) -> Part:
 
 
 def _stateful(sketch: Sketch) -> Part:
-    x, features = _any_result(sketch), sketch.target.features
+    x, features = webs.any_result(sketch), sketch.target.features
     rows = OPERATORS["VARIABLE"].signature.types
     ways = [control.branch, control.loop] * ("EXT-CONTROLFLOW" in features)
     if any(row.types[0] is x.dtype and sketch.target.meets(row.need) for row in rows):
@@ -175,10 +185,11 @@ def _stateful(sketch: Sketch) -> Part:
 
 _WAYS: Sequence[Callable[[Sketch], Part]] = (
     *[_pair] * 7,
-    *[_idiom] * 4,
-    *[_continued] * 4,
+    *[_idiom] * 3,
+    *[_continued] * 8,
     *[_constant] * 5,
-    *[_folded] * 4,
+    *[_folded] * 6,
+    *[_extreme] * 3,
     *[_sized] * 6,
     _stateful,
 )

@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from tosa_ref.conformance.operands import idioms, parts, sources
+from tosa_ref.conformance.operands import idioms, parts, sources, webs
 from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positions, ranks
-from tosa_ref.conformance.operands.sketch import Sketch
+from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import BF16, BOOL, FP16, FP32, INT8, INT16, INT32, DType
@@ -39,6 +39,10 @@ _KINDS = (
     sources.tied,
 )
 _CONVERTED = sources.edgy, sources.varied, sources.special, sources.varied, sources.varied
+_GLUE = {
+    "PRO-INT": ("RESHAPE", "ADD", "CLAMP", "CAST", "RESCALE"),
+    "PRO-FP": ("RESHAPE", "ADD", "CLAMP", "CAST"),
+}
 _IDIOM_TYPES = (
     (INT8, "PRO-INT"),
     (INT32, "PRO-INT"),
@@ -52,7 +56,7 @@ _IDIOM_TYPES = (
 class ComposedTest(NamedTuple):
     name: str
     ops: tuple[str, ...]
-    scenario: str  # "pair", "idiom", "constants" or "sizes"
+    scenario: str  # "pair", "idiom", "web", "constants" or "sizes"
     features: Features  # that a backend needs, all of them
     draw_parts: Callable[[Draw], Drawn]
     rule: str = ""  # none is negative
@@ -99,7 +103,7 @@ def composed_tests(ops: Collection[str], size: str) -> Iterator[ComposedTest]:
         if wanted.intersection(pair) and (size != "smoke" or pair in _SMOKE_PAIRS)
         for test in _pair_tests(pair[0], pair[1], size == "full")
     )
-    for test in itertools.chain(singles, pairs, _idiom_tests(wanted, size)):
+    for test in itertools.chain(singles, pairs, _idiom_tests(wanted, size), _web_tests(wanted)):
         if size != "smoke" or test.name in _SMOKE:
             yield test
 
@@ -198,10 +202,16 @@ def _pair_parts(first: str, second: str, dtype: DType, features: Features, draw:
     for number in range(max(len(every), count)):
         firsts, seconds, position = every[number % len(every)]
         links = [Link(firsts), Link(seconds, position)]
-        way = parts.shared if number % 5 == 3 else parts.chain
+        way = parts.chain if converts and number < len(every) else _way(draw, number)
         kinds = _CONVERTED if converts else _KINDS
         turn = number // len(every) if converts else number
         yield partial(way, links), kinds[turn % len(kinds)]
+
+
+def _way(draw: Draw, number: int) -> Callable[..., Item]:
+    """The first example of a chain is plain. Later ones may be doubled, long or branched."""
+    others = parts.chain, parts.twins, parts.long_chain, parts.shared, parts.chain
+    return others[number % 5] if number % 5 == 3 or draw.happens(50) else parts.chain
 
 
 # Idioms.
@@ -227,8 +237,30 @@ def _idiom_parts(idiom: idioms.Idiom, dtype: DType, features: Features, draw: Dr
     links = idiom.links(parts.offered(SPECS[0], features), dtype)
     is_layout = all(OPERATORS[op].moves_data for op in idiom.ops)
     for number in range(8 if is_layout else 4 if len(links) < 4 else 3):
-        way = parts.shared if number == 2 and draw.happens(60) else parts.chain
+        way = parts.shared if number == 2 and draw.happens(30) else _way(draw, number)
         yield partial(way, links), _KINDS[(number + 1) % 2]
+    if dtype.is_integer and "REDUCE_SUM" in idiom.ops:
+        yield from [(partial(parts.long_sum, links), sources.large)] * 2
+
+
+# Webs.
+
+
+def _web_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    """Each operator among a few that nearly every backend has."""
+    for profile, glue in _GLUE.items():
+        features = frozenset([profile])
+        for name in parts.offered(SPECS[0], features):
+            ops = tuple(dict.fromkeys([name, *glue]))
+            if wanted.intersection(ops):
+                drawn = partial(_web_parts, ops, features)
+                yield ComposedTest(f"web_{name}_{profile[4:]}".lower(), ops, "web", features, drawn)
+
+
+def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
+    offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
+    for name in [ops[0], *draw.shuffled([*ops[:1] * 8, *ops * 5])]:
+        yield partial(webs.woven, offered, name), sources.varied
 
 
 # Constants and sizes.

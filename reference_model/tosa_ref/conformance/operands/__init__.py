@@ -29,7 +29,12 @@ _AROUND_FIRST: dict[type, Sequence[Callable[[TypedOperator, Array], Call]]] = {
     ops.data_layout.Slice: [movement.slice_most, movement.slice_some_axes],
     ops.data_layout.Tile: [movement.tile, movement.tile_some_axes],
     ops.data_layout.Transpose: [movement.transpose_in_a_cycle, *[movement.transpose] * 2],
-    ops.scatter_gather.Gather: [movement.gather, movement.gather_any, movement.gather_in_order],
+    ops.scatter_gather.Gather: [
+        movement.gather,
+        movement.gather_any,
+        movement.gather_all,
+        movement.gather_in_order,
+    ],
     ops.scatter_gather.RowGather: [movement.row_gather],
     ops.scatter_gather.Scatter: [movement.scatter_any],
 }

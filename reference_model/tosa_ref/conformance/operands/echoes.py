@@ -9,16 +9,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from tosa_ref.conformance.operands import movement
+from tosa_ref.conformance.operands import geometry, movement
 from tosa_ref.conformance.operands.call import Call, TypedOperator, nearest, operand
+from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.elementwise import clamp
-from tosa_ref.conformance.operands.sketch import Item, Step
+from tosa_ref.conformance.operands.sketch import Item, Sketch, Step
+from tosa_ref.conformance.operands.values import typed
 from tosa_ref.dtypes import INT8, Array
-from tosa_ref.ops import activation, data_layout, reduction, rescale
+from tosa_ref.ops import activation, convolution, data_layout, pooling, reduction, rescale
 
 History = Sequence[Step]
 
-_REMEMBERED = 6
+_REMEMBERED = 6  # steps that led to a tensor
+_SEARCHED = 30  # steps, for a constant to use again
 
 
 def history(x: Item) -> list[Step]:
@@ -50,7 +53,8 @@ def _latest(steps: History, op: str) -> Step | None:
 
 def _same_axis(op: TypedOperator, x: Array, steps: History) -> Call | None:
     axes = (step.call.attributes.get("axis", x.ndim) for step in steps)
-    axis = next((axis for axis in axes if axis < x.ndim), x.ndim - 1)
+    longest = int(np.argmax(x.shape)) if x.size > 1000 else x.ndim - 1
+    axis = next((axis for axis in axes if axis < x.ndim), longest)
     if op.signature.inputs[0].variadic:
         return movement.joined(op, x, axis, op.draw.integer(2, 3))
     return op.call(x, axis=axis)
@@ -94,6 +98,15 @@ def _sliced_at_seams(op: TypedOperator, x: Array, steps: History) -> Call | None
     return op.call(x, starts, sizes)
 
 
+def _absorbing(op: TypedOperator, x: Array, steps: History) -> Call | None:
+    """A window that could take over the PAD before it, or read past the SLICE before it."""
+    if not steps or steps[0].call.op not in ("PAD", "SLICE"):
+        return None
+    kernel, stride = op.draw.choice((3, 3, 5)), op.draw.choice((1, 1, 2))
+    pad = kernel // 2 if steps[0].call.op == "SLICE" else 0
+    return geometry.window(op, x, usual=geometry.Axis(kernel, stride, 1, pad, pad))
+
+
 def _rescaled_back(op: TypedOperator, x: Array, steps: History) -> Call | None:
     earlier = _latest(steps, "RESCALE")
     if not earlier or op.choices["input_unsigned"] or op.choices["output_unsigned"]:
@@ -125,6 +138,8 @@ _ECHOES: dict[type, Callable[[TypedOperator, Array, History], Call | None]] = {
     data_layout.Transpose: _transposed_back,
     data_layout.Reshape: _reshaped_back,
     data_layout.Slice: _sliced_at_seams,
+    convolution.Convolution: _absorbing,
+    pooling.Pool: _absorbing,
     rescale.Rescale: _rescaled_back,
     activation.Clamp: _clamped_alike,
 }
@@ -136,7 +151,21 @@ def relatives(x: Item) -> list[Item]:
     return [x, *(item for item in data if item.dtype is x.dtype and item.data.ndim == x.data.ndim)]
 
 
-def shuffled(item: Item, op: TypedOperator) -> Item:
+def earlier_constant(sketch: Sketch, drawn: Item) -> Item:
+    """One of the graph's constants in place of `drawn`; or its values in another shape or type."""
+    items = (item for step in sketch.steps[-_SEARCHED:] for item in step.operands[:2])
+    alike = [item for item in items if item.is_constant and item.data.size == drawn.data.size]
+    if not alike:
+        return drawn
+    found = sketch.draw.choice(alike)
+    if (found.dtype, found.shape) == (drawn.dtype, drawn.shape):
+        return found
+    if found.dtype.is_float != drawn.dtype.is_float or found.dtype.bits > drawn.dtype.bits:
+        return drawn
+    return Item(typed(found.data, drawn.dtype).reshape(drawn.shape), drawn.dtype)
+
+
+def shuffled(item: Item, draw: Draw) -> Item:
     """A new input or constant with the same values in other places."""
-    data = item.data.reshape(-1)[op.draw.permutation(item.data.size)].reshape(item.shape)
+    data = item.data.reshape(-1)[draw.permutation(item.data.size)].reshape(item.shape)
     return replace(item, data=data, step=None, is_input=not item.is_constant, extremes=())

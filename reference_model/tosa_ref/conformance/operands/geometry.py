@@ -91,18 +91,21 @@ def windowed(op: TypedOperator, geometry: Geometry, *data: Array) -> Call:
     return op.call(*data, **window_attributes(op, fitted(op, geometry.axes)))
 
 
-def window(op: TypedOperator, x: Array, position: int = 0) -> Call:
-    """A convolution or pool with room for `x` as its input, weight or bias."""
+def window(op: TypedOperator, x: Array, position: int = 0, usual: Axis | None = None) -> Call:
+    """A convolution or pool with room for `x` as its input, weight or bias.
+
+    Each axis is like `usual`, where that fits.
+    """
     draw, depthwise = op.draw, is_depthwise(op)
     batch, channels, filters = draw.integer(1, 2), draw.size(), draw.size()
     filters = draw.choice((1, 1, 2, 3)) if depthwise else filters
-    usual = _usual_axis(op) if draw.happens(55) else None
+    usual = usual or (_usual_axis(op) if draw.happens(55) else None)
     axes = [usual or _any_axis(op) for _ in axis_names(op)]
     if position == 0:
         batch, *sizes, channels = x.shape
         axes = [(usual and _stretched(op, usual, size)) or _axis_over(op, size) for size in sizes]
-        if not op.takes("out_pad") and max(sizes) < 40 and draw.happens(10):
-            axes = [Axis(size, steps=1) for size in sizes]  # one window over it all
+        if not op.takes("out_pad") and max(sizes) < 40 and draw.happens(15):
+            axes = _over_all(op, sizes)
         filters = channels if not depthwise and channels < 20 and draw.happens(20) else filters
     elif position == 1:
         filters, *kernel, channels = (x.shape[-1], *x.shape[:-1]) if depthwise else x.shape
@@ -113,6 +116,13 @@ def window(op: TypedOperator, x: Array, position: int = 0) -> Call:
     geometry = Geometry(axes, batch, channels, filters, one_bias=draw.happens(20))
     data = (op.data(*shape, dtype=op.input_t(i)) for i, shape in enumerate(shapes(op, geometry)))
     return windowed(op, geometry, *data)
+
+
+def _over_all(op: TypedOperator, sizes: Sequence[int]) -> list[Axis]:
+    """A window of the input's size. Now and then padding lets it slide."""
+    pad, stride = op.draw.choice(((0, 1), (0, 1), (0, 1), (0, 2), (1, 1), (1, 2)))
+    pad *= min(sizes) > 1
+    return [Axis(size, stride, 1, pad, pad, steps=1) for size in sizes]
 
 
 def _usual_axis(op: TypedOperator) -> Axis:
@@ -139,8 +149,11 @@ def _stretched(op: TypedOperator, axis: Axis, size: int) -> Axis | None:
 def _any_axis(op: TypedOperator, kernel: int = 0) -> Axis:
     draw = op.draw
     kernel, stride = kernel or draw.choice((1, 2, 3, 3, 4)), draw.choice((1, 1, 2, 3))
+    dilation = draw.choice((1, 1, 1, 2))
+    if draw.happens(12):  # past what hardware does in one step
+        stride, dilation = draw.choice(((4, 1), (5, 1), (1, 3), (2, 3)))
     pads = (0, 0, 1, 1 - kernel) if op.takes("out_pad") else (0, 0, 1, 1, 2)
-    axis = Axis(kernel, stride, draw.choice((1, 1, 1, 2)), draw.choice(pads), draw.choice(pads))
+    axis = Axis(kernel, stride, dilation, draw.choice(pads), draw.choice(pads))
     return fitted(op, [axis])[0]
 
 

@@ -8,6 +8,7 @@ operands, see `Link`. Without them, the result before is the first.
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from tosa_ref.conformance.operands.call import TypedOperator
@@ -63,6 +64,7 @@ _QUANTISED = {
     "residual": f"a={_UP} TABLE|CLAMP(x) {_UP} ADD(a,_) {_DOWN}",
     "joined": f"a={_DOWN} {_DOWN}(y) CONCAT(a,_) CONV2D|RESCALE",
     "mean": f"{_UP} REDUCE_SUM REDUCE_SUM {_DOWN}",
+    "widened": "CAST>int32 REDUCE_SUM|REDUCE_MAX|MUL|ADD CAST|RESCALE",
     "leaky": f"a={_UP} {_UP}(x) MAXIMUM|MINIMUM(a,_) {_DOWN}",
     "gated": f"TABLE MUL(x,_) {_DOWN}",
     "tables": "TABLE RESCALE|CLAMP TABLE",
@@ -156,6 +158,14 @@ def expanded(table: Mapping[str, str], every_op: Sequence[str] = ()) -> Iterator
             chosen = (op for op, among in zip(ops, choices, strict=True) if len(among) > 1)
             own = [(w[0], op, w[2], w[3]) for w, op in zip(words, ops, strict=True)]
             yield Idiom("_".join([name, *chosen]).lower(), own)
+
+
+@cache
+def followers(op: str) -> list[str]:
+    """The operators that come straight after this one in some idiom."""
+    every = (expanded(table) for table in (_OF_ANY_TYPE, _QUANTISED, _INTEGER, _FLOAT))
+    pairs = (pair for idiom in itertools.chain(*every) for pair in itertools.pairwise(idiom.ops))
+    return sorted({second for first, second in pairs if first == op})
 
 
 def idioms_for(dtype: DType) -> dict[str, str]:

@@ -115,6 +115,11 @@ def gather_any(op: TypedOperator, x: Array) -> Call:
     return op.call(x, op.draw.integers(0, x.shape[1] - 1, (len(x), op.draw.size())))
 
 
+def gather_all(op: TypedOperator, x: Array) -> Call:
+    """Each row once, so that the result could take the place of `x`."""
+    return op.call(x, [op.draw.permutation(x.shape[1]) for _ in x])
+
+
 def gather_in_order(op: TypedOperator, x: Array) -> Call:
     """Indices that a compiler could take for a slice or a reversal, in the first batch at least."""
     batch, rows, _ = x.shape

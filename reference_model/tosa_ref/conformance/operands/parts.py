@@ -25,6 +25,7 @@ Part = Callable[[Sketch, Kind], Item]
 
 WIDTHS = 8, 16, 32, 64, 128, 256  # of vectors and tiles
 
+_LONG_SUM = 4096
 _RANKS = 0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4, 4, 5, 6
 _TAME = sources.varied, sources.varied, sources.small, sources.signs, sources.small
 # The operators that compilers fuse, merge and move across each other.
@@ -178,8 +179,10 @@ class Link(NamedTuple):
     label: str = ""
 
 
-def chain(links: Sequence[Link], sketch: Sketch, kind: Kind, x: Item | None = None) -> Item:
-    """Add the operators, on `x` or on a new input. Now and then an inner result has two readers."""
+def chain(
+    links: Sequence[Link], sketch: Sketch, kind: Kind, x: Item | None = None, width: int = 0
+) -> Item:
+    """Add the operators, on `x` or on a new input, which with a `width` is longer than that."""
     links = [link._replace(ops=supported(sketch, link.ops)) for link in links]
     draw, first = sketch.draw, any_of(sketch.draw, links[0].ops)
     if x is None:
@@ -188,6 +191,8 @@ def chain(links: Sequence[Link], sketch: Sketch, kind: Kind, x: Item | None = No
         if issubclass(first.node, reduction.Search):
             rank = min(any_rank(draw, *wanted[1:]) + 1, 6)
         shape = sources.small_shape(draw, rank)
+        if width and rank:
+            shape = _long_shape(draw, rank, [draw.choice((-1, draw.integer(-rank, -1)))], width)
         if any(issubclass(link.ops[0].node, fft.Fourier) for link in links):
             shape = tuple(1 << (size.bit_length() - 1) for size in shape)
         at = links[0].position
@@ -213,7 +218,7 @@ def chain(links: Sequence[Link], sketch: Sketch, kind: Kind, x: Item | None = No
 
 def _named(name: str, known: dict[str, Item], op: TypedOperator) -> Item:
     if name == "y" and name not in known:
-        known[name] = echoes.shuffled(known["x"], op)
+        known[name] = echoes.shuffled(known["x"], op.draw)
     return known[name]
 
 
@@ -255,6 +260,8 @@ def _apply(
         for i in data_positions(op)[: len(operands)]:
             if i != position and operands[i].dtype is x.dtype:
                 operands[i] = _partner(sketch, op, x, operands[i])
+            if i != position and operands[i].is_constant and draw.happens(15):
+                operands[i] = echoes.earlier_constant(sketch, operands[i])
     return sketch.add(call, [given.get(i, item) for i, item in enumerate(operands)])
 
 
@@ -267,7 +274,7 @@ def _partner(sketch: Sketch, op: TypedOperator, x: Item, drawn: Item) -> Item:
     if x.step and x.step.call.operands and draw.happens(18):
         call, (first, *rest), _ = x.step
         if draw.happens(50):
-            return sketch.add(call, [echoes.shuffled(first, op), *rest])
+            return sketch.add(call, [echoes.shuffled(first, draw), *rest])
         if sibling := _sibling(sketch, x):
             return sibling
     if draw.happens(25 if x.step else 8):
@@ -308,6 +315,28 @@ def shared(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
     else:
         chain(links[cut : cut + 1], sketch, kind, inner[-1].results[0])
     return result
+
+
+def twins(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
+    """A chain, and then one whose first operator has the same attributes and constants."""
+    start = len(sketch.steps)
+    result = chain(links, sketch, kind)
+    if any(link.operands for link in links[1:]):  # those name tensors of the first chain
+        return result
+    call, (x, *others), _ = sketch.steps[start]
+    if sketch.draw.happens(70):
+        x = echoes.shuffled(x, sketch.draw)
+    return chain(links[1:], sketch, kind, sketch.add(call, [x, *others]))
+
+
+def long_chain(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
+    """Fused operators have kernels of their own, and so remainders of their own."""
+    return chain(links, sketch, kind, width=sketch.draw.choice(WIDTHS))
+
+
+def long_sum(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
+    """A chain on thousands of values, for which a narrow partial sum has no room."""
+    return chain(links, sketch, kind, width=_LONG_SUM)
 
 
 # Constants.
@@ -360,14 +389,19 @@ def sized(
     """
     draw, allowed = sketch.draw, ranks(op, position, sketch.target.spec)
     rank = any_rank(draw, allowed, range(-(axis or -2), max(5, allowed[0] + 1)))
-    sizes = [draw.choice((1, 2, 3, 3, 4, 5) if rank < 5 else (1, 2, 3)) for _ in range(rank)]
-    if rank > 3 and not position:
-        sizes[0] = draw.choice((1, 1, 2))
     axes = draw.permutation(rank)[:2].tolist() if axis is None else [axis]
-    for each in axes:
-        own = width if axis else min(width, draw.choice(WIDTHS[:4]))
-        sizes[each] = own + draw.choice((0, 1, 1, own - 1, *draw.integers(2, own - 1, (4,))))
+    shape = _long_shape(draw, rank, axes, width, is_data=not position)
+    call = _first_call(sketch, op, kind, shape, position)
+    return sketch.add(call, _leaves(op, call, lambda i: _is_usually_input(draw, op, i)))
+
+
+def _long_shape(draw: Draw, rank: int, axes: list[int], width: int, is_data: bool = True) -> Shape:
+    sizes = [draw.choice((1, 2, 3, 3, 4, 5) if rank < 5 else (1, 2, 3)) for _ in range(rank)]
+    if rank > 3 and is_data:  # the first axis is the batch
+        sizes[0] = draw.choice((1, 1, 2))
+    for axis in axes:
+        own = width if len(axes) == 1 else min(width, draw.choice(WIDTHS[:4]))
+        sizes[axis] = own + draw.choice((0, 1, 1, own - 1, *draw.integers(2, own - 1, (4,))))
     while math.prod(sizes) > 6000 and (short := [n for n in sizes if 1 < n < WIDTHS[0]]):
         sizes[sizes.index(max(short))] -= 1
-    call = _first_call(sketch, op, kind, tuple(map(int, sizes)), position)
-    return sketch.add(call, _leaves(op, call, lambda i: _is_usually_input(draw, op, i)))
+    return tuple(map(int, sizes))
