@@ -11,6 +11,7 @@ import click
 
 from tosa_ref.conformance.backends import Backend
 from tosa_ref.conformance.fuzz import Campaign, Failure, fuzz
+from tosa_ref.conformance.fuzz.campaign import COUNT
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.errors import ExitCode, InputError, printable
 from tosa_ref.formats.files import write_files
@@ -18,14 +19,13 @@ from tosa_ref_cli.backend_options import backend_from, backend_options, repeat_l
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options, limits_option, target_from
 
-_COUNT = 100
 _MOST_LISTED = 10
 
 
 @click.command("fuzz", cls=Command)
 @backend_options
 @click.option("--seed", type=int, default=0, help="Another seed gives other graphs (0).")
-@click.option("--count", type=click.IntRange(1), help="How many graphs (100, unless --minutes).")
+@click.option("--count", type=click.IntRange(1), help=f"Of graphs ({COUNT}, unless --minutes).")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this long.")
 @click.option("--start", type=click.IntRange(0), default=0, help="The first graph's number (0).")
 @click.option(
@@ -51,7 +51,7 @@ def command(count: int | None, start: int, output_dir: Path, **options: Any) -> 
     target = target_from(options) if is_chosen else None
     if output_dir.exists() and not output_dir.is_dir():
         raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
-    count = count or (None if options["minutes"] else _COUNT)
+    count = count or (None if options["minutes"] else COUNT)
     jobs = min(options["jobs"] or os.cpu_count() or 1, count or sys.maxsize)
     backend = backend_from(options, Settings(timeout=options["timeout"], jobs=jobs))
     with stopping_once(), progress_bar(count) as advance:

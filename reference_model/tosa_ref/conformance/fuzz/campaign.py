@@ -24,6 +24,7 @@ from tosa_ref.workers.pool import Pool, in_order
 
 T = TypeVar("T")
 
+COUNT = 300  # graphs in a campaign, unless the caller says otherwise
 _AHEAD_PER_JOB = 16  # so that one slow graph does not leave the other processes idle
 
 
@@ -86,7 +87,7 @@ class _Task(NamedTuple):
 
 def fuzz(
     backend: BackendLike,
-    numbers: Iterable[int] = range(100),
+    numbers: Iterable[int] = range(COUNT),
     *,
     seed: int = 0,
     target: Target | None = None,

@@ -102,9 +102,11 @@ def _absorbing(op: TypedOperator, x: Array, steps: History) -> Call | None:
     """A window that could take over the PAD before it, or read past the SLICE before it."""
     if not steps or steps[0].call.op not in ("PAD", "SLICE"):
         return None
-    kernel, stride = op.draw.choice((3, 3, 5)), op.draw.choice((1, 1, 2))
-    pad = kernel // 2 if steps[0].call.op == "SLICE" else 0
-    return geometry.window(op, x, usual=geometry.Axis(kernel, stride, 1, pad, pad))
+    stride, padding = op.draw.choice((1, 1, 2)), steps[0].operand("padding")
+    if not padding:
+        return geometry.window(op, x, usual=geometry.Axis(3, stride, 1, 1, 1))
+    kernel = 2 * int(padding.data.max(initial=0)) + op.draw.choice((1, 1, 1, 2))
+    return geometry.window(op, x, usual=geometry.Axis(kernel, stride))
 
 
 def _rescaled_back(op: TypedOperator, x: Array, steps: History) -> Call | None:

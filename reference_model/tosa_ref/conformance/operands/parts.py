@@ -248,7 +248,7 @@ def _apply(
     if op.node.op == "RESHAPE" and not all(len(call["shape"]) in each for each in ahead):
         rank = any_rank(draw, range(x.data.size > 1, 7), *ahead)
         call = op.call(x.data, regrouped(draw, x.data.size, rank))
-    if draw.happens(50):
+    if draw.happens(80 if is_echo else 35):
         call = echoes.with_earlier_zero_point(call, x)
     operands = _leaves(op, call, lambda i: _is_usually_input(draw, op, i))
     for i, word in enumerate(words):
