@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,6 +19,8 @@ from xml.etree import ElementTree
 from tools.arm_tools import ArmTools
 from tools.conformance import ONE_THREAD, call
 from tosa_ref.conformance.check.suite import SuiteEntry, find_tests
+
+SMALL_BYTES = 300_000
 
 
 def arms_runner(arm: ArmTools, suite: Path, jobs: int) -> int:
@@ -50,6 +53,16 @@ def needs_extension(test: SuiteEntry) -> bool:
     return bool(requirements.get("extensions_required"))
 
 
+def small_ones(tests: list[SuiteEntry], count: int) -> list[SuiteEntry]:
+    """Evenly spaced among those of each operator, so that the fixed cost of a test shows."""
+    by_operator = defaultdict(list)
+    for test in tests:
+        if sum(file.stat().st_size for file in test.desc.parent.iterdir()) < SMALL_BYTES:
+            by_operator[test.name.partition("/")[0]].append(test)
+    spaced = (own[:: max(1, len(own) // count)][:count] for own in by_operator.values())
+    return [test for own in spaced for test in own]
+
+
 def check(backend: str, arm: ArmTools, suite: Path, jobs: int) -> int:
     report = suite.parent / "report.json"
     words = ["check", suite, "--backend", backend, "-j", jobs, "--json", report]
@@ -74,11 +87,13 @@ def main() -> None:
     )
     parser.add_argument("--suite", type=Path, required=True, help="as `make conformance` leaves")
     parser.add_argument("--every", type=int, default=40, help="take every Nth test")
+    parser.add_argument("--small", type=int, metavar="N", help="N small tests of each operator")
     parser.add_argument("--profiles", action="store_true", help="leave out the extensions")
     parser.add_argument("--jobs", "-j", type=int, default=2)
     options = parser.parse_args()
     tests = find_tests(options.suite)
-    tests = [t for t in tests if not (options.profiles and needs_extension(t))][:: options.every]
+    tests = [t for t in tests if not (options.profiles and needs_extension(t))]
+    tests = small_ones(tests, options.small) if options.small else tests[:: options.every]
     contenders = {
         "Arm's runner": arms_runner,
         "`check --backend arm`": partial(check, "arm"),
