@@ -46,10 +46,16 @@ class TestCase:
         named = by_name(declared_inputs(graph.main), inputs)
         return cls(graph, {name: as_array(name, value) for name, value in named.items()})
 
+    @property
+    def flatbuffer(self) -> Path | None:
+        """The .tosa file that the graph was read from, if it was."""
+        path = self.source.graph if self.source else None
+        return path if path and path.suffix == ".tosa" and path.exists() else None
+
     def graph_bytes(self) -> bytes:
         """A stored flatbuffer stays as it is, with whatever it has that we would not write."""
-        if self.source and self.source.graph.suffix == ".tosa" and self.source.graph.exists():
-            with reading(self.source.graph) as data:
+        if path := self.flatbuffer:
+            with reading(path) as data:
                 return data
         return to_bytes(self.graph)
 

@@ -10,6 +10,7 @@ from tosa_ref.ops.attributes import flag
 from tosa_ref.ops.checks import Demand, error_if
 from tosa_ref.ops.intervals import Interval, Intervals
 from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.numerics import chunks
 from tosa_ref.ops.signature import Signature, T, rows, tensor
 
 
@@ -109,13 +110,18 @@ def _absolute_sums(values: Array, width: int) -> tuple[Array, Array]:
     angles = 2 * np.pi * np.arange(steps) / steps
     series = np.fft.fft(np.abs([np.cos(angles), np.sin(angles)])).real / steps
     spectrum = np.fft.fft2(np.where(finite, values, 0)).real.reshape(-1, h * w).copy()
-    sums = np.zeros((2, len(values), h, width))
     # The period is half a turn, so odd terms vanish, and the later half of the terms mirrors these.
     series[:, 1 : (steps + 1) // 2] *= 2
-    rows, columns = np.indices((h, width))
-    for multiple in range(0, steps // 2 + 1, 2):
-        at = (multiple * rows & h - 1) * w + (multiple * columns & w - 1)
-        sums += series[:, multiple, None, None, None] * spectrum.take(at, 1)
+    multiples = np.arange(0, steps // 2 + 1, 2)
+    # For the same reason the sums repeat half-way along each side.
+    rows, columns = np.arange((h + 1) // 2)[:, None], np.arange((w + 1) // 2)
+    quarter = np.zeros((len(values), 2, rows.size * columns.size))
+    for chunk in chunks(len(multiples), quarter.size // 2):
+        some = multiples[chunk, None, None]
+        at = (some * rows & h - 1) * w + (some * columns & w - 1)
+        quarter += series[:, some.ravel()] @ spectrum.take(at.reshape(len(at), -1), 1)
+    quarter = quarter.swapaxes(0, 1).reshape(2, -1, rows.size, columns.size)
+    sums = np.tile(quarter, (2, 2))[..., :h, :width]
     # No cosine here is exactly 0, but a sine can be, and 0 times an infinity is NaN.
     rest = np.where(finite, 0, values).sum((1, 2), keepdims=True)
     return np.maximum(sums[0], 0) + rest, np.maximum(sums[1], 0) + rest * 0

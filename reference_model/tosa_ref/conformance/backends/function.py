@@ -46,9 +46,10 @@ class FunctionBackend(Backend):
     It rejects a graph by raising IllegalGraphError, or in the second form by returning 2.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], gets_copies: bool = False) -> None:
         self.name = getattr(function, "__qualname__", repr(function))
         self.function = function
+        self._gets_copies = gets_copies  # of tests, as in a process of its own
         first, second = [*inspect.signature(function).parameters, "", ""][:2]
         names_paths = "desc" in first.lower() or bool(_NAMES_A_FOLDER.search(second))
         self.writes_files = names_paths and second != "inputs"
@@ -59,7 +60,8 @@ class FunctionBackend(Backend):
             with staged(test) as files:
                 reply = self._call(_exit_code, files.desc, files.output_dir)
                 return reply.with_files(files.results(), test.graph.main.tensors)
-        graph = load(test.graph_bytes())  # its own, which it may change
+        # It gets a graph of its own, as a flatbuffer gives it, which it may change.
+        graph = test.graph if self._gets_copies and test.flatbuffer else load(test.graph_bytes())
         return self._call(partial(_results, graph.main.outputs), graph, typed_inputs(test))
 
     def _call(self, interpret: Callable[[Any], Reply], *arguments: Any) -> Reply:
@@ -150,7 +152,9 @@ class IsolatedBackend(Backend):
 
     def _run(self, test: TestCase, folder: Path) -> Reply:
         os.chdir(folder)  # the caller's, which may have changed since the process started
-        return FunctionBackend(partial(_imported(self), **self.keywords)).run(test)
+        return FunctionBackend(partial(_imported(self), **self.keywords), gets_copies=True).run(
+            test
+        )
 
 
 @cache
