@@ -31,7 +31,7 @@ def draw(request, monkeypatch):
         monkeypatch.setattr(correlation, "_LEAST_ROWS", 1)
         monkeypatch.setattr(matmul, "_TILE_ELEMENTS", elements)
         monkeypatch.setattr(matmul, "_LEAST_ROWS", 1)
-        monkeypatch.setattr(dot_product, "_BLOCK_ELEMENTS", elements)
+        monkeypatch.setattr(dot_product, "_BLOCK_PRODUCTS", elements)
         monkeypatch.setattr(dot_product, "_LEAST_COLUMNS", 2)
         monkeypatch.setattr(numerics, "CHUNK", elements)
     return Draw(request.node.name)

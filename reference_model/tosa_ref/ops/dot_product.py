@@ -1,7 +1,6 @@
 """Sums of products through BLAS: exact for integers, and in fp64 for floats."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,9 +15,10 @@ from tosa_ref.workers.threads import share
 
 _EXACT_BELOW = {np.dtype(np.float32): 1 << 24, np.dtype(np.float64): 1 << 53}
 _SHORTEST_PART = 128  # adding up shorter parts would cost more than fp32 saves
-# A block of columns and its sums fit the cache, unless BLAS would then get too few columns to be
-# worth its reading of the rows.
-_BLOCK_ELEMENTS = 1 << 17
+# A block of columns is enough work to be worth handing to a thread, and has enough columns to be
+# worth BLAS's reading of the rows. To read a weight or write a sum costs many products.
+_BLOCK_PRODUCTS = 1 << 23
+_READING, _WRITING = 16, 32
 _LEAST_COLUMNS = 192
 
 
@@ -101,10 +101,10 @@ class Accumulator:
             biases = None if bias is None else bias[..., columns]
             self.finish(sums.reshape(target.shape), biases, target)
 
-        *batch, rows, length = a.shape
-        elements = _BLOCK_ELEMENTS * (1 if is_all else 8)
-        cached = elements // (math.prod(batch) * (rows + length))
-        share(fill, stretches(output.shape[-1], max(cached, min(4 * rows, _LEAST_COLUMNS))))
+        rows, length = a.shape[-2:]
+        column = (a.size // length) * (length + _WRITING) + (a.size // rows) * _READING
+        most = _BLOCK_PRODUCTS * (1 if is_all else 8) // column
+        share(fill, stretches(output.shape[-1], max(most, min(4 * rows, _LEAST_COLUMNS))))
 
     def matmul(self, a: Array, b: Array) -> Array:
         """The sums of `a @ b`, in a type that holds them exactly if they are integers."""
