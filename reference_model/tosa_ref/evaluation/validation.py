@@ -1,5 +1,6 @@
 """From a Graph to a Program: every check that needs no input data."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
@@ -159,8 +160,12 @@ class Validator:
     def _add_operator(self, program: Program, position: int) -> None:
         block, known = program.block, program.tensors
         operator = block.operators[position]
-        inputs = [known.get(name) or _produced(block, known, name) for name in operator.inputs]
-        outputs = [_declared_output(block, known, name) for name in operator.outputs]
+        inputs, outputs = [], []  # comprehensions would cost a tenth of a constant's time
+        for name in operator.inputs:
+            inputs.append(known.get(name) or _produced(block, known, name))
+        for name in operator.outputs:
+            is_outer = name not in block.tensors and name in known  # an enclosing block's variable
+            outputs.append(known[name] if is_outer else _declared(block, name, "writes"))
         node = program.nodes[position] = self._node_class(operator)(operator, inputs, outputs, self)
         waits = node.dynamic and node.waits
         node.outputs = _infer_outputs(node, waits)
@@ -175,7 +180,8 @@ class Validator:
         results = node.outputs
         for result in results:
             if result.variable is None:
-                error_if(result.name in known, "tensor-redefined", "is not its only producer")
+                if result.name in known:
+                    error_if(True, "tensor-redefined", "is not its only producer")
                 known[result.name] = result
                 if result.value is not None:
                     program.constants[result.name] = as_operand(result.value, result, self.precise)
@@ -216,10 +222,9 @@ class Validator:
         self._check_size(tensor)
 
     def _check_size(self, tensor: Tensor) -> None:
-        size, level = tensor.nbytes, self.level
-        if size > self._largest_bytes:
+        if (size := math.prod(tensor.shape) * tensor.dtype.size) > self._largest_bytes:
             what = f"{tensor.name!r}, {tensor.type}, with a size in bytes"
-            level_check(size, (1 << level.max_log2_size) - 1, "max-log2-size", what)
+            level_check(size, (1 << self.level.max_log2_size) - 1, "max-log2-size", what)
             self.largest, self._largest_bytes = tensor, size
 
     def _plan_last_uses(self, program: Program) -> None:
@@ -227,8 +232,8 @@ class Validator:
         for step in reversed(program.steps):
             operator = step.node.operator
             for name in (*operator.outputs, *self.dependencies.uses(operator)):
-                tensor = program.tensors.get(name)
-                if name not in needed and tensor and tensor.variable is None:
+                tensor = None if name in needed else program.tensors.get(name)
+                if tensor and tensor.variable is None:
                     needed.add(name)
                     step.last_uses.append(name)
 
@@ -294,12 +299,6 @@ def _declared(block: Block, name: str, role: str) -> Tensor:
         message = "{} {!r} of shape {}, but every dimension must be at least 1"
         error_if(wrong, "dimension-positive", message, role, name, tensor.shape)
     return tensor
-
-
-def _declared_output(block: Block, known: Mapping[str, Tensor], name: str) -> Tensor:
-    if name not in block.tensors and name in known:
-        return known[name]  # a variable of an enclosing block
-    return _declared(block, name, "writes")
 
 
 def _produced(block: Block, known: Mapping[str, Tensor], name: str, role: str = "reads") -> Tensor:

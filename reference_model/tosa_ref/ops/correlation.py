@@ -8,7 +8,7 @@ import numpy as np
 
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
-from tosa_ref.ops.dot_product import Accumulator
+from tosa_ref.ops.dot_product import Accumulator, column_blocks
 from tosa_ref.ops.parts import Tile, tiles
 from tosa_ref.ops.windows import Region, Span, Windows, as_slices, regions
 from tosa_ref.workers.threads import share
@@ -36,10 +36,7 @@ class Kernel:
         self.positions = self.windows.shape[: len(region) + 1]
         taps = as_slices(span.taps for span in region)
         self.most = max(self.prepare(correlation.weight, taps), 1)
-        self.is_one_tile = math.prod(self.positions) <= self.most
-        overlap = abs(region[0].dilation) * (len(region[0].taps) - 1) // region[0].stride
-        rows = max(self.most // math.prod(self.positions[2:]), overlap)
-        self.bands = tiles(self.positions[:2], rows)
+        self.bands = self._bands() if math.prod(self.positions) > self.most else []
         # The bias is repeated along a whole row, which spares NumPy a short loop per position.
         row = min(self.positions[-1], self.most), correlation.shape[-1]
         shape = row if math.prod(row) <= _MOST_BIASES else (1, row[1])
@@ -55,10 +52,20 @@ class Kernel:
         raise NotImplementedError
 
     def fill(self, output: Array, input: Array) -> None:
-        share(partial(self._fill_band, output[self.target], input), self.bands)
+        if self.bands:
+            share(partial(self._fill_band, output[self.target], input), self.bands)
+        else:  # all is one tile
+            windows = self.windows.of(input, 0, self.input_zp)
+            self.convolve(windows, self.biases, output[self.target])
 
-    def _fill_band(self, output: Array, input: Array, band: Tile) -> None:
-        view, target = self.windows.of(input[band[0]], 0, self.input_zp, *band[1:]), output[band]
+    def _bands(self) -> list[tuple[Tile, Windows]]:
+        span = self.windows.rows
+        overlap = abs(span.dilation) * (len(span.taps) - 1) // span.stride
+        rows = max(self.most // math.prod(self.positions[2:]), overlap)
+        return [(tile, self.windows.band(*tile)) for tile in tiles(self.positions[:2], rows)]
+
+    def _fill_band(self, output: Array, input: Array, band: tuple[Tile, Windows]) -> None:
+        target, view = output[band[0]], band[1].of(input, 0, self.input_zp)
         share(partial(self._fill_tile, target, view), tiles(target.shape[:-1], self.most))
 
     def _fill_tile(self, output: Array, windows: Array, tile: Tile) -> None:
@@ -72,16 +79,26 @@ class Dense(Kernel):
     def prepare(self, weight: Array, taps: Tile) -> int:
         self.weight = weight[:, *taps]
         self.length = self.weight.size // len(weight)
-        if self.weight.size <= _CACHED_ELEMENTS:  # few enough to keep converted
-            self.weight, self.weight_zp = self.accumulator.operand(self.weight, self.weight_zp), 0
-        width = self.length + len(weight)
-        return max(_CACHED_ELEMENTS // width, min(_LEAST_ROWS, _MOST_ELEMENTS // self.length))
+        cached = _CACHED_ELEMENTS // (self.length + len(weight))
+        most = max(cached, min(_LEAST_ROWS, _MOST_ELEMENTS // self.length), 1)
+        rows = math.prod(self.positions)
+        self.blocks = column_blocks(1, min(rows, most), self.length, len(weight), rows <= most)
+        # Few enough weights are kept converted.
+        self.matrix = self._matrix(slice(None)) if self.weight.size <= _CACHED_ELEMENTS else None
+        return most
 
     def convolve(self, windows: Array, biases: Array, output: Array) -> None:
         unfolded = np.ascontiguousarray(windows).reshape(-1, self.length)
-        self.accumulator.multiply(unfolded, self._columns, biases, output, self.is_one_tile)
+        if self.matrix is not None and len(self.blocks) == 1:
+            self.accumulator.multiply(unfolded, self.matrix, biases, output)
+        else:
+            share(partial(self._fill_block, unfolded, biases, output), self.blocks)
 
-    def _columns(self, channels: slice) -> Array:
+    def _fill_block(self, unfolded: Array, biases: Array, output: Array, channels: slice) -> None:
+        matrix = self._matrix(channels) if self.matrix is None else self.matrix[:, channels]
+        self.accumulator.multiply(unfolded, matrix, biases[:, channels], output[..., channels])
+
+    def _matrix(self, channels: slice) -> Array:
         weight = self.accumulator.operand(self.weight[channels], self.weight_zp)
         return weight.reshape(-1, self.length).T
 
@@ -94,7 +111,7 @@ class Depthwise(Kernel):
         kh, kw, channels, multiplier = weight.shape
         # Where windows are one position apart, a row's positions and channels form one long axis.
         width, strides = self.positions[2], self.windows.strides
-        self.merged = strides[1] == channels * strides[4] and weight.size * width <= _MOST_ELEMENTS
+        self.merged = strides[2] == channels * strides[5] and weight.size * width <= _MOST_ELEMENTS
         rows = np.empty((multiplier, kh, kw, width if self.merged else 1, channels), weight.dtype)
         rows[...] = weight.transpose(3, 0, 1, 2)[..., None, :]
         self.rows = rows.reshape(multiplier, kh, kw, -1)

@@ -1,7 +1,7 @@
 """Sums of products through BLAS: exact for integers, and in fp64 for floats."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from tosa_ref.ops.checks import require_within
 from tosa_ref.ops.numerics import chunks, fp64, largest
 from tosa_ref.ops.parts import stretches
 from tosa_ref.ops.signature import BLOCK_TYPES, Row
-from tosa_ref.workers.threads import share
 
 _EXACT_BELOW = {np.dtype(np.float32): 1 << 24, np.dtype(np.float64): 1 << 53}
 _SHORTEST_PART = 128  # adding up shorter parts would cost more than fp32 saves
@@ -44,6 +43,16 @@ def mixed_pairs(types: str) -> list[str]:
     """Every pair among these types and the block-scaled ones, those of one type first."""
     pairs = itertools.product([*types.split(), *BLOCK_TYPES], repeat=2)
     return [f"{a} {b}" for a, b in sorted(pairs, key=lambda pair: pair[0] != pair[1])]
+
+
+def column_blocks(batch: int, rows: int, length: int, columns: int, is_all: bool) -> list[slice]:
+    """How to cut a matrix product, so that large weights are never converted all at once.
+
+    If it `is_all` of an operator, and not one of several tiles, threads need more blocks.
+    """
+    column = batch * (rows * (length + _WRITING) + length * _READING)
+    most = _BLOCK_PRODUCTS * (1 if is_all else 8) // column
+    return stretches(columns, max(most, min(4 * rows, _LEAST_COLUMNS)))
 
 
 class Accumulator:
@@ -84,34 +93,19 @@ class Accumulator:
             converted -= zero_point
         return converted
 
-    def multiply(
-        self, a: Array, b: Callable[[slice], Array], bias: Array | None, output: Array, is_all: bool
-    ) -> None:
-        """Put `a @ b + bias` in `output`, whose rows may be spread over several axes.
-
-        `b` gives some columns as an operand, so large weights are never converted all at once.
-        If this `is_all` of the operator, and not one of its tiles, threads need more blocks.
-        """
-
-        def fill(columns: slice) -> None:
-            block, target = b(columns), output[..., columns]
-            sums = self.matmul(a, block)
-            if self.may_overflow:
-                self.expose_overflows(sums, a, block)
-            biases = None if bias is None else bias[..., columns]
-            self.finish(sums.reshape(target.shape), biases, target)
-
-        rows, length = a.shape[-2:]
-        column = (a.size // length) * (length + _WRITING) + (a.size // rows) * _READING
-        most = _BLOCK_PRODUCTS * (1 if is_all else 8) // column
-        share(fill, stretches(output.shape[-1], max(most, min(4 * rows, _LEAST_COLUMNS))))
+    def multiply(self, a: Array, b: Array, bias: Array | None, output: Array) -> None:
+        """Put `a @ b + bias` in `output`, whose rows may be spread over several axes."""
+        sums = self.matmul(a, b)
+        if self.may_overflow:
+            self.expose_overflows(sums, a, b)
+        self.finish(sums.reshape(output.shape), bias, output)
 
     def matmul(self, a: Array, b: Array) -> Array:
         """The sums of `a @ b`, in a type that holds them exactly if they are integers."""
         part = self.part
-        sums: Array = a[..., :part] @ b[..., :part, :]
-        if part < a.shape[-1] or self.may_overflow:
-            sums = sums.astype(self.total, copy=False)
+        if part >= a.shape[-1] and not self.may_overflow:
+            return np.asarray(a @ b)
+        sums: Array = (a[..., :part] @ b[..., :part, :]).astype(self.total, copy=False)
         for start in range(part, a.shape[-1], part):
             terms = slice(start, start + part)
             sums += (a[..., terms] @ b[..., terms, :]).astype(self.total)

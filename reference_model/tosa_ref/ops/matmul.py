@@ -11,7 +11,13 @@ from tosa_ref.graph import Shape, Tensor
 from tosa_ref.ops import intervals
 from tosa_ref.ops.accuracy import Rule, dot_product_rule, least_bias, magnitudes
 from tosa_ref.ops.checks import error_if
-from tosa_ref.ops.dot_product import Accumulator, largest_magnitude, mixed_pairs, with_zero_points
+from tosa_ref.ops.dot_product import (
+    Accumulator,
+    column_blocks,
+    largest_magnitude,
+    mixed_pairs,
+    with_zero_points,
+)
 from tosa_ref.ops.families import check_dimension, check_zero_point
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.parts import Tile, part_of, tiles
@@ -114,15 +120,17 @@ class MatMul(GraphNode):
         parts = tiles(a.shape[:-1], max(_TILE_ELEMENTS // sum(b.shape[-2:]), _LEAST_ROWS))
 
         def fill(tile: Tile) -> None:
+            left, target = accumulator.operand(a[tile], zero_points[0]), output[tile]
             right = part_of(b, tile[: b.ndim - 2])
 
-            def columns(cut: slice) -> Array:
-                if self.transposed:
-                    return accumulator.operand(right[..., cut, :], zero_points[1]).mT
-                return accumulator.operand(right[..., cut], zero_points[1])
+            def fill_block(cut: slice) -> None:
+                block = right[..., cut, :] if self.transposed else right[..., cut]
+                block = accumulator.operand(block, zero_points[1])
+                block = block.mT if self.transposed else block
+                accumulator.multiply(left, block, None, target[..., cut])
 
-            left = accumulator.operand(a[tile], zero_points[0])
-            accumulator.multiply(left, columns, None, output[tile], len(parts) == 1)
+            sizes = math.prod(left.shape[:-2]), *left.shape[-2:], target.shape[-1]
+            share(fill_block, column_blocks(*sizes, is_all=len(parts) == 1))
 
         share(fill, parts)
         return [accumulator.checked(output)]

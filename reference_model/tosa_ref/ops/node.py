@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from operator import is_
 from types import MappingProxyType
 from typing import Any, ClassVar, TypeVar
@@ -75,6 +74,7 @@ class GraphNode:
     # What is the same in every run, and so may be worked out once.
     _has_steady_parameters = False  # the inputs after the first
     _is_steady = False  # the result: it only rearranges constants, as converters do with weights
+    _storages: Sequence[np.dtype[Any]] = ()  # `cached_property` costs as much as a small operator
     _kept: tuple[tuple[Array, ...], Any] | None = None
 
     def __init_subclass__(cls) -> None:
@@ -132,12 +132,13 @@ class GraphNode:
         self._has_steady_parameters = all(steady[1:])
         rearranges = self.moves_data and all(steady)
         self._is_steady = rearranges and self.outputs[0].size <= self.inputs[0].size
-        self._is_large = 0 < self.part_size < self._size and self.independent_axes > 0
+        if self.part_size and self._size > self.part_size:
+            self._is_large = self.independent_axes > 0
         return self._is_steady
 
     @property
     def _size(self) -> int:
-        return max(self.inputs[0].size, self.outputs[0].size)
+        return max(math.prod(self.inputs[0].shape), math.prod(self.outputs[0].shape))
 
     def run(self, inputs: list[Array]) -> list[Array]:
         if self.dynamic:
@@ -146,7 +147,7 @@ class GraphNode:
             results = self.prepared(self._rearranged, *inputs)
         else:
             results = self._eval_in_parts(inputs) if self._is_large else self.eval(*inputs)
-        return [*map(convert, map(np.asanyarray, results), self._storages)]
+        return [*map(convert, map(np.asanyarray, results), self._storages or self._find_storages())]
 
     def _eval_in_parts(self, inputs: list[Array]) -> list[Array]:
         count = len(inputs) - len(self.signature.constant_positions)  # the constants come last
@@ -194,8 +195,9 @@ class GraphNode:
         """Compare what the operator gives with what the graph declares."""
         if inferred == self.outputs:  # the very same tensors, as a constant returns
             return
-        counts = len(self.outputs), len(inferred)
-        error_if(counts[0] != counts[1], "output-count", "has {} outputs, but gives {}", *counts)
+        if len(self.outputs) != len(inferred):
+            message = "has {} outputs, but gives {}"
+            error_if(True, "output-count", message, len(self.outputs), len(inferred))
         for declared, given in zip(self.outputs, inferred, strict=True):
             if declared.dtype is not given.dtype or not declared.admits(given.shape):
                 rule = "output-shape" if declared.dtype is given.dtype else "output-type"
@@ -210,12 +212,12 @@ class GraphNode:
 
     def storage(self, index: int = 0) -> np.dtype[Any]:
         """The NumPy type of an output. In precise mode, floats stay in fp64."""
-        return self._storages[index]
+        return (self._storages or self._find_storages())[index]
 
-    @cached_property
-    def _storages(self) -> list[np.dtype[Any]]:
-        dtypes = (output.dtype for output in self.outputs)
-        return [dtype.precise if self.context.precise else dtype.numpy for dtype in dtypes]
+    def _find_storages(self) -> Sequence[np.dtype[Any]]:
+        precise = self.context.precise
+        self._storages = [t.dtype.precise if precise else t.dtype.numpy for t in self.outputs]
+        return self._storages
 
     def needs(self) -> list[Need]:
         """What a target must support to run this node."""

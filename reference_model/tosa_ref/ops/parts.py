@@ -14,6 +14,7 @@ from tosa_ref.workers.threads import share
 Tile = tuple[slice, ...]
 
 _ALL = slice(None)
+WHOLE = (_ALL,)
 
 
 def stretches(length: int, most: int) -> list[slice]:
@@ -31,7 +32,7 @@ def tiles(shape: Shape, most: int) -> list[Tile]:
     """Indices that cut `shape` into blocks of similar size, each of at most `most` positions."""
     axis, inner = 0, math.prod(shape[1:])
     if shape[0] * inner <= most:
-        return [(_ALL,)]
+        return [WHOLE]
     while inner > max(most, 1):
         axis += 1
         inner //= shape[axis]
@@ -41,6 +42,8 @@ def tiles(shape: Shape, most: int) -> list[Tile]:
 
 def part_of(values: Array, tile: Tile) -> Array:
     """What a tile of the result reads of an operand that is broadcast."""
+    if tile == WHOLE:
+        return values
     return values[
         tuple(cut if size > 1 else _ALL for cut, size in zip(tile, values.shape, strict=False))
     ]

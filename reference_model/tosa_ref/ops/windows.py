@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,44 +119,51 @@ class Windows:
     def __init__(self, shape: Shape, region: Region, dtype: np.dtype[Any]) -> None:
         batch, *_, channels = shape
         extents = [span.extent for span in region]
-        self.dtype, self.rows, self.extent = dtype, region[0], extents[0]
+        self.dtype, self.rows = dtype, region[0]
         self.padded = batch, *(stop - start for start, stop in extents), channels
-        overlaps = [_overlap(*e, span.size) for span, e in zip(region, extents, strict=True)]
-        self.source, self.inside = zip(*overlaps, strict=True)
         self.is_padded = any(span.padding for span in region)
+        self.source: tuple[slice, ...] = (slice(None),)
+        self.inside: tuple[slice, ...] = (slice(None),)
         outputs, taps = [len(s.outputs) for s in region], [len(s.taps) for s in region]
         self.shape = batch, *outputs, *taps, channels
         self.offset, by_output, by_tap = 0, [], []
-        for axis, (span, (start, _)) in enumerate(zip(region, extents, strict=True), 1):
+        for axis, (span, (start, stop)) in enumerate(zip(region, extents, strict=True), 1):
+            source, inside = _overlap(start, stop, span.size)
+            self.source += (source,)
+            self.inside += (inside,)
             step = math.prod(self.padded[axis + 1 :]) * dtype.itemsize
             self.offset += (span.first - start) * step
             by_output.append(span.stride * step)
             by_tap.append(span.dilation * step)
-        self.strides = *by_output, *by_tap, dtype.itemsize  # after that of the batch
+        whole = math.prod(self.padded[1:]) * dtype.itemsize
+        self.strides = whole, *by_output, *by_tap, dtype.itemsize
 
-    def of(
-        self, input: Array, fill: float = 0, zero_point: int = 0, rows: slice = slice(None)
-    ) -> Array:
-        """The windows of `input - zero_point`, padded with `fill`, for some rows of the outputs.
-
-        `input` may be any part of the batch.
-        """
-        first, stop, _ = rows.indices(self.shape[1])
-        top = self.extent[0] + first * self.rows.stride
-        bottom = self.extent[1] - (self.shape[1] - stop) * self.rows.stride
+    def band(self, batch: slice, rows: slice = slice(None)) -> "Windows":
+        """Those of a part of the batch, and of some rows of the outputs."""
+        count, (first, stop, _) = len(range(self.shape[0])[batch]), rows.indices(self.shape[1])
+        top, bottom = self.rows.extent
+        top += first * self.rows.stride
+        bottom -= (self.shape[1] - stop) * self.rows.stride
         source, inside = _overlap(top, bottom, self.rows.size)
-        input = input[:, source, *self.source[1:]]
+        band = copy(self)
+        band.source = batch, source, *self.source[2:]
+        band.inside = slice(None), inside, *self.inside[2:]
+        band.padded = count, bottom - top, *self.padded[2:]
+        band.shape = count, stop - first, *self.shape[2:]
+        band.strides = math.prod(band.padded[1:]) * self.dtype.itemsize, *self.strides[1:]
+        return band
+
+    def of(self, input: Array, fill: float = 0, zero_point: int = 0) -> Array:
+        """The windows of `input - zero_point`, padded with `fill`."""
         if self.is_padded:
-            padded = np.empty((len(input), bottom - top, *self.padded[2:]), self.dtype)
+            padded = np.empty(self.padded, self.dtype)
             padded.fill(fill + zero_point)
-            padded[:, inside, *self.inside[1:]] = input
+            padded[self.inside] = input[self.source]
         else:
-            padded = input.astype(self.dtype, order="C", copy=bool(zero_point))
+            padded = input[self.source].astype(self.dtype, order="C", copy=bool(zero_point))
         if zero_point:
             padded -= zero_point
-        shape = len(input), stop - first, *self.shape[2:]
-        strides = padded.nbytes // len(input), *self.strides
-        return np.ndarray(shape, self.dtype, padded, self.offset, strides)
+        return np.ndarray(self.shape, self.dtype, padded, self.offset, self.strides)
 
 
 def _overlap(start: int, stop: int, size: int) -> tuple[slice, slice]:
