@@ -81,7 +81,7 @@ meet()
 def test_only_a_large_operator_starts_threads():
     code = """
 import threading, numpy as np, tosa_ref
-for size, threads in (1000, 3), (1000_000, 1), (1000_000, 3):
+for size, threads in (1000, 3), (2000_000, 1), (2000_000, 3):
     b = tosa_ref.Builder()
     graph = b.build({"y": b.tosa.abs(b.input("x", (size,), "fp32"))})
     tosa_ref.run(graph, [np.ones(size, "f4")], threads=threads)

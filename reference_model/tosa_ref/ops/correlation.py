@@ -82,7 +82,7 @@ class Dense(Kernel):
         cached = _CACHED_ELEMENTS // (self.length + len(weight))
         most = max(cached, min(_LEAST_ROWS, _MOST_ELEMENTS // self.length), 1)
         rows = math.prod(self.positions)
-        self.blocks = column_blocks(1, min(rows, most), self.length, len(weight), rows <= most)
+        self.blocks = column_blocks((min(rows, most), self.length), len(weight), rows <= most)
         # Few enough weights are kept converted.
         self.matrix = self._matrix(slice(None)) if self.weight.size <= _CACHED_ELEMENTS else None
         return most

@@ -1,12 +1,14 @@
 """Sums of products through BLAS: exact for integers, and in fp64 for floats."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from tosa_ref.dtypes import FP32, Array, DType, assign
+from tosa_ref.graph import Shape
 from tosa_ref.ops.checks import require_within
 from tosa_ref.ops.numerics import chunks, fp64, largest
 from tosa_ref.ops.parts import stretches
@@ -45,12 +47,13 @@ def mixed_pairs(types: str) -> list[str]:
     return [f"{a} {b}" for a, b in sorted(pairs, key=lambda pair: pair[0] != pair[1])]
 
 
-def column_blocks(batch: int, rows: int, length: int, columns: int, is_all: bool) -> list[slice]:
+def column_blocks(left: Shape, columns: int, is_all: bool) -> list[slice]:
     """How to cut a matrix product, so that large weights are never converted all at once.
 
     If it `is_all` of an operator, and not one of several tiles, threads need more blocks.
     """
-    column = batch * (rows * (length + _WRITING) + length * _READING)
+    *batch, rows, length = left
+    column = math.prod(batch) * (rows * (length + _WRITING) + length * _READING)
     most = _BLOCK_PRODUCTS * (1 if is_all else 8) // column
     return stretches(columns, max(most, min(4 * rows, _LEAST_COLUMNS)))
 

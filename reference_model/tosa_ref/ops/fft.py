@@ -120,8 +120,8 @@ def _absolute_sums(values: Array, width: int) -> tuple[Array, Array]:
         some = multiples[chunk, None, None]
         at = (some * rows & h - 1) * w + (some * columns & w - 1)
         quarter += series[:, some.ravel()] @ spectrum.take(at.reshape(len(at), -1), 1)
-    quarter = quarter.swapaxes(0, 1).reshape(2, -1, rows.size, columns.size)
-    sums = np.tile(quarter, (2, 2))[..., :h, :width]
+    planes = quarter.swapaxes(0, 1).reshape(2, -1, rows.size, columns.size)
+    sums = np.tile(planes, (2, 2))[..., :h, :width]
     # No cosine here is exactly 0, but a sine can be, and 0 times an infinity is NaN.
     rest = np.where(finite, 0, values).sum((1, 2), keepdims=True)
     return np.maximum(sums[0], 0) + rest, np.maximum(sums[1], 0) + rest * 0

@@ -129,8 +129,7 @@ class MatMul(GraphNode):
                 block = block.mT if self.transposed else block
                 accumulator.multiply(left, block, None, target[..., cut])
 
-            sizes = math.prod(left.shape[:-2]), *left.shape[-2:], target.shape[-1]
-            share(fill_block, column_blocks(*sizes, is_all=len(parts) == 1))
+            share(fill_block, column_blocks(left.shape, target.shape[-1], len(parts) == 1))
 
         share(fill, parts)
         return [accumulator.checked(output)]
