@@ -20,9 +20,9 @@ def _positive(ctx: click.Context, param: click.Parameter, seconds: float) -> flo
 
 
 def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    rewriter = "Or a command that rewrites MLIR, from stdin to stdout."
+    rewriter = "Test a command that rewrites MLIR from stdin to stdout, instead."
     command = click.option("--pass", metavar="COMMAND", help=rewriter)(command)
-    return click.option("--backend", help=f"It is {KINDS}.")(command)
+    return click.option("--backend", metavar="BACKEND", help=f"What to test: {KINDS}.")(command)
 
 
 timeout_option = click.option(
@@ -30,7 +30,7 @@ timeout_option = click.option(
     default=TIMEOUT,
     callback=_positive,
     metavar="SECONDS",
-    help=f"For each run of the backend ({TIMEOUT:g}).",
+    help=f"The time limit for each run of the backend. Default: {TIMEOUT:g}.",
 )
 
 

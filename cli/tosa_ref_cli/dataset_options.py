@@ -9,19 +9,22 @@ import click
 
 from tosa_ref.errors import printable
 from tosa_ref.graph import Tensor
-from tosa_ref.workers.cores import usable_cores
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, together
+from tosa_ref_cli.options import PATH, file_option, together
 
 if TYPE_CHECKING:
     from tosa_ref.datasets.samples import Dataset
 
 dataset_options = together(
-    click.option("--dataset", type=PATH, help="Many samples: a folder, or a .npy or .npz of rows."),
+    click.option(
+        "--dataset",
+        type=PATH,
+        help="Run many samples: a folder of them, or a .npy or .npz with a row for each.",
+    ),
     jobs_option,
 )
-labels_option = click.option(
-    "--labels", type=PATH, help="The class of each sample, for top-1 and top-5."
+labels_option = file_option(
+    "--labels", help="The class of each sample, to get top-1 and top-5 accuracy."
 )
 
 
@@ -35,10 +38,6 @@ def has_dataset(options: dict[str, Any], **others: object) -> bool:
     for name in filter(others.get, others):
         raise click.UsageError(f"--{name.replace('_', '-')} does not go with --dataset.")
     return True
-
-
-def job_count(options: dict[str, Any]) -> int:
-    return options["jobs"] or usable_cores()
 
 
 @contextmanager

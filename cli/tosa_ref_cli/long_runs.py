@@ -15,11 +15,17 @@ import click
 from tosa_ref.errors import FileError, InputError
 from tosa_ref.evaluation.file_run import Job
 from tosa_ref.formats.files import file_identity
+from tosa_ref.workers.cores import usable_cores
 
 PROGRESS_SECONDS = 10  # between lines, where there is no terminal for a bar
 
 jobs_option = click.option(
-    "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Runs at once (all cores)."
+    "--jobs",
+    "-j",
+    type=click.IntRange(1),
+    callback=lambda ctx, param, jobs: jobs or usable_cores(),
+    metavar="N",
+    help="Processes to run at once. Default: one for each core.",
 )
 
 

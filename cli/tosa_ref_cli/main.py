@@ -65,21 +65,23 @@ class Commands(click.Group):
 @click.group("tosa-ref", cls=Commands, context_settings=SETTINGS)
 @click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
 def command() -> None:
-    """A reference model for TOSA. Without a command, the arguments go to `run`.
+    """Run TOSA graphs as the specification defines, and test the backends that run them.
 
-    A GRAPH is a file in any format that is read, or a test's folder. It may also follow --graph.
+    Without a command, the arguments go to `run`. Wherever a command takes a GRAPH, give a .tosa,
+    .json, .mlir, .onnx or .tflite file, or the folder of a test.
 
     \b
     Examples:
-      tosa-ref --graph model.tosa --inputs in.npy
-      tosa-ref --test_desc desc.json
+      tosa-ref model.tosa --inputs in.npy
+      tosa-ref generate suite
+      tosa-ref check suite --backend my_npu:run --html report.html
 
     \b
     Exit codes:
-      0  valid; everything conforms
+      0  everything was judged, and nothing is wrong
       1  unpredictable: a REQUIRE or LEVEL_CHECK failed
       2  an illegal graph, or results that do not conform
-      3  could not do the job
+      3  could not do the job, or could not tell
     """
 
 

@@ -1,5 +1,6 @@
 """What the commands share: how options are spelt, and the options that mean the same in each."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
@@ -17,6 +18,15 @@ from tosa_ref.target import Target
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a file
+
+TARGET_PARAMETERS = "spec", "target", "profiles", "extensions", "level"
+
+# --help lists a command's own options first, and then those that commands share.
+_HEADINGS = {
+    "The graph": {"graph", "test_desc", "entry", "assume_version", "shapes", "custom_ops"},
+    "Its inputs": {"inputs", "random_inputs", "quantize", "dataset", "labels"},
+    "The target, which is what a graph may use": {*TARGET_PARAMETERS},
+}
 
 
 class Command(click.Command):
@@ -43,6 +53,16 @@ class Command(click.Command):
             spread.append(arg)
         return super().parse_args(ctx, spread)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_HEADINGS)}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                title = next((t for t in _HEADINGS if param.name in _HEADINGS[t]), "Options")
+                rows[title].append((record[0], re.sub(r" +\[x>.*\]$", "", record[1])))  # [x>=1]
+        for title in filter(rows.get, rows):
+            with formatter.section(title):
+                formatter.write_dl(rows[title], col_max=26)
+
 
 def _is_named_value(metavar: str) -> bool:
     return "NAME=" in metavar and not metavar.endswith("...")
@@ -63,41 +83,35 @@ def switch(*names: str, default: bool = False, **settings: Any) -> Callable[[F],
     return click.option(*names, default=default, metavar="[0|1]", **optional_value, **settings)
 
 
-target_file_option = click.option(
-    "--target", type=PATH, metavar="FILE", help="A TOML file that says what a device accepts."
-)
+def file_option(*names: str, help: str) -> Callable[[F], F]:
+    return click.option(*names, type=PATH, metavar="FILE", help=help)
+
 
 feature_options = together(
-    target_file_option,
+    file_option("--target", help="A TOML file that says what a device accepts."),
     click.option(
         "--profile",
         "profiles",
         multiple=True,
         metavar="NAME...",
-        help="Only these profiles (PRO-INT, PRO-FP), and no extension that is not named.",
+        help="Allow only these profiles (PRO-INT, PRO-FP). Extensions are then off unless named.",
     ),
     click.option(
         "--extension",
         "extensions",
         multiple=True,
         metavar="NAME...",
-        help="Only these extensions, such as EXT-BF16; or all, or none.",
+        help="Allow only these extensions, such as EXT-BF16. Also takes `all` or `none`.",
     ),
 )
 
 # `target_from` makes a Target of these.
 target_options = together(
-    click.option(
-        "--spec", metavar="VERSION", help="Only what this version has, within its limits: 1.0."
-    ),
+    click.option("--spec", metavar="VERSION", help="Hold to this version of TOSA, such as 1.0."),
     feature_options,
     click.option(
-        "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level (8K)."
+        "--level", "--tosa-level", default="8K", metavar="8K|none", help="The level. Default: 8K."
     ),
-)
-
-limits_option = click.option(
-    "--spec", metavar="VERSION", help="Use this version's limits: 1.0 has tighter ones."
 )
 
 
@@ -111,8 +125,20 @@ def target_from(options: dict[str, Any]) -> Target:
     return Target.from_file(options["target"], options["spec"], level)
 
 
-node_data_option = click.option(
-    "--node-data", type=PATH, help="Write a colour for each operator, for Model Explorer."
+html_option = file_option("--html", help="Write the report as one self-contained web page.")
+
+node_data_option = file_option(
+    "--node-data", help="Write a colour for each operator, for Model Explorer to show."
+)
+
+mlir_version_option = click.option(
+    "--mlir-version", type=int, metavar="21", help="Write MLIR that this release of LLVM reads."
+)
+
+# These are the keywords of `save`.
+saving_options = together(
+    click.option("--external-data", is_flag=True, help="Store the constants after the flatbuffer."),
+    mlir_version_option,
 )
 
 custom_ops_option = click.option(

@@ -15,7 +15,7 @@ from tosa_ref.errors import InputError
 from tosa_ref.formats.desc import DESCRIPTOR
 from tosa_ref.formats.files import file_identity, write_files
 from tosa_ref_cli.long_runs import check_writable
-from tosa_ref_cli.options import PATH, together
+from tosa_ref_cli.options import file_option, html_option, together
 
 REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
 
@@ -28,9 +28,9 @@ _COLOURS = {
 }
 
 report_options = together(
-    click.option("--json", type=PATH, help="Write a JSON report."),
-    click.option("--junit", type=PATH, help="Write JUnit XML."),
-    click.option("--html", type=PATH, help="Write a page that needs no other file."),
+    file_option("--json", help="Write the report as JSON."),
+    file_option("--junit", help="Write the report as JUnit XML."),
+    html_option,
     click.option("--verbose", "-v", is_flag=True, help="Show every failure, with its log."),
 )
 

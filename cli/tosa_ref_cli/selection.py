@@ -22,13 +22,25 @@ def _several(*names: str, metavar: str, help: str) -> Callable[..., Any]:
 
 
 selection_options = together(
-    _several("--filter", "-k", metavar="PATTERN", help="Only tests with this in their name."),
-    _several("--exclude", metavar="PATTERN", help="No tests with this in their name."),
-    _several("--op", metavar="OP", help="Only tests of these operators."),
-    click.option(
-        "--kind", type=click.Choice(["positive", "negative"]), help="Legal or illegal graphs."
+    _several(
+        "--filter", "-k", metavar="PATTERN", help="Only the tests whose names contain a pattern."
     ),
-    click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Every Nth test."),
+    _several(
+        "--exclude", metavar="PATTERN", help="Leave out the tests whose names contain a pattern."
+    ),
+    _several("--op", metavar="OP", help="Only the tests of these operators."),
+    click.option(
+        "--kind",
+        type=click.Choice(["positive", "negative"]),
+        help="Only legal graphs (positive), or only illegal ones (negative).",
+    ),
+    click.option(
+        "--shard",
+        default="1/1",
+        callback=_shard,
+        metavar="I/N",
+        help="Only the Ith of N equal shares of the tests.",
+    ),
 )
 
 

@@ -21,7 +21,7 @@ from tosa_ref.graph import Graph, Shape, Tensor
 from tosa_ref.graph_file import load
 from tosa_ref.workers.threads import using_threads
 from tosa_ref_cli.named_integers import named_integers
-from tosa_ref_cli.options import PATH, together
+from tosa_ref_cli.options import PATH, file_option, together
 
 Callback = Callable[..., Any]
 
@@ -36,7 +36,16 @@ class Source(NamedTuple):
     def at(cls, path: Path) -> "Source":
         """A graph's file, or else a test: its folder, or its desc.json."""
         is_test = path.is_dir() or path.name == DESCRIPTOR
-        return cls(None, descriptor_path(path)) if is_test else cls(path, None)
+        return cls.of_test(path) if is_test else cls(path, None)
+
+    @classmethod
+    def of_test(cls, path: Path) -> "Source":
+        return cls(None, descriptor_path(path))
+
+    @property
+    def file(self) -> Path:
+        """The one by which to name it."""
+        return self.test or self.graph or Path()
 
     def descriptor(self, folder: Path | None = None, **overrides: Any) -> Descriptor:
         """A graph alone is a test with no files. `folder` and `overrides` are for Arm's flags."""
@@ -51,6 +60,11 @@ class Source(NamedTuple):
         return make_descriptor(overrides, folder or Path())
 
 
+descriptor_option = click.option(
+    "--test-desc", type=PATH, help="A test's folder or desc.json, in place of a graph."
+)
+
+
 def graph_options(*later_arguments: str) -> Callable[[Callback], Callback]:
     """The command gets `source`, and a path for each of the arguments that follow the graph."""
 
@@ -58,8 +72,8 @@ def graph_options(*later_arguments: str) -> Callable[[Callback], Callback]:
         @click.argument(
             "paths", nargs=-1, type=PATH, metavar=" ".join(["[GRAPH]", *later_arguments]).upper()
         )
-        @click.option("--graph", type=PATH, help="The graph, unless it is the first argument.")
-        @click.option("--test-desc", type=PATH, help="A test, which names a graph and its inputs.")
+        @file_option("--graph", help="The graph, if you do not give it as the first argument.")
+        @descriptor_option
         @reading_options
         @wraps(command)
         def gathered(
@@ -79,7 +93,7 @@ def graph_options(*later_arguments: str) -> Callable[[Callback], Callback]:
 def _source(paths: tuple[Path, ...], graph: Path | None, test: Path | None) -> Source:
     named = [Source.at(path) for path in (*paths, graph) if path]
     if test:
-        named.append(Source(None, descriptor_path(test)))
+        named.append(Source.of_test(test))
     graphs = [source.graph for source in named if source.graph]
     tests = [source.test for source in named if source.test]
     for files in graphs, tests:
@@ -96,9 +110,11 @@ def reading_options(command: Callback) -> Callback:
     @click.option(
         "--assume-version",
         metavar="RELEASE",
-        help="The release of an old file that stores none, such as 0.30.",
+        help="The TOSA release, such as 0.30, of an old file that does not state it.",
     )
-    @click.option("--entry", metavar="FUNCTION", help="The one to take from MLIR that has several.")
+    @click.option(
+        "--entry", metavar="FUNCTION", help="The function to read, if an MLIR file has several."
+    )
     @wraps(command)
     def gathered(assume_version: str | None, entry: str | None, **options: Any) -> Any:
         return command(reading={"assume_version": assume_version, "entry": entry}, **options)
@@ -123,7 +139,7 @@ shape_option = click.option(
     multiple=True,
     callback=partial(named_integers, example="image=1,49,10,1, with sizes from 1", least=1),
     metavar="NAME=SIZES",
-    help="The shape of an input whose sizes are open. Repeat for each.",
+    help="The shape of a dynamic input, such as image=1,32,32,3. Repeat for each.",
 )
 
 
@@ -143,9 +159,12 @@ def _quantize_rules(ctx: click.Context, param: click.Parameter, values: tuple[st
 
 
 input_options = together(
-    files_option("--inputs", "By name, or in order."),
+    files_option("--inputs", "A file for each input, by name or in the graph's order."),
     click.option(
-        "--random-inputs", type=click.IntRange(0), metavar="SEED", help="For inputs with no file."
+        "--random-inputs",
+        type=click.IntRange(0),
+        metavar="SEED",
+        help="Fill the inputs that have no file with random data.",
     ),
     shape_option,
     click.option(
@@ -154,14 +173,14 @@ input_options = together(
         metavar="N",
         expose_value=False,
         callback=lambda ctx, _, threads: ctx.with_resource(using_threads(threads)),
-        help="To share a large operator (one for each core).",
+        help="Threads that share a large operator. Default: one for each core.",
     ),
     click.option(
         "--quantize",
         multiple=True,
         callback=_quantize_rules,
         metavar="[NAME=]SCALE,ZERO_POINT",
-        help="Turn float inputs into an integer graph's.",
+        help="Quantise float data for the graph's integer inputs.",
     ),
 )
 

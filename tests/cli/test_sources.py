@@ -17,6 +17,7 @@ WITH_INPUTS = {
     "verify": "--outputs y.npy",
     "diff": "--backend self",
     "profile": "",
+    "compare": "test/g.tosa",
 }
 COMMANDS = {"inspect": "", "convert": "new.tosa", "optimize": "new.tosa"} | {
     name: f"{rest} --inputs x.npy" for name, rest in WITH_INPUTS.items()
@@ -71,6 +72,43 @@ def test_a_target_that_lacks_the_graphs_profile(command):
     code, _, err = cli(*f"{command} test {COMMANDS[command]} --profile PRO-INT".split())
     assert code == 2
     assert "PRO-FP" in err
+
+
+@pytest.mark.parametrize(
+    "graph", ["--from test/g.tosa", "--graph test/g.tosa", "--from test", "--test-desc test"]
+)
+def test_generate_takes_a_model_in_those_ways(graph):
+    code, out, _ = cli(*f"generate --list --size smoke {graph} --inputs x.npy".split())
+    assert (code, out.partition("/")[2]) == (0, "0000_abs_activations\n")
+
+
+def test_generate_does_not_ignore_quantize():
+    assert "need --from MODEL" in cli("generate", "--list", "--quantize", "0.5,0").err
+
+
+@pytest.mark.parametrize(
+    ("rank", "target", "rules"),
+    [
+        (2, "--profile PRO-INT", ["target"]),
+        (2, "--profile PRO-FP", []),
+        (7, "--level 8K", ["max-rank"]),
+        (7, "--profile PRO-FP", ["max-rank"]),
+        (7, "--level none", []),
+    ],
+)
+def test_inspect_takes_a_target_as_options(rank, target, rules):
+    b = tosa_ref.Builder(tosa_ref.Target(level="none"))
+    tosa_ref.save(b.build([b.tosa.exp(b.input("x", [1] * rank, "fp32"))]), "g.tosa")
+    summary = json.loads(cli("inspect", "g.tosa", "--json", *target.split()).out)
+    assert [misfit["rule"] for misfit in summary["misfits"]] == rules
+
+
+@pytest.mark.parametrize("command", ["convert", "optimize"])
+def test_each_command_that_saves_a_graph_writes_for_mlir_21(command):
+    b = tosa_ref.Builder()
+    tosa_ref.save(b.build([b.relu(b.input("x", (2,), "fp32"))]), "g.tosa")
+    assert cli(command, "g.tosa", "g.mlir", "--mlir-version", 21).code == 0
+    assert 'nan_mode = "PROPAGATE"' in Path("g.mlir").read_text()
 
 
 def test_help_lists_every_command_under_a_job():

@@ -1,6 +1,5 @@
 """tosa-ref check"""
 
-import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +27,7 @@ from tosa_ref_cli.backend_options import (
     timeout_option,
 )
 from tosa_ref_cli.long_runs import check_writable, jobs_option, progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
+from tosa_ref_cli.options import Command, custom_ops_option, file_option, target_options
 from tosa_ref_cli.reporting import (
     REPORTS,
     check_report_files,
@@ -48,23 +47,26 @@ _TYPED = click.core.ParameterSource.COMMANDLINE
 @click.command("check", cls=Command)
 @click.argument("suite")
 @backend_options
-@click.option("--results", metavar="DIR", help="Or what a device gave earlier, in DIR/TEST/.")
+@click.option(
+    "--results", metavar="DIR", help="Judge results that a device saved in DIR/TEST/, instead."
+)
 @jobs_option
 @timeout_option
 @selection_options
-@click.option("--last-failed", is_flag=True, help="Only what went wrong last time.")
+@click.option("--last-failed", is_flag=True, help="Only the tests that went wrong last time.")
 @target_options
 @custom_ops_option
-@click.option("--known-failures", type=PATH, help="A list of the tests that are expected to fail.")
-@click.option("--update-known-failures", is_flag=True, help="Make that list agree with this run.")
+@file_option("--known-failures", help="A list of the tests that are expected to fail.")
+@click.option("--update-known-failures", is_flag=True, help="Rewrite that list to match this run.")
 @report_options
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 def command(suite: str, **options: Any) -> int:
     """Run a suite on a backend, and judge each result by the specification.
 
-    A command gets {desc}, {graph}, {inputs}, {outputs} and {output_dir}, and runs without a shell.
-    It writes each output as a .npy file into {output_dir} and exits 0, or exits 2 for an illegal
-    graph. Tests outside the profiles and extensions named are skipped.
+    If the backend is a command, check runs it for each test, without a shell, and fills in {desc},
+    {graph}, {inputs}, {outputs} and {output_dir}. The command must write each output as a .npy file
+    into {output_dir} and exit 0, or exit 2 for an illegal graph. Tests outside the target are
+    skipped.
 
     Exits 0 if all is well, 2 if a test fails or a known failure passes, and 3 if a test could not
     be judged, the backend runs no legal graph, or the run was cut short.
@@ -77,7 +79,7 @@ def command(suite: str, **options: Any) -> int:
       tosa-ref check suite --pass 'iree-opt --canonicalize'
       tosa-ref check suite --backend iree --known-failures known.txt --junit junit.xml
     """
-    settings = replace(settings_from(options), jobs=options["jobs"] or os.cpu_count() or 1)
+    settings = replace(settings_from(options), jobs=options["jobs"])
     known = _known(options)
     _check_destinations(options)
     everything = find_tests(suite)

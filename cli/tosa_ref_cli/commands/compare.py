@@ -24,15 +24,15 @@ from tosa_ref_cli.dataset_options import (
     echo_failures,
     going_through,
     has_dataset,
-    job_count,
     labels_option,
 )
 from tosa_ref_cli.long_runs import check_reports
 from tosa_ref_cli.options import (
-    PATH,
     Command,
     CustomOperators,
     custom_ops_option,
+    file_option,
+    html_option,
     node_data_option,
     target_from,
     target_options,
@@ -52,17 +52,20 @@ from tosa_ref_cli.sources import (
 @input_options
 @dataset_options
 @labels_option
-@click.option("--all", "show_all", is_flag=True, help=f"List all, not the worst {MOST_LISTED}.")
-@click.option("--json", "json_file", type=PATH, help="Write every layer to this file.")
-@click.option("--html", type=PATH, help="Plot them on a page that needs no other file.")
+@click.option(
+    "--all", "show_all", is_flag=True, help=f"List every layer, not only the worst {MOST_LISTED}."
+)
+@file_option("--json", "json_file", help="Write every layer's figures as JSON.")
+@html_option
 @node_data_option
 @target_options
 @custom_ops_option
 def command(source: Source, changed: Path, **options: Any) -> None:
     """Find the layers in which a quantised or changed graph loses accuracy.
 
-    GRAPH is the reference, such as the float model, and the inputs are its own. The scales of an
-    integer graph are recovered. Exits 0 unless it cannot compare them.
+    GRAPH is the original, such as the float model, and CHANGED is the version to measure against
+    it. Give the inputs as GRAPH takes them: compare works out the scales of an integer graph. It
+    exits 0 however large the loss is, unless it cannot compare the two.
 
     \b
     Examples:
@@ -81,7 +84,7 @@ def command(source: Source, changed: Path, **options: Any) -> None:
     if many:
         with going_through(options, comparer.reference.inputs, reports) as (dataset, advance):
             check_reports(reports, *jobs)
-            comparison = comparer.compare(dataset, job_count(options), advance)
+            comparison = comparer.compare(dataset, options["jobs"], advance)
     else:
         comparison = _compare_one(comparer, jobs, reports, options)
     try:
@@ -103,6 +106,8 @@ def _compare_one(
     may_be_random = seed is not None or not job.inputs
     by_name(graph.inputs, {**(tensors if may_be_random else {}), **job.inputs})
     arrays = read_tensors(job.inputs, tensors)
+    if job.shapes:
+        job.shapes_with(arrays, tensors)
     if graph is changed:
         arrays = comparer.by_reference_names(arrays)
     if is_random := len(arrays) < len(tensors):

@@ -7,7 +7,7 @@ import click
 
 from tosa_ref.graph import Graph
 from tosa_ref.graph_file import save
-from tosa_ref_cli.options import Command
+from tosa_ref_cli.options import Command, saving_options
 from tosa_ref_cli.sources import (
     Source,
     graph_options,
@@ -26,15 +26,14 @@ def _has_sizes_to_infer(graph: Graph) -> bool:
 @click.command("convert", cls=Command)
 @graph_options("out")
 @shape_option
-@click.option("--external-data", is_flag=True, help="Store the constants after the flatbuffer.")
-@click.option("--mlir-version", type=int, metavar="21", help="Write MLIR for that release of LLVM.")
+@saving_options
 def command(
     source: Source, out: Path, external_data: bool, mlir_version: int | None, **options: Any
 ) -> None:
-    """Rewrite a graph: in another format, upgraded to 1.0, or with static shapes.
+    """Save a graph in another format, or with static shapes.
 
     OUT's suffix gives the format: .tosa, .json or .mlir. A file of TOSA 0.30 to 0.90 is always
-    upgraded. --shape fixes the shape of an input, and every size that follows from it.
+    upgraded to 1.0. --shape fixes the shape of an input, and every size that follows from it.
 
     \b
     Examples:

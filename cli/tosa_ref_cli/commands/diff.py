@@ -25,12 +25,14 @@ from tosa_ref_cli.backend_options import (
     settings_from,
     timeout_option,
 )
-from tosa_ref_cli.dataset_options import dataset_options, going_through, has_dataset, job_count
+from tosa_ref_cli.dataset_options import dataset_options, going_through, has_dataset
 from tosa_ref_cli.long_runs import check_reports, check_writable, stopping_once
 from tosa_ref_cli.options import (
     PATH,
     Command,
     custom_ops_option,
+    file_option,
+    html_option,
     node_data_option,
     target_options,
 )
@@ -50,10 +52,17 @@ _PROGRESS_SECONDS = 10
 @input_options
 @dataset_options
 @backend_options
-@click.option("--dump", type=PATH, metavar="DIR", help="Or a device's tensors: NAME.npy or .bin.")
-@click.option("--reproducer", type=PATH, metavar="DIR", help="Write the first fault as a test.")
-@click.option("--json", "json_file", type=PATH, help="Write every finding to this file.")
-@click.option("--html", type=PATH, help="Write them as a page that needs no other file.")
+@click.option(
+    "--dump",
+    type=PATH,
+    metavar="DIR",
+    help="Judge tensors that a device saved as DIR/NAME.npy or .bin, instead.",
+)
+@click.option(
+    "--reproducer", type=PATH, metavar="DIR", help="Save the first fault as a test in this folder."
+)
+@file_option("--json", "json_file", help="Write every operator's verdict as JSON.")
+@html_option
 @node_data_option
 @target_options
 @timeout_option
@@ -61,20 +70,23 @@ _PROGRESS_SECONDS = 10
     "--max-exposed-bytes",
     type=click.IntRange(1),
     default=MAX_EXPOSED_BYTES,
-    help=f"Use more runs rather than expose more in one ({MAX_EXPOSED_BYTES >> 20} MiB).",
+    metavar="N",
+    help="The most bytes of intermediate tensors to ask for in one run. "
+    f"Default: {MAX_EXPOSED_BYTES >> 20} MiB.",
 )
 @custom_ops_option
 def command(source: Source, dump: Path | None, **options: Any) -> int:
     """Find the first operator of a model that a backend gets wrong.
 
-    Each operator is judged by the specification's rule for it, on the operands that the backend
-    itself computed, and the graph is judged as it is. Exits 0 if all is well, 2 for a violation,
-    and 3 if something is doubtful or could not be judged.
+    diff has the backend output its intermediate tensors, and judges each operator on the operands
+    that the backend itself computed. It also judges a run of the unchanged graph, to catch wrong
+    fusions. Exits 0 if all is well, 2 for a violation, and 3 if something is doubtful or could not
+    be judged.
 
     \b
     Examples:
-      tosa-ref diff --graph model.tosa --inputs in.npy --backend iree --reproducer bug
-      tosa-ref diff --graph model.tosa --inputs in.npy --dump device_tensors
+      tosa-ref diff model.tosa --inputs in.npy --backend iree --reproducer bug
+      tosa-ref diff model.tosa --inputs in.npy --dump device_tensors
     """
     named = options["backend"]
     if named and not dump and named not in PRESETS and os.path.isdir(named):  # noqa: PTH112
@@ -89,7 +101,7 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
     many = has_dataset(options, dump=dump)
     graph = load_job(job, options)
     if many:
-        settings = replace(settings, jobs=job_count(options))
+        settings = replace(settings, jobs=options["jobs"])
         written = [*reports, *filter(None, [folder])]
         with going_through(options, graph.inputs, written) as (dataset, advance):
             _check_destinations(job, folder, reports)

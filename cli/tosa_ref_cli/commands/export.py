@@ -1,6 +1,5 @@
 """tosa-ref export"""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +13,14 @@ from tosa_ref.conformance.export import FORMATS, Outcome, export_suite
 from tosa_ref.conformance.reports.text import visible
 from tosa_ref.errors import ExitCode
 from tosa_ref_cli.backend_options import settings_from
-from tosa_ref_cli.long_runs import progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, custom_ops_option, target_options
+from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
+from tosa_ref_cli.options import (
+    PATH,
+    Command,
+    custom_ops_option,
+    mlir_version_option,
+    target_options,
+)
 from tosa_ref_cli.selection import selection_from, selection_options
 
 _ERRORS_SHOWN = 10
@@ -24,25 +29,27 @@ _ERRORS_SHOWN = 10
 @click.command("export", cls=Command)
 @click.argument("suite")
 @click.argument("out", type=PATH)
-@click.option("--format", type=click.Choice(FORMATS), required=True, help="What the bench takes.")
+@click.option(
+    "--format", type=click.Choice(FORMATS), required=True, help="The form to write the tests in."
+)
 @selection_options
 @target_options
 @custom_ops_option
-@click.option("--mlir-version", type=int, metavar="21", help="Write MLIR for that release of LLVM.")
-@click.option("-j", "--jobs", type=click.IntRange(1), help="Processes (one for each core).")
+@mlir_version_option
+@jobs_option
 def command(suite: str, out: Path, format: str, mlir_version: int | None, **options: Any) -> int:
     """Write a suite for a testbench: as C, raw bytes, hex or MLIR.
 
-    Each result comes with its limits, so that the bench can judge it. Or have the bench write its
-    results to files, for `tosa-ref check --results`. An earlier export in OUT is replaced, and your
-    own files stay. Exits 3 if a test had to be left out.
+    Each expected result comes with its limits, so the bench can judge its own results. Or the bench
+    can save them as files for `tosa-ref check --results`. An earlier export in OUT is replaced, and
+    your own files stay. Exits 3 if a test had to be left out.
 
     \b
     Examples:
       tosa-ref export suite firmware --format c --kind positive
       tosa-ref export suite rtl --format hex --profile PRO-INT
     """
-    settings = replace(settings_from(options), jobs=options["jobs"] or os.cpu_count() or 1)
+    settings = replace(settings_from(options), jobs=options["jobs"])
     tests = selection_from(options).choose(find_tests(suite))
     with stopping_once(), progress_bar(len(tests)) as advance:
         outcomes = export_suite(

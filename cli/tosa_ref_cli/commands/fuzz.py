@@ -1,6 +1,5 @@
 """tosa-ref fuzz"""
 
-import os
 import sys
 from functools import partial
 from itertools import count as counting
@@ -17,30 +16,52 @@ from tosa_ref.errors import ExitCode, InputError, printable
 from tosa_ref.formats.files import write_files
 from tosa_ref_cli.backend_options import backend_from, backend_options, repeat_line, timeout_option
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
-from tosa_ref_cli.options import PATH, Command, feature_options, limits_option, target_from
+from tosa_ref_cli.options import PATH, Command, feature_options, target_from
 
 _MOST_LISTED = 10
 
 
 @click.command("fuzz", cls=Command)
 @backend_options
-@click.option("--seed", type=int, default=0, help="Another seed gives other graphs (0).")
-@click.option("--count", type=click.IntRange(1), help=f"Of graphs ({COUNT}, unless --minutes).")
-@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this long.")
-@click.option("--start", type=click.IntRange(0), default=0, help="The first graph's number (0).")
 @click.option(
-    "--output-dir", type=PATH, default="fuzz-failures", help="Where failures go (fuzz-failures)."
+    "--seed", type=int, default=0, metavar="N", help="Another seed gives other graphs. Default: 0."
+)
+@click.option(
+    "--count",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"How many graphs to run. Default: {COUNT}, or no limit with --minutes.",
+)
+@click.option(
+    "--minutes", type=click.FloatRange(0, min_open=True), metavar="M", help="Stop after this long."
+)
+@click.option(
+    "--start",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="The number of the first graph. Default: 0.",
+)
+@click.option(
+    "--output-dir",
+    type=PATH,
+    default="fuzz-failures",
+    metavar="DIR",
+    help="Where to save the failures. Default: fuzz-failures.",
+)
+@click.option(
+    "--spec",
+    metavar="VERSION",
+    help="The version of TOSA. Default: graphs of 1.0, judged by the newest accuracy limits.",
 )
 @feature_options
-@limits_option
 @jobs_option
 @timeout_option
 def command(count: int | None, start: int, output_dir: Path, **options: Any) -> int:
-    """Hunt for a backend's bugs with random graphs: of TOSA 1.0, or with --spec of 1.1.
+    """Hunt for a backend's bugs with random graphs.
 
-    Each graph is judged as `diff` does. Each distinct failure is shrunk and saved as a test in the
-    output folder. Exits 0 if every graph conforms, 2 if there is a failure, and
-    otherwise 3.
+    fuzz judges each graph as `diff` does. It shrinks each distinct failure, and saves it as a test.
+    Exits 0 if every graph conforms, 2 if there is a failure, and otherwise 3.
 
     \b
     Examples:
@@ -52,7 +73,7 @@ def command(count: int | None, start: int, output_dir: Path, **options: Any) -> 
     if output_dir.exists() and not output_dir.is_dir():
         raise InputError(f"--output-dir needs a folder, and {output_dir} is a file")
     count = count or (None if options["minutes"] else COUNT)
-    jobs = min(options["jobs"] or os.cpu_count() or 1, count or sys.maxsize)
+    jobs = min(options["jobs"], count or sys.maxsize)
     backend = backend_from(options, Settings(timeout=options["timeout"], jobs=jobs))
     with stopping_once(), progress_bar(count) as advance:
         campaign = fuzz(

@@ -1,6 +1,5 @@
 """tosa-ref generate"""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,35 +13,59 @@ from tosa_ref.editing import Names
 from tosa_ref.errors import TosaError, listing, printable
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.target import SPECS
-from tosa_ref_cli.long_runs import progress_bar, stopping_once
+from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options, target_from
-from tosa_ref_cli.sources import Source, input_options, job_from, load_job, reading_options
+from tosa_ref_cli.sources import (
+    Source,
+    descriptor_option,
+    input_options,
+    job_from,
+    load_job,
+    reading_options,
+)
 
 
 @click.command("generate", cls=Command)
 @click.argument("suite", type=PATH, required=False)
-@click.option("--op", "ops", multiple=True, metavar="OP...", help="Only these, and their chains.")
+@click.option(
+    "--op",
+    "ops",
+    multiple=True,
+    metavar="OP...",
+    help="Only these operators, and the chains that have one.",
+)
+@click.option(
+    "--spec", metavar="VERSION", help="The version of TOSA. Default: 1.0, or the model's."
+)
 @feature_options
-@click.option("--spec", metavar="VERSION", help="The version of TOSA (1.0, or the model's).")
-@click.option("--size", default="standard", metavar="smoke|standard|full", help="(standard)")
+@click.option(
+    "--size",
+    default="standard",
+    metavar="smoke|standard|full",
+    help="How many tests to write. Default: standard.",
+)
 @click.option(
     "--from",
-    "models",
+    "--graph",
+    "graph",
     type=PATH,
     multiple=True,
     metavar="MODEL...",
-    help="Make the tests of these graphs' layers.",
+    help="Make the tests from the layers of these graphs.",
 )
+@descriptor_option
 @input_options
 @reading_options
-@click.option("--seed", type=int, default=0, help="Another seed gives other data (0).")
-@click.option("-j", "--jobs", type=click.IntRange(1), help="Processes (one for each core).")
+@click.option(
+    "--seed", type=int, default=0, metavar="N", help="Another seed gives other data. Default: 0."
+)
+@jobs_option
 @click.option("--list", "only_list", is_flag=True, help="Name the tests, and write nothing.")
-def command(suite: Path | None, jobs: int | None, only_list: bool, **options: Any) -> int:
-    """Write test vectors for a backend, with their expected results, into the folder SUITE.
+def command(suite: Path | None, jobs: int, only_list: bool, **options: Any) -> int:
+    """Write a suite of tests, with their expected results.
 
-    Tests generated there before are replaced, and your own files stay. Any other folder must be
-    new or empty.
+    The folder SUITE must be new, empty, or a suite that you generated before. In that case its
+    tests are replaced, and your own files stay.
 
     \b
     Examples:
@@ -53,11 +76,13 @@ def command(suite: Path | None, jobs: int | None, only_list: bool, **options: An
     """
     if suite is None and not only_list:
         raise click.UsageError("Name the folder, before the options: tosa-ref generate SUITE")
-    tests = _layer_tests(options) if options["models"] else _drawn_tests(options)
+    sources = [Source.at(path) for path in options["graph"]]
+    sources += [Source.of_test(options["test_desc"])] if options["test_desc"] else []
+    tests = _layer_tests([*dict.fromkeys(sources)], options) if sources else _drawn_tests(options)
     if suite is None or only_list:
         click.echo("\n".join(test.path for test in tests))
         return 0
-    seed, jobs = options["seed"], jobs or os.cpu_count() or 1
+    seed = options["seed"]
     with stopping_once(), progress_bar(len(tests)) as advance:
         gone = write_suite(suite, tests, seed=seed, jobs=jobs, progress=lambda _: advance(False))
     if gone:
@@ -70,16 +95,20 @@ def command(suite: Path | None, jobs: int | None, only_list: bool, **options: An
 
 
 def _drawn_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
-    of_models = options["inputs"], options["shapes"], *options["reading"].values()
+    of_models = (
+        options["inputs"],
+        options["shapes"],
+        options["quantize"],
+        *options["reading"].values(),
+    )
     if any(of_models) or options["random_inputs"] is not None:
         raise click.UsageError("The options for a graph and its inputs need --from MODEL.")
     target, spec = target_from(options | {"spec": None}), options["spec"] or SPECS[0]
     return plan(ops=options["ops"], spec=spec, size=options["size"], target=target)
 
 
-def _layer_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
-    paths: list[Path] = list(dict.fromkeys(options["models"]))
-    models = dict(zip(_model_names(paths), (_model(p, options) for p in paths), strict=True))
+def _layer_tests(sources: list[Source], options: dict[str, Any]) -> Sequence[PlannedTest]:
+    models = dict(zip(_model_names(sources), (_model(s, options) for s in sources), strict=True))
     scope = {"ops": options["ops"], "size": options["size"], "target": target_from(options)}
     tests, left_out = plan_layers(models, **scope)
     for cause, count in Counter(misfit.cause for misfit in left_out).items():
@@ -88,17 +117,17 @@ def _layer_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
     return tests
 
 
-def _model_names(paths: list[Path]) -> list[str]:
+def _model_names(sources: list[Source]) -> list[str]:
     """A test is named after its folder, and so are graphs whose files have the same name."""
-    files = [(source.test or path).absolute() for path in paths for source in [Source.at(path)]]
+    files = [source.file.absolute() for source in sources]
     stems, names = Counter(file.stem for file in files), Names()
     shared = {"desc", *(stem for stem, count in stems.items() if count > 1)}
     return [names.fresh(f.parent.resolve().name if f.stem in shared else f.stem) for f in files]
 
 
-def _model(path: Path, options: dict[str, Any]) -> TestCase:
+def _model(source: Source, options: dict[str, Any]) -> TestCase:
     """With no inputs at all, it gets random ones."""
-    job = job_from(Source.at(path))
+    job, path = job_from(source), source.file
     graph = load_job(job, options)
     if job.seed is None and not (job.inputs or job.arguments):
         job.seed = options["seed"] % (1 << 64)

@@ -13,7 +13,7 @@ from tosa_ref.inspection.listing import listing_lines, neighbourhood_lines
 from tosa_ref.inspection.summary import summarise, validated
 from tosa_ref.passes import plan_memory
 from tosa_ref.target import Target
-from tosa_ref_cli.options import Command, target_file_option
+from tosa_ref_cli.options import TARGET_PARAMETERS, Command, target_from, target_options
 from tosa_ref_cli.sources import (
     Source,
     graph_options,
@@ -28,15 +28,25 @@ _STEPS = 2
 @click.command("inspect", cls=Command)
 @graph_options()
 @click.option("--listing", is_flag=True, help="List every operator, with its constants.")
-@click.option("--around", metavar="TENSOR", help="List only what leads to and from this tensor.")
-@click.option("--steps", type=click.IntRange(1), metavar="N", help=f"How far, each way ({_STEPS}).")
+@click.option(
+    "--around",
+    metavar="TENSOR",
+    help="List only the operators that lead to this tensor or follow from it.",
+)
+@click.option(
+    "--steps",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"How far --around goes each way. Default: {_STEPS}.",
+)
 @shape_option
-@target_file_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tensor's offset.")
+@target_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, which has the memory plan too.")
 def command(source: Source, listing: bool, as_json: bool, **options: Any) -> None:
-    """Show a graph's inputs, outputs and operators, and the target and memory that it needs.
+    """Show a graph's inputs, outputs and operators, and what it needs.
 
-    A graph that fails validation is still shown, with the reason.
+    A graph that fails validation is still shown, with the reason. Given a target, inspect also
+    lists whatever does not fit it.
 
     \b
     Examples:
@@ -51,7 +61,8 @@ def command(source: Source, listing: bool, as_json: bool, **options: Any) -> Non
     if nearby and not as_json:
         click.echo("\n".join(nearby))
         return
-    target = Target.from_file(options["target"]) if options["target"] else None
+    origins = map(click.get_current_context().get_parameter_source, TARGET_PARAMETERS)
+    target = target_from(options) if click.core.ParameterSource.COMMANDLINE in origins else None
     summary = _summary(graph, options["shapes"], target)
     if nearby or listing:
         summary["listing"] = nearby or list(listing_lines(graph))

@@ -12,7 +12,7 @@ from tosa_ref.errors import brackets, printable
 from tosa_ref.graph_file import save
 from tosa_ref.passes import Optimized, optimize
 from tosa_ref_cli.named_integers import named_integers
-from tosa_ref_cli.options import Command
+from tosa_ref_cli.options import Command, saving_options
 from tosa_ref_cli.sources import (
     Source,
     graph_options,
@@ -32,17 +32,19 @@ _WORDS = {"nchw-to-nhwc": (0, 2, 3, 1), "nhwc-to-nchw": (0, 3, 1, 2)}
     multiple=True,
     callback=partial(named_integers, example="image=0,2,3,1", words=_WORDS),
     metavar="NAME=PERMS",
-    help=f"Transpose an input or output: by perms such as 0,2,3,1, or {' or '.join(_WORDS)}.",
+    help=f"Transpose an input or output. PERMS is like 0,2,3,1, or is {' or '.join(_WORDS)}.",
 )
 @click.option(
     "--free-boundary", is_flag=True, help="Let inputs and outputs take the layouts that cost least."
 )
 @shape_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@saving_options
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
-    """Remove transposes, fold constants and drop dead code. Results stay the same, bit for bit.
+    """Remove transposes, fold constants and drop dead code.
 
-    But where two different NaNs meet either may survive, and dead code cannot fail a REQUIRE.
+    Results stay the same, bit for bit, with two exceptions. Where two different NaNs meet, either
+    may survive. And an operator that was removed as dead can no longer fail a REQUIRE.
 
     \b
     Examples:
@@ -53,7 +55,7 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     result = optimize(
         graph, **{key: options[key] for key in ("layouts", "free_boundary", "shapes")}
     )
-    save(result.graph, out)
+    save(result.graph, out, **{key: options[key] for key in ("external_data", "mlir_version")})
     if as_json:
         changes = {"before": result.before._asdict(), "after": result.after._asdict()}
         tensors = {old: new._asdict() for old, new in result.tensors.items()}

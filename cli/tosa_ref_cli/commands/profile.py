@@ -40,22 +40,24 @@ _TOP = 10
     type=click.IntRange(1),
     default=REPEAT,
     metavar="N",
-    help=f"Take each operator's least time in this many runs ({REPEAT}).",
+    help=f"Run this many times, and take each operator's best time. Default: {REPEAT}.",
 )
-@click.option("--all", "show_all", is_flag=True, help=f"List all, not the slowest {_TOP}.")
+@click.option(
+    "--all", "show_all", is_flag=True, help=f"List every operator, not only the slowest {_TOP}."
+)
 @target_options
 @custom_ops_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every operator.")
 @node_data_option
 def command(source: Source, as_json: bool, show_all: bool, **options: Any) -> None:
-    """Run a graph, and show time, multiply-accumulates and bytes for its operators.
+    """Show the time, multiply-accumulates and bytes of each operator.
 
     Inputs that are not given are random.
 
     \b
     Examples:
-      tosa-ref profile --graph model.tosa
-      tosa-ref profile --graph model.tosa --inputs in.npy --json
+      tosa-ref profile model.tosa
+      tosa-ref profile model.tosa --inputs in.npy --json
     """
     job = job_from(source)
     graph = load_job(job, options)

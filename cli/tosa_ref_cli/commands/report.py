@@ -25,10 +25,10 @@ from tosa_ref_cli.reporting import (
 @click.argument("reports", nargs=-1, required=True, type=PATH)
 @report_options
 def command(reports: tuple[Path, ...], **options: Any) -> int:
-    """Merge the JSON reports of a run's shards, or show one report again.
+    """Merge the JSON reports of a sharded `check`, or show one again.
 
     Exits as `check` would have for the whole run. Exits 3 if a shard is missing, is given twice,
-    or is of another run.
+    or belongs to another run.
 
     \b
     Example:

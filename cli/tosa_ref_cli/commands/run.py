@@ -21,7 +21,6 @@ from tosa_ref_cli.dataset_options import (
     echo_failures,
     going_through,
     has_dataset,
-    job_count,
     labels_option,
 )
 from tosa_ref_cli.options import (
@@ -48,12 +47,26 @@ _COUNT = click.IntRange(0)
 @input_options
 @dataset_options
 @labels_option
-@click.option("--output-dir", type=PATH, help="Where results go: here, or beside desc.json.")
+@click.option(
+    "--output-dir",
+    type=PATH,
+    metavar="DIR",
+    help="Where to write the results. Default: the test's folder, or else the current one.",
+)
 @switch("--validate-only", help="Check the graph, and do not evaluate it.")
-@click.option("--save", multiple=True, metavar="NAME...", help="Also write these; * and ? match.")
+@click.option(
+    "--save",
+    multiple=True,
+    metavar="NAME...",
+    help="Also write these intermediate tensors. * and ? are wildcards.",
+)
 @switch("--save-all", "--dump-intermediates", help="Also write every intermediate tensor.")
 @switch("--precise", "--precise-mode", "-p", help="Compute floats in fp64, and never round them.")
-@click.option("--bounds", is_flag=True, help="Precise mode, with bounds_NAME.npy for each output.")
+@click.option(
+    "--bounds",
+    is_flag=True,
+    help="As --precise, and write the bounds values of each output as bounds_NAME.npy.",
+)
 @target_options
 @custom_ops_option
 @click.option(
@@ -61,14 +74,14 @@ _COUNT = click.IntRange(0)
     type=_COUNT,
     default=MAX_ITERATIONS,
     metavar="N",
-    help=f"Of all loops together ({MAX_ITERATIONS:,}).",
+    help=f"Stop after this many loop iterations in all. Default: {MAX_ITERATIONS:,}.",
 )
 @click.option(
     "--max-tensor-bytes",
     type=_COUNT,
     default=MAX_TENSOR_BYTES,
     metavar="N",
-    help=f"Of one tensor ({MAX_TENSOR_BYTES >> 30} GiB).",
+    help=f"Refuse to evaluate a larger tensor. Default: {MAX_TENSOR_BYTES >> 30} GiB.",
 )
 @arm_options
 @click.version_option(tosa_ref.__version__, "-v", "--version", prog_name="tosa-ref")
@@ -79,9 +92,9 @@ def command(source: Source, **options: Any) -> int:
 
     \b
     Examples:
-      tosa-ref --graph model.tosa --inputs in.npy
-      tosa-ref --graph model.tosa --inputs mask=m.npy image=x.npy --output-dir out
-      tosa-ref --graph classifier.tosa --dataset images --labels labels.txt --output-dir out
+      tosa-ref model.tosa --inputs in.npy
+      tosa-ref model.tosa --inputs mask=m.npy image=x.npy --output-dir out
+      tosa-ref classifier.tosa --dataset images --labels labels.txt --output-dir out
       tosa-ref model.tosa --validate-only --profile PRO-INT
       tosa-ref --test_desc desc.json
     """
@@ -122,7 +135,7 @@ def _run_dataset(job: Job, graph: Graph, options: dict[str, Any]) -> int:
     runner = Runner(graph, _traverser_options(options), job.quantize, keep)
     with going_through(options, graph.inputs) as (dataset, advance):
         written = job if options["output_tensors"] else None
-        run = run_samples(runner, dataset, written, job_count(options), advance)
+        run = run_samples(runner, dataset, written, options["jobs"], advance)
     echo_failures(run.failures)
     for tensor in run.tensors:
         rows = tensor.with_shape((run.count, *tensor.shape))

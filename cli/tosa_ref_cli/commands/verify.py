@@ -40,13 +40,25 @@ _CONCLUSIONS = {
 @click.command("verify", cls=Command)
 @graph_options()
 @input_options
-@click.option("--output-dir", type=PATH, help="Where the backend wrote: here, or beside desc.json.")
-@files_option("--outputs", "Or its files, one by one.")
-@click.option("--atol", type=float, metavar="A", help="Your own limit: A + R * |reference|.")
-@click.option("--rtol", type=float, metavar="R", help="Either one may be left out.")
+@click.option(
+    "--output-dir",
+    type=PATH,
+    metavar="DIR",
+    help="The folder of the backend's results. Default: the test's, or else the current one.",
+)
+@files_option("--outputs", "The backend's result for each output, by name or in order.")
+@click.option(
+    "--atol",
+    type=float,
+    metavar="A",
+    help="Your own limit on each float's error: A + R * |reference|.",
+)
+@click.option(
+    "--rtol", type=float, metavar="R", help="See --atol. If you give only one, the other is 0."
+)
 @target_options
 @custom_ops_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
 def command(
     source: Source,
     atol: float | None,
@@ -56,15 +68,15 @@ def command(
 ) -> int:
     """Say whether a backend's outputs conform to the specification.
 
-    The accuracy rule comes from the graph; a test's meta.compliance, if it has one, sets the
-    limits. Where the specification gives no useful bound, as for a whole float model, the error is
-    measured against ordinary rounding. Exits 0 if the outputs conform or are consistent with that,
-    2 if they violate a bound, and 3 if they are doubtful.
+    verify works out the allowed error from the graph, or takes it from a test's meta.compliance.
+    For a whole float model the specification gives no useful bound, so verify compares the error
+    with that of ordinary rounding. Exits 0 if the outputs conform or are consistent with ordinary
+    rounding, 2 if they violate a bound, and 3 if they are doubtful.
 
     \b
     Examples:
       tosa-ref verify --test_desc test/desc.json --output-dir results
-      tosa-ref verify --graph conv.tosa --inputs in.npy --outputs device_out.npy
+      tosa-ref verify conv.tosa --inputs in.npy --outputs device_out.npy
     """
     descriptor = source.descriptor()
     job = Job.from_descriptor(descriptor, options["output_dir"] or descriptor.folder)

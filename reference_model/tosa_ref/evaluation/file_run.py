@@ -79,6 +79,11 @@ class Job:
         files = {name: self.inputs[name] for name in tensors if name in self.inputs}
         stated = {n: tensors[n].with_shape(self.shapes[n]) for n in files if n in self.shapes}
         arrays = read_tensors(files, tensors | stated)  # a raw file has no shape of its own
+        traverser.assume_shapes(self.shapes_with(arrays, tensors))
+        return arrays
+
+    def shapes_with(self, arrays: dict[str, Array], tensors: dict[str, Tensor]) -> dict[str, Shape]:
+        """The shapes that are stated, and those of the files' arrays, which must agree."""
         shapes = dict(self.shapes)
         for name, array in arrays.items():
             shape = fitted_shape(tensors[name], array.shape, str(self.inputs[name]))
@@ -87,8 +92,7 @@ class Job:
                     f"--shape gives {name!r} as {brackets(shapes[name])}, "
                     f"but {self.inputs[name]} holds {brackets(shape)}"
                 )
-        traverser.assume_shapes(shapes)
-        return arrays
+        return shapes
 
     def open_shapes(self, inputs: list[Tensor]) -> dict[str, Shape]:
         """For `load`: the shapes that are stated, and those of the files for other open inputs."""

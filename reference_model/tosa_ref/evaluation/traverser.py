@@ -114,8 +114,7 @@ class SubgraphTraverser:
     def misfits(self, target: Target) -> list[Misfit]:
         """Every way in which the graph is outside another target."""
         validator = Validator(self.graph, target, self.operators, self.precise)
-        validator.survey(self.program.inputs)
-        return validator.misfits
+        return validator.every_misfit(self.program.inputs)
 
     def run(
         self,

@@ -71,6 +71,13 @@ class Validator:
         self.misfits = [*dict.fromkeys(self.misfits)]  # a body is validated for each use
         return program
 
+    def every_misfit(self, inputs: list[Tensor]) -> list[Misfit]:
+        """Those of `survey`, which has a target file's limits; or else a failed LEVEL_CHECK too."""
+        self.survey(inputs)
+        if (error := self._level_failure) and not self.target.file:
+            self.misfits.append(Misfit(error.message, error.rule, "", error.operator, error.tensor))
+        return self.misfits
+
     def body(self, name: str, inputs: list[Tensor]) -> Program:
         depth, outer = len(self._scopes), self._scopes[-1]
         message = "is nested {} deep, and the level allows {}"
