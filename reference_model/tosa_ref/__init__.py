@@ -7,7 +7,7 @@ outputs = tosa_ref.run(graph, [x])
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names are imported on first use, so that a command pays only for what it needs.
 _EXPORTS = {
