@@ -150,10 +150,39 @@ def test_another_spelling_of_a_function_is_no_loss():
     assert len(comparison.layers) == 4 and comparison.worst[0].own_snr > 120
 
 
+def test_another_spelling_on_a_branch_is_no_loss():
+    a = chain(dense(0), lambda b, x: x * b.tanh(x), dense(1))
+    b = chain(dense(0), lambda b, x: x * (b.sigmoid(x * 2) * 2 - 1), dense(1))
+    assert tosa_ref.compare(a, b).worst[0].own_snr > 120
+
+
 def test_a_wrong_activation_is_blamed_and_not_its_neighbours():
     a = chain(dense(0), lambda b, x: b.tanh(x), dense(1))
     b = chain(dense(0), lambda b, x: b.tosa.erf(x), dense(1))
     assert [layer.operators for layer in tosa_ref.compare(a, b).worst] == [["ERF"]]
+
+
+def test_a_wrong_softmax_is_told_from_the_products_around_it():
+    def attention(axis):
+        def step(b, x):
+            q, k, v = (dense(seed)(b, x) for seed in range(3))
+            return b.matmul(b.softmax(b.matmul(q, k, trans_b=True), axis=axis), v)
+
+        return chain(step)
+
+    worst = tosa_ref.compare(attention(-1), attention(-2)).worst
+    assert "EXP" in worst[0].operators and all("MATMUL" not in x.operators for x in worst)
+
+
+def test_two_ways_to_write_a_mask_are_no_loss_and_hide_none():
+    def masked(mask, factor):
+        return chain(dense(0), lambda b, x: x * factor + np.float32([0, mask] * 8))
+
+    lowest = np.finfo(np.float32).min
+    assert tosa_ref.compare(masked(-np.inf, 1), masked(lowest, 1)).worst == []
+    (output,) = tosa_ref.compare(masked(lowest, 1), masked(lowest, 1.1)).outputs
+    assert output.snr == pytest.approx(20, abs=0.01)
+    assert tosa_ref.compare(masked(-np.inf, 1), masked(-3, 1)).worst[0].own_snr == -math.inf
 
 
 def test_a_transposed_output_is_a_loss():
@@ -182,6 +211,22 @@ def test_a_graph_loses_nothing_to_its_optimised_form(seed):
 def test_a_graph_of_any_types_loses_nothing_to_itself(spec, number):
     graph, inputs = GraphSource(spec=spec).graph(0, number)
     assert tosa_ref.compare(graph, graph, inputs).worst == []
+
+
+def test_the_indices_of_a_quantised_table_stay_as_they_are():
+    table, weights = np.arange(24).reshape(1, 6, 4), np.arange(-6, 6).reshape(3, 1, 1, 4)
+
+    def embedding(dtype, scale, zero_point):
+        b = tosa_ref.Builder()
+        values = b.const(table * scale + zero_point, dtype)
+        rows = b.tosa.gather(values, b.input("ids", (1, 2), "int32"))
+        bias = np.array([50, 60, 70]) * scale
+        return b.build([b.tosa.conv2d(b.reshape(rows, (1, 1, 2, 4)), weights, bias, [zero_point])])
+
+    ids = [np.int32([[5, 1]])]
+    comparison = tosa_ref.compare(embedding("fp32", 1, 0), embedding("int8", 4, -70), ids)
+    assert [layer.quantization for layer in comparison.layers] == ["", "0.25,-70", "0.25,0"]
+    assert comparison.worst == []
 
 
 def test_open_sizes_follow_the_inputs():

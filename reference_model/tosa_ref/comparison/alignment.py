@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tosa_ref.comparison.encoding import Encoding, Pair, encoding_of, layouts, zero_point_of
-from tosa_ref.comparison.network import Values, computed, run_through
+from tosa_ref.comparison.network import Network, Values, computed, run_through
 from tosa_ref.comparison.scales import TRUSTED, Estimate, fitted
 from tosa_ref.comparison.weights import Matching, Region
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
 from tosa_ref.ops.activation import Clamp
+from tosa_ref.ops.elementwise_binary import Arithmetic
 from tosa_ref.ops.node import GraphNode
 
 _MOST_ELEMENTS = 1 << 14  # that are looked at, to choose among tensors
@@ -85,7 +86,7 @@ class Aligner:
     def _visit(self, name: str, value: Array) -> Array:
         if name not in self.b.producer:
             return value
-        *_, origin = self.b.preceding(name, self.b.finishes)
+        *_, origin = self.b.preceding(name, self._continues)
         if not self.b.ends_layer(name):
             self._note_early_end(name, value, origin)
             return value
@@ -96,10 +97,23 @@ class Aligner:
             if early and not is_near:
                 self.pairs.append(early)
                 early = None
-            elif pair and (is_certain or is_near):
+            elif pair and (is_certain or (is_near and not self._is_repeat(pair))):
                 self.pairs.append(pair)
                 return self._clean(pair, value.shape)
         return value
+
+    def _continues(self, node: GraphNode) -> bool:
+        """Whether a node finishes a layer. Arithmetic on one that has ended starts the next."""
+        if not self.b.finishes(node):
+            return False
+        source = self.b.unmoved(self.b.sources[node][0])
+        return not (isinstance(node, Arithmetic) and any(pair.b == source for pair in self.pairs))
+
+    def _is_repeat(self, pair: Pair) -> bool:
+        """Floats that come back to an earlier layer's result, as x / s * s does, end no layer."""
+        dtype, unmoved = pair.b_encoding.dtype, self.a.unmoved
+        earlier = (p.b_encoding.dtype for p in self.pairs if unmoved(p.a) == unmoved(pair.a))
+        return dtype.is_float and dtype in earlier and pair.b not in self.b.outputs
 
     def _note_early_end(self, name: str, value: Array, origin: GraphNode) -> None:
         """A constant factor after a product may instead start the next function, as in 2x."""
@@ -121,11 +135,14 @@ class Aligner:
             yield _Choice([n for n in region if n in finished], True)
         if name in b.outputs:
             yield _Choice([n for n in region if n in a.outputs], False)
-        readers = (node for n in b.following(name, b.moves) for node in b.readers[n])
-        yield _Choice(region, any(node in self._partners for node in readers))
+        products = b.products_reading(name)
+        yield _Choice(region, any(node in self._partners for node in products))
+        if products:  # such as that of attention, whose operands have no weights to go by
+            yield _Choice([n for n in region if n not in taken and a.products_reading(n)], True)
         if name in b.outputs:
             free = [n for n in a.outputs if n in self._values and n not in taken]
-            yield _Choice([n for n in free if n in region] or free, bool({*free} & {*region}))
+            near = [n for n in free if n in region]
+            yield _Choice(near or free, bool(near) or len(a.outputs) == len(b.outputs) == 1)
 
     def _best(self, name: str, value: Array, names: list[str]) -> Pair | None:
         encoding, best, most = encoding_of(self.b, name), None, -np.inf
@@ -138,8 +155,9 @@ class Aligner:
             own, values = encoding_of(self.a, other), self._values[other]
             scale = self._stated.get(name, float(own.dtype is encoding.dtype))
             scale = scale if _has_scale(own, encoding) else 1
-            # An output that has the reference's shape must not get away with another order.
-            is_fixed = name in self.b.outputs and values.shape == value.shape
+            # Where its use fixes the order, a wrong result must not get away with another.
+            is_used_alike = name in self.b.outputs or _roles(self.a, other) & _roles(self.b, name)
+            is_fixed = is_used_alike and values.shape == value.shape
             for axes in layouts(values.shape, value.shape)[: 1 if is_fixed else None]:
                 real = own.decode(values.transpose(axes).flat[picks])
                 if own.dtype is encoding.dtype and np.array_equal(real, steps, equal_nan=True):
@@ -174,6 +192,12 @@ class Aligner:
         if encoding.dtype.is_integer and _score(real[inside], given[inside], None) > _NEAR_COSINE:
             return bool(error <= max(_NEAR_SHARE * size, _NEAR_STEPS * encoding.scale))
         return bool(error <= _NEAR_SHARE * size)
+
+
+def _roles(network: Network, name: str) -> set[tuple[str, int]]:
+    """The products that read a tensor as it is, and as which operand."""
+    products = (node for node in network.readers[name] if node.multiplies)
+    return {(node.op, node.operator.inputs.index(name)) for node in products}
 
 
 def _has_scale(a: Encoding, b: Encoding) -> bool:

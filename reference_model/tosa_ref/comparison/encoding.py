@@ -69,7 +69,7 @@ def encoding_of(network: Network, name: str) -> Encoding:
 def zero_point_of(network: Network, name: str) -> int | None:
     """As an operator that reads the tensor has it, or else one that wrote it."""
     dtype = network.tensors[name].dtype
-    if not dtype.is_integer:
+    if not dtype.is_integer or dtype.bits > 16:
         return 0
     found = (value for value in _zero_points(network, name) if value is not None)
     return next((int(value.item()) for value in found), None if dtype is INT8 else 0)

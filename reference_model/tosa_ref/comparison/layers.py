@@ -49,11 +49,16 @@ def _nodes(matching: Matching, pairs: list[Pair]) -> list[tuple[Nodes, Nodes]]:
 
 
 def _label(network: Network, nodes: Nodes, tensor: str) -> str:
-    """A layer goes by its dot product, or else by the first operator that is not a finish."""
+    """A layer goes by its dot product or embedding, or else by its first real step."""
     if not nodes:
         return f"input {tensor!r}"
-    ranks = ((not n.multiplies, network.moves(n), network.finishes(n)) for n in nodes)
-    return network.label(min(zip(ranks, nodes, strict=True), key=lambda item: item[0])[1])
+
+    def rank(node: GraphNode) -> tuple[bool, ...]:
+        table = network.argument(node, "values")
+        looks_up = table is not None and table.shape[-1] > 1  # and so is no function's table
+        return not node.multiplies, not looks_up, network.moves(node), network.finishes(node)
+
+    return network.label(min(nodes, key=rank))
 
 
 def unmatched(

@@ -90,12 +90,27 @@ def _clean(pairs: list[Pair], a: Values, b: Values) -> tuple[Values, Values, Val
 
 def _tally(pair: Pair, a: Array, b: Array, a_own: Array, b_own: Array) -> Tally:
     encoding = pair.b_encoding
-    real, given = pair.real(a_own, b.shape), encoding.decode(b_own)
+    real, given = _unmasked(pair, a_own, b_own)
     # A limit at zero is a ReLU's, and one that the reference shares is no loss.
     step = encoding.scale * encoding.dtype.is_integer
     saturated = encoding.at_limit(b_own) & (given != 0) & (np.abs(real - given) > step)
-    so_far = _powers(pair.real(a, b.shape), encoding.decode(b))
+    so_far = _powers(*_unmasked(pair, a, b))
     return Tally(*so_far, *_powers(real, given), int(saturated.sum()), b.size)
+
+
+def _unmasked(pair: Pair, a: Array, b: Array) -> tuple[Array, Array]:
+    """Both as real numbers, with 0 where both hold a mask: -inf, or a number that stands for it.
+
+    Otherwise two ways to write an attention mask would differ without end, or it would drown
+    the scores beside it.
+    """
+    real, given = pair.real(a, b.shape), pair.b_encoding.decode(b)
+    own, other = pair.a_encoding.dtype, pair.b_encoding
+    if not own.is_float or not (low := real <= own.normal_lowest / 2).any():
+        return real, given
+    lowest = other.dtype.normal_lowest if other.dtype.is_float else own.normal_lowest
+    masked = low & (given <= max(lowest, own.normal_lowest) / 2)
+    return np.where(masked, 0, real), np.where(masked, 0, given)
 
 
 def _powers(real: Array, given: Array) -> tuple[float, float]:

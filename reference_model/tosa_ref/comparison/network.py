@@ -13,6 +13,7 @@ from tosa_ref.ops.activation import Clamp
 from tosa_ref.ops.context import RunState
 from tosa_ref.ops.elementwise_binary import Arithmetic
 from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.reduction import ReduceMax, ReduceMin
 from tosa_ref.ops.rescale import Rescale
 from tosa_ref.ops.signature import expand
 from tosa_ref.ordering import Dependencies
@@ -28,6 +29,9 @@ class Network:
         self.tensors, self.outputs = self.program.tensors, self.program.block.outputs
         self.constants = dict(self.program.constants)  # with what is computed from them alone
         self.sources: dict[GraphNode, list[str]] = {}  # of each other node, in running order
+        # A tensor's least or greatest value, and what is computed from those alone. Dynamic
+        # quantisation makes its scales so. They are parameters, like constants, and not data.
+        self._ranges: set[str] = set()
         self.positions = {node: position for position, node in self.program.nodes.items()}
         self.producer: dict[str, GraphNode] = {}
         self.readers: dict[str, list[GraphNode]] = defaultdict(list)
@@ -45,7 +49,11 @@ class Network:
             results = node.run([self.constants[name] for name in node.operator.inputs])
             self.constants.update(zip(node.operator.outputs, results, strict=True))
             return
-        self.sources[node] = sources
+        data = [name for name in sources if name not in self._ranges]
+        is_extreme = isinstance(node, ReduceMin | ReduceMax) and node.outputs[0].size == 1
+        if is_extreme or (sources and not data and not node.multiplies):
+            self._ranges.update(node.operator.outputs)
+        self.sources[node] = data or sources
         self.producer.update(dict.fromkeys(node.operator.outputs, node))
         for name in sources:
             self.readers[name].append(node)
@@ -71,7 +79,7 @@ class Network:
         if self.moves(node):
             return node.outputs[0].size == node.inputs[0].size
         if isinstance(node, Arithmetic):
-            return sum(tensor.name not in self.constants for tensor in node.inputs) == 1
+            return sum(tensor.name in self.sources[node] for tensor in node.inputs) == 1
         return (node.converts or isinstance(node, Clamp)) and len(self.sources[node]) == 1
 
     def finishing(self, name: str) -> Iterator[GraphNode]:
@@ -85,9 +93,17 @@ class Network:
     def ends_layer(self, name: str) -> bool:
         if name in self.outputs:
             return self.tensors[name].dtype.kind in ("float", "int", "bool")
+        if name in self._ranges or self._has_changing_scale(name):
+            return False
         later = (node.outputs[0].name for node in self.finishing(name) if not self.moves(node))
         is_new = not self.moves(self.producer[name])
         return is_new and self.is_activation(name) and not any(map(self.is_activation, later))
+
+    def _has_changing_scale(self, name: str) -> bool:
+        """Whether a product of these integers is scaled by something that each sample gives."""
+        products = self.products_reading(name) if self.tensors[name].dtype.is_integer else ()
+        after = (node for product in products for node in self.finishing(product.outputs[0].name))
+        return any(self._ranges.intersection(node.operator.inputs) for node in after)
 
     def following(self, name: str, through: Callable[[GraphNode], bool]) -> Iterator[str]:
         """A tensor, and those that come of it by way of such nodes alone."""
@@ -99,6 +115,10 @@ class Network:
                     seen.add(result)
                     names.append(result)
 
+    def products_reading(self, name: str) -> list[GraphNode]:
+        moved = self.following(name, self.moves)
+        return [node for later in moved for node in self.readers[later] if node.multiplies]
+
     def preceding(self, name: str, through: Callable[[GraphNode], bool]) -> Iterator[GraphNode]:
         """A tensor's producer and, while that is such a node, the producer of its operand."""
         while node := self.producer.get(name):
@@ -107,13 +127,20 @@ class Network:
                 return
             name = self.sources[node][0]
 
+    def unmoved(self, name: str) -> str:
+        """The tensor of which this one is only a rearrangement, or else itself."""
+        while (node := self.producer.get(name)) and self.moves(node) and self.finishes(node):
+            name = self.sources[node][0]
+        return name
+
     def layer(self, name: str, ends: Container[str]) -> list[GraphNode]:
         """The nodes that compute a tensor from other `ends`, in running order."""
         nodes, waiting = set(), [name]
         while waiting:
             if (node := self.producer.get(waiting.pop())) and node not in nodes:
                 nodes.add(node)
-                waiting += [source for source in self.sources[node] if source not in ends]
+                used = *self.sources[node], *self._ranges.intersection(node.operator.inputs)
+                waiting += [source for source in used if source not in ends]
         return [node for node in self.sources if node in nodes]
 
     def argument(self, node: GraphNode, name: str) -> Array | None:

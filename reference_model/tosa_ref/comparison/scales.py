@@ -12,6 +12,7 @@ from tosa_ref.comparison.weights import Matching, Product, Region
 from tosa_ref.dtypes import INT8, Array
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.rescale import Rescale
+from tosa_ref.ops.signature import expand
 
 _LEAST_BIAS = 32  # steps; a smaller one says too little
 _LEAST_FITTED = 3  # values
@@ -53,11 +54,21 @@ def _as_read(matching: Matching) -> dict[str, Estimate]:
             found = [*_before_product(*partners[node], known)]
         elif known and (node.moves_data or regions[result] in plain):
             found = [*_before(network, node, known, matching.reference.rescales)]
-        for name in network.sources[node] if found else ():
-            if node.out_t is network.tensors[name].dtype or not node.moves_data:  # not an index
-                rivals = [*found, *filter(None, [scales.get(name)])]
-                scales[name] = min(rivals, key=lambda estimate: estimate.spread)
+        for name in _scaled_operands(node) if found else ():
+            rivals = [*found, *filter(None, [scales.get(name)])]
+            scales[name] = min(rivals, key=lambda estimate: estimate.spread)
     return scales
+
+
+def _scaled_operands(node: GraphNode) -> list[str]:
+    """The data, and not the indices, conditions and parameters."""
+    if node.multiplies or node.converts:
+        return [node.inputs[0].name]
+    arguments = expand(node.signature.inputs, len(node.inputs), "input")
+    operands = zip(arguments, node.operator.inputs, strict=True)
+    return [
+        name for argument, name in operands if argument.dtype == node.signature.outputs[0].dtype
+    ]
 
 
 def _plain_regions(matching: Matching) -> set[Region]:
@@ -140,7 +151,7 @@ def fitted(encoding: Encoding, values: Array, real: Array, has_zero_point: bool)
             continue
         q_zero, x_zero = (encoding.zero_point, 0) if has_zero_point else (q.mean(), x.mean())
         scale = float(((x - x_zero) ** 2).sum() / ((x - x_zero) * (q - q_zero)).sum())
-        if 0 < scale < np.inf:
+        if 0 < scale < np.inf and abs(q_zero - x_zero / scale) <= 2 * encoding.dtype.max + 1:
             return encoding._replace(scale=scale, zero_point=round(q_zero - x_zero / scale))
     return None
 
