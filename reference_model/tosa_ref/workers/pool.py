@@ -2,9 +2,10 @@
 
 import queue
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -13,6 +14,9 @@ from tosa_ref.workers.processes import scratch
 from tosa_ref.workers.worker import Worker
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+
+_BATCH = 32  # items for a worker at a time
 
 
 class Pool:
@@ -66,3 +70,20 @@ def in_order(futures: Iterator[Future[T]], ahead: int) -> Iterator[T]:
         queued.append(future)
         yield queued.popleft().result()
     yield from (future.result() for future in queued)
+
+
+def in_batches(
+    function: Callable[[Item], T], items: Sequence[Item], jobs: int
+) -> Generator[T, None, None]:
+    """The result for each item, in order. Closing the generator stops the workers."""
+    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    if min(jobs, len(batches)) <= 1:
+        yield from map(function, items)
+        return
+    with closing(Pool(jobs)) as pool:
+        for future in [pool.submit(partial(_each, function, batch)) for batch in batches]:
+            yield from future.result()
+
+
+def _each(function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+    return list(map(function, items))

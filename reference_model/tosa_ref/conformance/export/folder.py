@@ -2,15 +2,14 @@
 
 import json
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from tosa_ref.conformance.staged_folder import staging_in
 from tosa_ref.errors import FileError
-from tosa_ref.formats.files import Chunks, decode_text, parse_json, reading, real_path, write_files
+from tosa_ref.formats.files import decode_text, parse_json, reading, real_path, write_files
 
 MANIFEST = "manifest.json"
 
@@ -28,12 +27,8 @@ class Destination:
         """A folder in which to write, until `replace` puts its files in place."""
         is_new = not os.path.lexists(self.root)
         try:
-            with writing():
-                self.root.mkdir(parents=True, exist_ok=True)
-                for abandoned in self.root.glob(f"{_STAGING}*"):
-                    shutil.rmtree(abandoned)
-                with tempfile.TemporaryDirectory(prefix=_STAGING, dir=self.root) as name:
-                    yield Path(name)
+            with staging_in(self.root, _STAGING) as staging:
+                yield staging
         except BaseException:
             if is_new:
                 with suppress(OSError):
@@ -80,26 +75,6 @@ class Destination:
         lists = ("[\n" + ",\n".join(map(json.dumps, items)) + "\n]" for items in (tests, files))
         text = '{{"generator": "{}", "format": "{}", "tests": {}, "files": {}}}\n'
         write_files({self.root / MANIFEST: [text.format(_GENERATOR, format, *lists).encode()]})
-
-
-@contextmanager
-def writing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(
-            f"cannot write {error.filename or 'the export'}: {error.strerror}"
-        ) from None
-
-
-def write_staged(staging: Path, files: Mapping[str, Chunks]) -> None:
-    """The staging folder makes them whole already."""
-    with writing():
-        for folder in sorted({name.rpartition("/")[0] for name in files} - {""}):
-            (staging / folder).mkdir(parents=True, exist_ok=True)
-        for name, chunks in files.items():
-            with (staging / name).open("xb") as file:
-                file.writelines(chunks)
 
 
 def _earlier_files(root: Path) -> set[str]:

@@ -1,6 +1,6 @@
 """Exporting the tests of a suite, in parallel."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -18,18 +18,16 @@ from tosa_ref.conformance.export.data_files import (
     mlir_files,
     raw_files,
 )
-from tosa_ref.conformance.export.folder import Destination, write_staged
+from tosa_ref.conformance.export.folder import Destination
 from tosa_ref.conformance.settings import Settings
+from tosa_ref.conformance.staged_folder import write_staged
 from tosa_ref.errors import InputError
 from tosa_ref.formats.files import PathLike
-from tosa_ref.workers.pool import Pool
+from tosa_ref.workers.pool import in_batches
 
 FORMATS = "c", "raw", "hex", "mlir"
 
-_BATCH = 32  # tests for a worker at a time
-
 Writer = Callable[[Bundle], Exported]
-Task = tuple[SuiteEntry, Writer]
 
 
 class Outcome(NamedTuple):
@@ -51,9 +49,10 @@ def export_suite(
 ) -> list[Outcome]:
     """Make `tests` the exported tests of `folder`, apart from any that `check` could not judge."""
     tasks = list(zip(tests, _writers(tests, format, mlir_version), strict=True))
-    destination, outcomes = Destination(Path(folder)), []
+    settings, destination, outcomes = settings or Settings(), Destination(Path(folder)), []
     with destination.staging() as staging:
-        with closing(_export_all(tasks, staging, settings or Settings())) as exported:
+        export = partial(_export_test, staging, settings)
+        with closing(in_batches(export, tasks, settings.jobs)) as exported:
             for outcome in exported:
                 outcomes.append(outcome)
                 progress(outcome)
@@ -85,24 +84,8 @@ def _example(outcomes: list[Outcome]) -> str:
     return "".join(f"; {r.name}: {r.cause}: {r.reason}" for r in results[:1])
 
 
-def _export_all(
-    tasks: list[Task], staging: Path, settings: Settings
-) -> Generator[Outcome, None, None]:
-    batches = [tasks[start : start + _BATCH] for start in range(0, len(tasks), _BATCH)]
-    calls: list[Callable[[], list[Outcome]]]
-    calls = [partial(_export_batch, batch, staging, settings) for batch in batches]
-    with closing(Pool(settings.jobs)) as pool:
-        if min(settings.jobs, len(batches)) > 1:  # start them all, and leave only the waiting
-            calls = [pool.submit(call).result for call in calls]
-        for call in calls:
-            yield from call()
-
-
-def _export_batch(tasks: list[Task], staging: Path, settings: Settings) -> list[Outcome]:
-    return [_export_test(*task, staging, settings) for task in tasks]
-
-
-def _export_test(test: SuiteEntry, write: Writer, staging: Path, settings: Settings) -> Outcome:
+def _export_test(staging: Path, settings: Settings, task: tuple[SuiteEntry, Writer]) -> Outcome:
+    test, write = task
     result, exported = CheckResult(test.name), None
     with recording_errors(result):
         if case := read_test(test, settings, result):

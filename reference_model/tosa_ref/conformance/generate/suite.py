@@ -1,28 +1,26 @@
 """Writing a suite: in parallel, whole or not at all, and over nothing but its own earlier tests."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 from tosa_ref.conformance.generate.files import files_of
 from tosa_ref.conformance.generate.planning import PlannedTest
+from tosa_ref.conformance.staged_folder import staging_in, write_staged, writing
 from tosa_ref.conformance.suite_index import INDEX, read_index, write_index
 from tosa_ref.conformance.testcase import EXPECTED, GRAPH
 from tosa_ref.errors import FileError, InputError
 from tosa_ref.formats.desc import DESCRIPTOR, read_descriptor
 from tosa_ref.formats.files import PathLike
 from tosa_ref.formats.npy import scale_path
-from tosa_ref.workers.pool import Pool
+from tosa_ref.workers.pool import in_batches
 
 Progress = Callable[[PlannedTest], object]
 
 _STAGING = ".generating-"
-_BATCH = 32  # tests for a worker at a time
 
 
 def write_suite(
@@ -40,26 +38,17 @@ def write_suite(
     if jobs < 1:
         raise InputError(f"the number of jobs must be at least 1, not {jobs}")
     suite, new = Path(folder), [test.path for test in tests]
-    with _writing(suite):
+    with writing(suite):
         old = _earlier_tests(suite)
         if not (suite / INDEX).exists():
             write_index(suite, [], seed)
-        for abandoned in suite.glob(f"{_STAGING}*"):
-            shutil.rmtree(abandoned)
-        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=suite) as name:
-            staging = Path(name)
-            _write_tests(staging, tests, seed, jobs, progress)
-            _check_free(suite, staging, set(new) - set(old))
-            _swap(suite, staging, old, new, seed)
+    with staging_in(suite, _STAGING) as staging:
+        with closing(in_batches(partial(_write_test, staging, seed), tests, jobs)) as written:
+            for test, _ in zip(tests, written, strict=True):
+                progress(test)
+        _check_free(suite, staging, set(new) - set(old))
+        _swap(suite, staging, old, new, seed)
     return sorted(set(old) - set(new))
-
-
-@contextmanager
-def _writing(suite: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(f"cannot write {error.filename or suite}: {error.strerror}") from None
 
 
 def _earlier_tests(suite: Path) -> list[str]:
@@ -122,26 +111,6 @@ def _remove_test(test: Path) -> None:
             folder.rmdir()
 
 
-def _write_tests(
-    folder: Path, tests: Sequence[PlannedTest], seed: int, jobs: int, progress: Progress
-) -> None:
-    batches = [tests[start : start + _BATCH] for start in range(0, len(tests), _BATCH)]
-    calls: list[Callable[[], None]] = [partial(_write_batch, folder, seed, b) for b in batches]
-    with closing(Pool(jobs)) as pool:
-        if min(jobs, len(batches)) > 1:  # start them all, and leave only the waiting
-            calls = [pool.submit(call).result for call in calls]
-        for call, batch in zip(calls, batches, strict=True):
-            call()
-            for test in batch:
-                progress(test)
-
-
-def _write_batch(folder: Path, seed: int, tests: Sequence[PlannedTest]) -> None:
-    """The staging folder makes the files whole already, and `write_files` costs a tenth more."""
-    with _writing(folder.parent):  # a worker passes on only our own errors
-        for test in tests:
-            own = folder / test.path
-            (own if test.rule else own / EXPECTED).mkdir(parents=True)
-            for name, chunks in files_of(test, seed).items():
-                with (own / name).open("wb") as file:
-                    file.writelines(chunks)
+def _write_test(staging: Path, seed: int, test: PlannedTest) -> None:
+    files = files_of(test, seed)
+    write_staged(staging, {f"{test.path}/{name}": chunks for name, chunks in files.items()})
