@@ -62,6 +62,7 @@ def test_a_failure_is_reported_with_a_command_that_repeats_it():
         ({"sub/int32/y.bin": None}, "error", "there is no result in out"),
         ({"add/illegal/exit_code.txt": None}, "error", "there is no result in out"),
         ({"add/illegal/exit_code.txt": b"0"}, "failed", "should reject the graph"),
+        ({"add/illegal/y.bin": bytes(24)}, "failed", "though its exit_code.txt rejects"),
         ({"sub/int32/y.bin": bytes(20)}, "failed", "it has 20 bytes"),
         ({"sub/int32/y.hex": b"0 2 4 6 8 a"}, "failed", "are for the same tensor"),
         ({"sub/int32/exit_code.txt": b"139"}, "failed", "exited with code 139"),
@@ -73,6 +74,14 @@ def test_only_right_results_pass(files, state, reason):
     (wrong,) = [result for result in checked().values() if result.state != "passed"]
     assert (wrong.name, wrong.state) == (next(iter(files)).rpartition("/")[0], state)
     assert reason in wrong.reason
+
+
+def test_a_result_under_each_of_its_names_is_refused():
+    desc = Path("suite/sub/int32/desc.json")
+    desc.write_text(json.dumps(json.loads(desc.read_text()) | {"ofm_file": ["result.npy"]}))
+    assert checked()["sub/int32"].state == "passed"
+    leave({"sub/int32/result.bin": RIGHT["sub/int32/y.bin"], "sub/int32/y.bin": bytes(24)})
+    assert "are for the same tensor" in checked()["sub/int32"].reason
 
 
 def test_the_answers_in_a_suite_are_not_taken_for_results():

@@ -51,11 +51,11 @@ def hex_chunks(values: Array, dtype: DType) -> Chunks:
     """A line for each element, as Verilog's $readmemh takes them."""
     flat = codes_of(values, dtype).reshape(-1)
     for start in range(0, flat.size, _LINES_AT_ONCE):
-        digits = hex_digits(flat[start : start + _LINES_AT_ONCE], dtype.bits)
+        digits = _hex_digits(flat[start : start + _LINES_AT_ONCE], dtype.bits)
         yield np.column_stack([digits, np.full(len(digits), ord("\n"), np.uint8)]).tobytes()
 
 
-def hex_digits(codes: Array, bits: int) -> Array:
+def _hex_digits(codes: Array, bits: int) -> Array:
     """A row of characters for each code."""
     shifts = np.arange((bits + 3) // 4 * 4 - 4, -1, -4).astype(codes.dtype)
     digits: Array = _DIGITS[codes[:, None] >> shifts & 0xF]

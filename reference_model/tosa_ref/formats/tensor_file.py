@@ -8,7 +8,7 @@ from tosa_ref.block_scaled import has_whole_blocks, scale_shape
 from tosa_ref.dtypes import FP8UE8M0, Array
 from tosa_ref.errors import FileError
 from tosa_ref.formats import npy
-from tosa_ref.formats.files import format_suffix, reading
+from tosa_ref.formats.files import file_identity, format_suffix, reading
 from tosa_ref.formats.npz import Archive, is_archive
 from tosa_ref.formats.raw import from_hex, from_raw
 from tosa_ref.graph import Tensor
@@ -43,11 +43,11 @@ def read_tensor(path: Path, tensor: Tensor) -> Array:
     return read_tensors({tensor.name: path}, {tensor.name: tensor})[tensor.name]
 
 
-def existing_file(path: Path) -> Path | None:
-    """The file that is there for `path`, under its own suffix or that of another kind of file."""
-    stem = path.name.removesuffix(".npy")
-    names = dict.fromkeys([path.name, *(stem + suffix for suffix in SUFFIXES)])
-    found = [file for name in names if os.path.exists(file := path.parent / name)]  # noqa: PTH110
+def existing_file(*paths: Path) -> Path | None:
+    """The file of one tensor: at one of `paths`, or there with the suffix of another kind."""
+    others = (p.parent / (p.name.removesuffix(".npy") + end) for p in paths for end in SUFFIXES)
+    there = filter(os.path.exists, dict.fromkeys([*paths, *others]))
+    found = list({file_identity(file): file for file in there}.values())
     if len(found) > 1:  # one may be left from an earlier run
         raise FileError(f"{found[0]} and {found[1]} are for the same tensor; remove one")
     return found[0] if found else None

@@ -56,7 +56,9 @@ class CBench:
         return ctypes.string_at(self.library.expected(*index), size)
 
     def verdict(self, name, results):
-        pointers = (ctypes.c_char_p * len(results))(*(array.tobytes() for array in results))
+        """None stands for NULL, in place of `results` or of one of them."""
+        arrays = [None if array is None else array.tobytes() for array in results or ()]
+        pointers = results and (ctypes.c_char_p * len(arrays))(*arrays)
         return self.library.check(ctypes.c_size_t(self.names.index(name)), pointers)
 
 

@@ -126,6 +126,8 @@ def test_verdicts_worked_by_hand(tmp_path):
         ("add/illegal", [0] * 8, FAIL),
     ]:
         assert bench.verdict(name, [np.float32(result)]) == verdict, (name, result)
+    assert bench.verdict("special", None) == bench.verdict("special", [None]) == FAIL
+    assert bench.verdict("add/illegal", None) == UNDECIDED
 
 
 @needs_cc

@@ -11,7 +11,7 @@ from tosa_ref.conformance.backends.base import Backend, BackendError, Reply, Rep
 from tosa_ref.conformance.backends.staging import result_paths
 from tosa_ref.conformance.settings import TIMEOUT, Settings
 from tosa_ref.conformance.testcase import TestCase
-from tosa_ref.errors import FileError, TosaError
+from tosa_ref.errors import ExitCode, FileError, TosaError
 from tosa_ref.formats.files import PathLike, decode_text, reading, real_path
 from tosa_ref.formats.tensor_file import existing_file
 from tosa_ref.graph import Tensor
@@ -59,13 +59,14 @@ class RecordedBackend(Backend):
         candidates = result_paths(test, folder)
         try:
             code = _exit_code(folder / EXIT_CODE)
-            found = {
-                n: next(filter(None, map(existing_file, c)), None) for n, c in candidates.items()
-            }
+            found = {name: existing_file(*paths) for name, paths in candidates.items()}
         except FileError as error:
             return Reply(ReplyKind.BAD_OUTPUT, error.message)
         if code is None and not any(found.values()):
             return Reply(ReplyKind.ABSENT, f"there is no result in {folder}")
+        if code == ExitCode.WRONG and any(found.values()):  # one may be left from an earlier run
+            reason = f"{folder} has results, though its {EXIT_CODE} rejects the graph; remove one"
+            return Reply(ReplyKind.BAD_OUTPUT, reason)
         files = {name: found[name] or paths[0] for name, paths in candidates.items()}
         return Reply.of_ending(Ending(code or 0, "")).with_files(files, self._tensors(test))
 

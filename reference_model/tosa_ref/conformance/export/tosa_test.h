@@ -254,12 +254,14 @@ static inline tosa_verdict tosa_check_set(const tosa_test *test, const tosa_limi
 
 /* Judge a device's results: an array for each output. `fault` is set for TOSA_FAIL; it may be NULL.
  *
- * To have any results for an illegal graph is to fail.
+ * Pass NULL for `results` if the device rejected the graph. For an illegal graph that is right, but
+ * TOSA_UNDECIDED: a device that runs nothing rejects them all.
  */
 static inline tosa_verdict tosa_check(const tosa_test *test, const void *const *results,
                                       tosa_fault *fault)
 {
-    tosa_verdict best = test->expect == TOSA_ANYTHING ? TOSA_UNDECIDED : TOSA_FAIL;
+    int may_be_right = test->expect == TOSA_ANYTHING || (test->expect == TOSA_REJECTION && !results);
+    tosa_verdict best = may_be_right ? TOSA_UNDECIDED : TOSA_FAIL;
     if (fault) fault->output = fault->element = 0;
     for (size_t set = 0; results && set < test->limit_set_count && best != TOSA_PASS; set++) {
         const tosa_limits *limits = &test->limits[set * test->output_count];
