@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import tosa_ref
 from tests.command_line import cli
@@ -135,6 +136,16 @@ def test_a_long_list_is_not_cut_short(file):
     with pytest.raises(tosa_ref.IllegalGraphError) as caught:
         tosa_ref.SubgraphTraverser(graph, target=Target.from_file(file('profiles = ["PRO-INT"]')))
     assert all(f"ABS #{n} " in str(pickle.loads(pickle.dumps(caught.value))) for n in range(200))
+
+
+@pytest.mark.parametrize(("text", "conforms"), [("", True), ('spec = "1.0"', False)])
+def test_the_files_version_sets_the_limits(file, text, conforms):
+    """A bf16 sum may be off by 1 ulp in the draft, and by half of that in 1.0."""
+    b, one = tosa_ref.Builder(), np.ones(1, bfloat16)
+    x = b.input("x", (1,), "bf16")
+    graph, result = b.build([b.tosa.add(x, x)]), np.array([2 + 2**-6], bfloat16)
+    verdict = tosa_ref.verify(graph, [one], [result], target=Target.from_file(file(text)))
+    assert verdict.conforms is conforms
 
 
 def test_check_skips_what_is_outside_the_target(file, tmp_path):

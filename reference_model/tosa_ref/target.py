@@ -123,8 +123,11 @@ class Target:
         self.extensions = _extensions(extensions, self.profiles)
         self.features = self.profiles | self.extensions
         self.level = _level(level)  # a file may tighten it; its name stays
+        # Only a file gives the rest.
         self.file = ""
-        self.operators: Mapping[str, Support] | None = None  # only a file lists them
+        self.stated_spec: str | None = None  # of the tests to make, and the limits to judge by
+        self.operators: Mapping[str, Support] | None = None
+        self.named_operators = frozenset[str]()  # those that it lists, if it has a list
 
     @staticmethod
     def from_file(

@@ -5,8 +5,8 @@ import pytest
 from benchmarks.planted_bugs.planting import all_bugs
 from benchmarks.planted_bugs.scoring import score
 from tests.command_line import cli
-from tosa_ref import InputError, Target, load
-from tosa_ref.conformance.fuzz import GraphSource
+from tosa_ref import InputError, Target, load, run
+from tosa_ref.conformance.fuzz import GraphSource, fuzz
 from tosa_ref.conformance.generate import plan, write_suite
 
 NPU = """
@@ -74,6 +74,7 @@ def test_tests_are_fitted_and_not_only_filtered(suite):
     for scenario in "typical", "edges", "illegal_bias-length_more_biases":
         assert f"conv2d_int8xint8xint32_{scenario}" in names
     assert {"conv2d_int8_int32_extreme_values", "concat_int8_then_conv2d"} <= names
+    assert "web_conv2d_int" in names  # though the target has none of the operators between
 
 
 def test_the_suite_catches_the_bugs_of_int8_convolutions(suite):
@@ -93,4 +94,32 @@ def test_what_the_target_lacks_is_refused(target, tmp_path):
         plan(target=target, ops=["ADD"])
     (path := tmp_path / "loops.toml").write_text('spec = "1.0"\noperators = ["WHILE_LOOP"]')
     assert "no operator that random" in cli("fuzz", "--backend", "self", "--target", path).err
-    assert "a target of TOSA 1.0" in cli("generate", "--list", "--target", path, "--spec", 1.1).err
+    with pytest.raises(InputError, match=r"a target of TOSA 1\.0"):
+        plan(target=Target.from_file(path), spec="1.1")
+
+
+def test_the_files_version_is_that_of_the_tests_and_graphs(tmp_path):
+    text = 'operators = ["ABS"]\ntypes = ["int32", "int64"]\n'
+    cases = ("", "", False), ("1.1", "", True), ("1.1", "1.0", False), ("1.0", "1.1", True)
+    for stated, option, has_int64 in cases:
+        (path := tmp_path / "npu.toml").write_text(text + f'spec = "{stated}"' * bool(stated))
+        options = "--size", "smoke", *["--spec", option] * bool(option)
+        code, out, _ = cli("generate", "--list", "--target", path, *options)
+        assert (code, "abs_int64" in out) == (0, has_int64)
+    path.write_text(text + 'spec = "1.1"')
+    versions = set()
+
+    def backend(graph, inputs):
+        versions.add(graph.version[:2])
+        return run(graph, inputs)
+
+    assert fuzz(backend, [0], target=Target.from_file(path)).passed == 1
+    assert versions == {(1, 1)}
+
+
+def test_operators_that_get_no_test_are_named(tmp_path):
+    """A convolution gives int32, and FFT2D needs an extension."""
+    text = 'profiles = ["PRO-INT"]\noperators = ["CONV2D", "CLAMP", "FFT2D"]\ntypes = ["int8"]'
+    (path := tmp_path / "npu.toml").write_text(text)
+    err = cli("generate", "--list", "--size", "smoke", "--target", path).err
+    assert "no test of CONV2D, FFT2D fits" in err

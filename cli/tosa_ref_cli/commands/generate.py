@@ -7,12 +7,17 @@ from typing import Any
 
 import click
 
-from tosa_ref.conformance.generate import PlannedTest, plan, plan_layers, write_suite
+from tosa_ref.conformance.generate import (
+    PlannedTest,
+    plan,
+    plan_layers,
+    untested_operators,
+    write_suite,
+)
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import Names
 from tosa_ref.errors import TosaError, listing, printable
 from tosa_ref.evaluation.traverser import SubgraphTraverser
-from tosa_ref.target import SPECS
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options, target_from
 from tosa_ref_cli.sources import (
@@ -35,7 +40,7 @@ from tosa_ref_cli.sources import (
     help="Only these operators, and the chains that have one.",
 )
 @click.option(
-    "--spec", metavar="VERSION", help="The version of TOSA. Default: 1.0, or the model's."
+    "--spec", metavar="VERSION", help="The version of TOSA. Default: the target's, or 1.0."
 )
 @feature_options
 @click.option(
@@ -103,8 +108,12 @@ def _drawn_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
     )
     if any(of_models) or options["random_inputs"] is not None:
         raise click.UsageError("The options for a graph and its inputs need --from MODEL.")
-    target, spec = target_from(options | {"spec": None}), options["spec"] or SPECS[0]
-    return plan(ops=options["ops"], spec=spec, size=options["size"], target=target)
+    target = target_from(options)
+    tests = plan(ops=options["ops"], spec=options["spec"], size=options["size"], target=target)
+    if not options["ops"] and (untested := untested_operators(target, tests)):
+        advice = "see that it has their types, ranks and extensions"
+        click.echo(f"note: no test of {', '.join(untested)} fits the target; {advice}", err=True)
+    return tests
 
 
 def _layer_tests(sources: list[Source], options: dict[str, Any]) -> Sequence[PlannedTest]:

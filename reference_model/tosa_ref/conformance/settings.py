@@ -35,6 +35,7 @@ class Settings:
     jobs: int = 1  # runs of the backend at once
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "spec", self.spec or self.target.stated_spec)
         for name, value in ("atol", self.atol), ("rtol", self.rtol):
             if value is not None and not 0 <= value < math.inf:
                 raise InputError(f"{name} must be a finite number, 0 or more, not {value}")

@@ -32,13 +32,15 @@ def read_target(path: PathLike, spec: str | None, level: str) -> Target:
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise FileError(f"not valid TOML: {error}") from None
         _check_keys(file, _KEYS)
-        target = Target(spec or _spec(file), *_features(file), level)
-        target.file = str(path)
+        spec = spec or _spec(file)
+        target = Target(spec, *_features(file), level)
+        target.file, target.stated_spec = str(path), target.spec if spec else None
+        target.named_operators = frozenset(operator_names(_names(file, "operators")))
         with _under("[level]"):
             limits = _table(file, "level")
             _check_keys(limits, _LIMITS)
             target.level = _tightened(target.level, limits)
-        target.operators = _operators(file, target.level)
+        target.operators = _operators(file, target)
     return target
 
 
@@ -56,16 +58,16 @@ def _features(file: Table) -> tuple[list[str], list[str]]:
     return profiles, extensions
 
 
-def _operators(file: Table, level: Level) -> dict[str, Support]:
+def _operators(file: Table, target: Target) -> dict[str, Support]:
     if "operators" in file and "without" in file:
         raise FileError("give `operators` or `without`, and not both")
-    listed = operator_names(_names(file, "operators")) if "operators" in file else OPERATORS
+    listed = target.named_operators if "operators" in file else OPERATORS
     names = {*listed} - {*operator_names(_names(file, "without"))}
     if not names:
         raise FileError("it leaves the target no operator")
     every_operand = {a.name for node in OPERATORS.values() for a in node.signature.inputs}
     constant = frozenset(_chosen(file, "constant", every_operand))
-    general = Support(level, constant, _types(file, "types", DTYPES))
+    general = Support(target.level, constant, _types(file, "types", DTYPES))
     supported = dict.fromkeys(sorted(names.union(_CONSTANTS)), general)
     tables = _table(file, "operator")
     for name in tables:

@@ -104,12 +104,13 @@ def fuzz(
 
     Args:
         target: what the graphs may use; by default, all that the backend claims.
-        spec: the version of the graphs and their limits; by default, graphs of TOSA 1.0 with the
-            limits of the newest.
+        spec: the version of the graphs and their limits; by default, that of a target file, or
+            else graphs of TOSA 1.0 with the limits of the newest.
         minutes: start no graph after this long.
         on_failure: called once for each distinct failure, as soon as it is shrunk.
         on_graph: called after each graph, with whether it conforms.
     """
+    spec = spec or (target.stated_spec if target else None)
     settings = Settings(spec, timeout=timeout, jobs=jobs)
     backend = parse_backend(backend, settings)
     task = _Task(backend, GraphSource(target or backend.claims, spec or SPECS[0]), seed, settings)

@@ -3,13 +3,21 @@
 from collections.abc import Iterable
 
 from tosa_ref.conformance.generate.layers import plan_layers
-from tosa_ref.conformance.generate.planning import PlannedTest, plan
+from tosa_ref.conformance.generate.planning import PlannedTest, plan, untested_operators
 from tosa_ref.conformance.generate.recipe import SIZES
 from tosa_ref.conformance.generate.suite import write_suite
 from tosa_ref.formats.files import PathLike
-from tosa_ref.target import SPECS, Target
+from tosa_ref.target import Target
 
-__all__ = ["SIZES", "PlannedTest", "generate", "plan", "plan_layers", "write_suite"]
+__all__ = [
+    "SIZES",
+    "PlannedTest",
+    "generate",
+    "plan",
+    "plan_layers",
+    "untested_operators",
+    "write_suite",
+]
 
 
 def generate(
@@ -18,7 +26,7 @@ def generate(
     ops: Iterable[str] = (),
     profiles: Iterable[str] = (),
     extensions: Iterable[str] = (),
-    spec: str = SPECS[0],
+    spec: str | None = None,
     size: str = "standard",
     target: Target | None = None,
     seed: int = 0,

@@ -18,6 +18,7 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import FP32
 from tosa_ref.errors import InputError
 from tosa_ref.ops import OPERATORS, operator_names
+from tosa_ref.ops.data_nodes import Const
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Row, Signature
 from tosa_ref.target import SPECS, Level, Need, Target
@@ -64,18 +65,19 @@ def plan(
     ops: Iterable[str] = (),
     profiles: Iterable[str] = (),
     extensions: Iterable[str] = (),
-    spec: str = SPECS[0],
+    spec: str | None = None,
     size: str = "standard",
     target: Target | None = None,
 ) -> list[PlannedTest]:
     """The tests of `ops`, or of every operator, that the profiles and extensions allow.
 
     A `target` takes the place of those. If it is from a file, each test is drawn to see if it fits.
+    `spec` is by default that of the file, or else 1.0.
     """
     check_size(size)
     if target and (profiles or extensions):
         raise InputError("give a target, or profiles and extensions, and not both")
-    target = usable(target or Target(spec, profiles, extensions), spec)
+    target = _in_version(target or Target(spec, profiles, extensions), spec)
     named = [OPERATORS[name] for name in operator_names(ops)]
     tests: dict[str, RecipeTest | ComposedTest] = {}
     for node in named or OPERATORS.values():
@@ -89,6 +91,23 @@ def plan(
             tests[composed.name] = composed
     ordered = sorted(tests.values(), key=lambda test: test.path)
     return _fitted(ordered, target) if target.file else [*ordered]
+
+
+def untested_operators(target: Target, tests: Iterable[PlannedTest]) -> list[str]:
+    """Those that a target file lists or its profiles have, and that no legal test is of."""
+    target, tested = _in_version(target, None), {test.op for test in tests if not test.rule}
+
+    def is_claimed(op: str) -> bool:
+        node = OPERATORS[op]
+        rows = (row for recipe in recipes_for(node) for row in RECIPES[recipe].rows(node))
+        has_types = any(target.meets(row.need) for row in rows)
+        return not issubclass(node, Const) and (has_types or op in target.named_operators)
+
+    return [op for op in target.operators or () if op not in tested and is_claimed(op)]
+
+
+def _in_version(target: Target, spec: str | None) -> Target:
+    return usable(target, spec or target.stated_spec or SPECS[0])
 
 
 def _fitted(tests: list[RecipeTest | ComposedTest], target: Target) -> list[PlannedTest]:
