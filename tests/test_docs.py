@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+import tosa_ref
 from tests.command_line import cli
+from tosa_ref.conformance.diff import diff
 from tosa_ref_cli.main import command as tosa_ref_command
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "docs/tutorial.md"  # test_tutorial.py runs its commands
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -48,3 +50,25 @@ def test_links_lead_somewhere(page):
 def test_every_command_has_an_example_in_its_help(name):
     code, out, _ = cli(name, "--help")
     assert code == 0 and re.search(r"Examples?:\n\s+tosa-ref ", out)
+
+
+def test_every_public_name_is_in_the_manual():
+    text = "".join((ROOT / f"docs/python-{p}.md").read_text("utf-8") for p in ("api", "types"))
+    assert [name for name in tosa_ref.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def test_the_listed_members_of_public_types_exist():
+    b = tosa_ref.Builder()
+    graph = b.build([value := b.tosa.abs(b.input("x", (1,), "int32"))])
+    traverser, report = tosa_ref.SubgraphTraverser(graph), diff(graph, [[1]], tosa_ref.run)
+    objects = [graph, graph.main, *graph.operators(), *graph.inputs, value, value.dtype]
+    objects += [traverser, traverser.target, report, *report.findings]
+    objects += [report.unchanged, *report.unchanged.judgements]
+    examples = {type(each).__name__: each for each in objects}
+    examples["GraphNode"] = traverser.program.nodes[0]
+    page = (ROOT / "docs/python-types.md").read_text("utf-8")
+    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#)", page, re.M | re.S))
+    assert sections.keys() == examples.keys()
+    for name, text in sections.items():
+        members = re.findall(r"`(\w+)", " ".join(re.findall(r"^\|(.*?)\|", text, re.M)))
+        assert members and set(members) <= set(dir(examples[name])), name
