@@ -28,10 +28,12 @@ def test_edges(in_t, out_t, mul_t):
 
 
 @pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
-def test_ties_with_shifts_on_both_sides_of_31(mode):
+@pytest.mark.parametrize("output_zp", [0, -127, -128])
+def test_ties_with_shifts_on_both_sides_of_31(mode, output_zp):
     shifts = [30, 31, 32, 33, 34]
     input = data("int32", [[value] * len(shifts) for value in range(-40, 41)])
-    assert check(rescale_case(input, "int8", [1 << 30] * len(shifts), shifts, rounding_mode=mode))
+    scale = [1 << 30] * len(shifts), shifts
+    assert check(rescale_case(input, "int8", *scale, (0, output_zp), rounding_mode=mode))
 
 
 def test_each_channel_has_its_own_range():

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import LimitError, TosaError
+from tosa_ref.evaluation.steps import Fusion, Step, fused, steps_left
 from tosa_ref.graph import MAIN, Block, Tensor
 from tosa_ref.ops.checks import require
 from tosa_ref.ops.context import CURRENT_RUN, RunState
@@ -25,14 +25,6 @@ def operator_label(block: Block, index: int) -> str:
 def locate(error: TosaError, block: Block, index: int) -> None:
     outputs = block.operators[index].outputs
     error.locate(operator_label(block, index), outputs[0] if outputs else "")
-
-
-class Step(NamedTuple):
-    position: int  # of the operator in its block
-    node: GraphNode
-    reads: list[Tensor]  # the variables among its inputs
-    writes: list[Tensor]  # and among its outputs
-    last_uses: list[str]  # tensors that nothing needs afterwards
 
 
 @dataclass
@@ -68,6 +60,11 @@ class Program:
     def _own_variables(self) -> tuple[list[Tensor], list[Tensor]]:
         return _variables(self.inputs), _variables(self.outputs)
 
+    @cached_property
+    def _fused(self) -> list[Step | Fusion] | None:
+        plan = fused(self.steps)
+        return plan if len(plan) < len(self.steps) else None
+
     def run(self, inputs: list[Array]) -> list[Array]:
         """Evaluate the block, as part of the current run."""
         state = CURRENT_RUN.get()
@@ -81,7 +78,9 @@ class Program:
             _write_variables(state, given, values)
         frames.append(values)
         value_of = values.__getitem__
-        for position, node, reads, writes, last_uses in self.steps:
+        # A hook must see each operator, with whole operands.
+        steps = steps_left(self._fused, values) if not hook and self._fused else self.steps
+        for position, node, reads, writes, last_uses in steps:
             try:
                 if reads:
                     _read_variables(state, reads, values)

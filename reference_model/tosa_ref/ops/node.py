@@ -69,6 +69,7 @@ class GraphNode:
     # costs more. With 0, it always gets whole operands.
     part_size: ClassVar[int] = 0
 
+    size = 0  # with a `part_size`: the elements of its data or its result, whichever are more
     _is_large = False  # so that it is evaluated in parts
 
     # What is the same in every run, and so may be worked out once.
@@ -132,13 +133,15 @@ class GraphNode:
         self._has_steady_parameters = all(steady[1:])
         rearranges = self.moves_data and all(steady)
         self._is_steady = rearranges and self.outputs[0].size <= self.inputs[0].size
-        if self.part_size and self._size > self.part_size:
-            self._is_large = self.independent_axes > 0
+        if self.part_size:
+            self.size = max(math.prod(self.inputs[0].shape), math.prod(self.outputs[0].shape))
+            self._is_large = self.size > self.part_size and self.independent_axes > 0
         return self._is_steady
 
-    @property
-    def _size(self) -> int:
-        return max(math.prod(self.inputs[0].shape), math.prod(self.outputs[0].shape))
+    def split(self, inputs: Sequence[P]) -> tuple[Sequence[P], Sequence[P]]:
+        """The data operands, and the constants that follow them."""
+        count = len(inputs) - len(self.signature.constant_positions)
+        return inputs[:count], inputs[count:]
 
     def run(self, inputs: list[Array]) -> list[Array]:
         if self.dynamic:
@@ -150,10 +153,9 @@ class GraphNode:
         return [*map(convert, map(np.asanyarray, results), self._storages or self._find_storages())]
 
     def _eval_in_parts(self, inputs: list[Array]) -> list[Array]:
-        count = len(inputs) - len(self.signature.constant_positions)  # the constants come last
-        data, constants = inputs[:count], inputs[count:]
+        data, constants = self.split(inputs)
         shape, axes = self.outputs[0].shape, self.independent_axes
-        most = self.part_size * math.prod(shape[:axes]) // self._size
+        most = self.part_size * math.prod(shape[:axes]) // self.size
 
         def evaluate(*parts: Array) -> Array:
             return self.eval(*parts, *constants)[0]

@@ -1,6 +1,6 @@
 """Type conversion: RESCALE."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -148,14 +148,16 @@ class _Rescaling:
         self.out_t, self.limit = node.out_t, 1 << int(least - 1)
         low, high = _range(node.in_t, node.input_unsigned)
         self.always_small = self._are_small(low, high)
-        self.ends = [np.array(end, np.int32) for end in _range(node.out_t, node.output_unsigned)]
+        self.ends = _ends(node.out_t, node.output_unsigned)
         double_round = node.rounding_mode == "DOUBLE_ROUND"
+        rectified = double_round and output_zp == self.ends[0].item()  # as for a ReLU
         if len(shifts) == 1:
             largest = min(high - low, self.limit) if node.scale32 else high - low
-            self.scale = Scale(multipliers[0], least, double_round, largest)
+            self.scale = Scale(multipliers[0], least, double_round, largest, rectified)
         else:
             rows = max(1, min(node.inputs[0].size, _LONG_ROW) // len(shifts))
-            self.scale = Scale(_repeated(multiplier, rows), _repeated(shift, rows), double_round)
+            operands = multiplier.astype(np.int64), shift.astype(np.int64)
+            self.scale = Scale(*operands, double_round, rectified=rectified, rows=rows)
 
     def scale_32(self, input: Array) -> Array:
         """The REQUIRE on the input proves that nothing overflows afterwards."""
@@ -181,7 +183,10 @@ class _Rescaling:
         values = input.astype(self.scale.work, order="C")
         if self.input_zp:
             values -= self.input_zp
-        self.scale.apply(values.reshape(-1, _row_width(values.size, len(self.shift))))
+        channels = len(self.shift)
+        self.scale.apply(
+            values.reshape(-1, _row_width(values.size, channels)) if channels > 1 else values
+        )
         return values
 
     def _saturated(self, scaled: Array) -> Array:
@@ -206,15 +211,14 @@ def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
             error_if(True, f"{side}-zp-nonzero", message, side, value, zero_point.dtype)
 
 
-def _repeated(values: Array, times: int) -> Array:
-    return values.astype(np.int64)[None].repeat(times, 0).reshape(-1)
+@cache
+def _ends(dtype: DType, is_unsigned: bool) -> list[Array]:
+    return [np.array(end, np.int32) for end in _range(dtype, is_unsigned)]
 
 
 @lru_cache(maxsize=1024)
 def _row_width(size: int, channels: int) -> int:
     """The longest multiple of `channels`, up to a _LONG_ROW, that divides `size`."""
-    if channels == 1:
-        return size
     rows = size // channels
     return channels * next(n for n in range(_LONG_ROW // channels or 1, 0, -1) if not rows % n)
 

@@ -11,37 +11,48 @@ class Scale:
     """apply_scale_32 and apply_scale_16 without their REQUIREs, for values that pass them.
 
     The multiplier and shift are both Python integers, or both int64 arrays whose last axis is at
-    least as long as that of the values. `largest` is the greatest magnitude of a value.
+    least as long as that of the values, once it is repeated `rows` times. `largest` is the greatest
+    magnitude of a value. With `rectified`, all results below zero are as good as zero.
     """
 
     def __init__(
-        self, multiplier: Any, shift: Any, double_round: bool = False, largest: int = 1 << 31
+        self,
+        multiplier: Any,
+        shift: Any,
+        double_round: bool = False,
+        largest: int = 1 << 31,
+        rectified: bool = False,
+        rows: int = 1,
     ) -> None:
         self.work: type[np.integer[Any]] = np.int64  # the type that `apply` takes
         self._has_channels = not isinstance(shift, int)
-        round, large, sign_mask, whole = 1 << (shift - 1), shift > 31, 0, 0
-        if double_round and np.count_nonzero(large):
+        round, sign_mask, whole = 1 << (shift - 1), 0, 0
+        if double_round and np.count_nonzero(large := shift > 31):
             # Add 2^30 to every value, then take 2^31 from the negative ones: their sign bit.
-            round, sign_mask = round + large * (1 << 30), large * -(1 << 31)
+            round, sign_mask = round + large * (1 << 30), 0 if rectified else large * -(1 << 31)
         elif not self._has_channels:
             # The whole part of a scale needs no shift. What is left may be small enough for int32.
             above, below = divmod(multiplier, 1 << shift)
             if largest * max(above + 1, below) + round <= INT32.max:
                 self.work, whole, multiplier = np.int32, above, below
-        self.whole, self.sign_mask = self._unless_zero(whole), self._unless_zero(sign_mask)
-        self.multiplier = self._unless_zero(multiplier)
-        self.round, self.shift = np.asarray(round, self.work), np.asarray(shift, self.work)
+        self.whole, self._rows = whole, rows
+        self.multiplier, self.sign_mask = self._operand(multiplier), self._operand(sign_mask)
+        self.round, self.shift = self._operand(round), self._operand(shift)
 
-    def _unless_zero(self, operand: Any) -> Array | None:
-        return None if isinstance(operand, int) and not operand else np.asarray(operand, self.work)
+    def _operand(self, value: Any) -> Any:
+        """None for a 0, which spares a pass."""
+        if isinstance(value, int):
+            return np.array(value, self.work) if value else None
+        return value[None].repeat(self._rows, 0).reshape(-1) if self._rows > 1 else value
 
     def apply(self, values: Array) -> Array:
         """Scale `values` in place."""
         if self.multiplier is None:
-            values *= 0 if self.whole is None else self.whole
+            if self.whole != 1:
+                values *= self.whole
             return values
         along = (..., slice(values.shape[-1])) if self._has_channels else ...
-        whole = None if self.whole is None else values * self.whole
+        whole = values * self.whole if self.whole else None
         correction = None if self.sign_mask is None else values & self.sign_mask[along]
         values *= self.multiplier[along]
         values += self.round[along]
