@@ -54,7 +54,7 @@ def test_every_command_has_an_example_in_its_help(name):
 
 def test_every_public_name_is_in_the_manual():
     text = "".join((ROOT / f"docs/python-{p}.md").read_text("utf-8") for p in ("api", "types"))
-    assert [name for name in tosa_ref.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+    assert [name for name in tosa_ref.__all__ if not re.search(rf"(`|\.|# ){name}\b", text)] == []
 
 
 def test_the_listed_members_of_public_types_exist():
