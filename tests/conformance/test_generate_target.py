@@ -5,9 +5,9 @@ import pytest
 from benchmarks.planted_bugs.planting import all_bugs
 from benchmarks.planted_bugs.scoring import score
 from tests.command_line import cli
-from tosa_ref import InputError, Target, load, run
+from tosa_ref import InputError, SubgraphTraverser, Target, load, run
 from tosa_ref.conformance.fuzz import GraphSource, fuzz
-from tosa_ref.conformance.generate import plan, write_suite
+from tosa_ref.conformance.generate import generate, plan, write_suite
 
 NPU = """
 profiles = ["PRO-INT"]
@@ -115,6 +115,28 @@ def test_the_files_version_is_that_of_the_tests_and_graphs(tmp_path):
 
     assert fuzz(backend, [0], target=Target.from_file(path)).passed == 1
     assert versions == {(1, 1)}
+
+
+def test_negative_tests_keep_to_the_limits_too(tmp_path):
+    """Or a device could reject them for their size alone."""
+    text = 'operators = ["MAX_POOL2D"]\ntypes = ["int8"]\n[level]\nMAX_KERNEL = 1'
+    (path := tmp_path / "npu.toml").write_text(text)
+    tests = plan(target=Target.from_file(path))
+    pools = (t.case(0).graph.main.operators[-1] for t in tests if t.rule)
+    assert {max(pool.attributes["kernel"]) for pool in pools} == {1}
+
+
+def test_saved_tests_of_variables_still_fit(tmp_path):
+    """Their reads and writes have become IDENTITY, which this target lacks."""
+    text = 'operators = ["VARIABLE", "VARIABLE_READ", "VARIABLE_WRITE"]'
+    (path := tmp_path / "npu.toml").write_text(text)
+    target = Target.from_file(path)
+    tests = generate(tmp_path / "suite", target=target, ops=["VARIABLE_WRITE"], size="smoke")
+    graph = load(tmp_path / "suite" / tests[0].path / "test.tosa")
+    assert "IDENTITY" in {operator.op for operator in graph.operators()}
+    assert SubgraphTraverser(graph).misfits(target) == []
+    path.write_text('operators = ["IDENTITY"]')
+    assert SubgraphTraverser(graph).misfits(Target.from_file(path))
 
 
 def test_operators_that_get_no_test_are_named(tmp_path):

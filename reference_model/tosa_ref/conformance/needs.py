@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.evaluation.misfits import Misfit, declared_misfits
+from tosa_ref.evaluation.validation import Validator
 from tosa_ref.formats.desc import Descriptor
 from tosa_ref.graph import Graph
+from tosa_ref.ops import operator_table
 from tosa_ref.target import Target
 
 
@@ -36,7 +38,15 @@ def unmet_needs(test: TestCase, settings: Settings) -> str:
 
 def unmet_declarations(graph: Graph, target: Target) -> str:
     """What an illegal graph shows that it needs, and a target file rules out."""
-    return _another_target(declared_misfits(graph, target) if target.file else [])
+    if not target.file:
+        return ""
+    context = Validator(graph, target, operator_table(), precise=False)
+    return _another_target(
+        misfit._replace(operator=operator.op)
+        for block in graph.blocks.values()
+        for operator in block.operators
+        for misfit in declared_misfits(operator, block, target, context)
+    )
 
 
 def _another_target(misfits: Iterable[Misfit]) -> str:

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tosa_ref.dtypes import SHAPE, DType
 from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError
-from tosa_ref.graph import Graph, Operator, Tensor
+from tosa_ref.graph import Block, Operator, Tensor
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.checks import Demand
+from tosa_ref.ops.context import Context
+from tosa_ref.ops.data_nodes import Identity
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.signature import Signature
+from tosa_ref.ops.variables import VariableRead, VariableWrite
 from tosa_ref.target import Support, Target
 
 _ILLEGAL = "target"  # the rule of every misfit but those of the level
@@ -69,16 +73,20 @@ def node_misfits(node: GraphNode, target: Target, waits: bool, depth: int) -> It
         yield from _past_limits(demands, support)
 
 
-def declared_misfits(graph: Graph, target: Target) -> Iterator[Misfit]:
+def declared_misfits(
+    operator: Operator, block: Block, target: Target, context: Context
+) -> Iterator[Misfit]:
     """Those that show without validation, and so in an illegal graph too."""
-    for block in graph.blocks.values():
-        for operator in block.operators:
-            inputs, outputs = (
-                [block.tensors[name] for name in names if name in block.tensors]
-                for names in (operator.inputs, operator.outputs)
-            )
-            for misfit in _operator_misfits(operator, inputs, outputs, target):
-                yield misfit._replace(operator=operator.op)
+    inputs, outputs = (
+        [block.tensors[name] for name in names if name in block.tensors]
+        for names in (operator.inputs, operator.outputs)
+    )
+    yield from _operator_misfits(operator, inputs, outputs, target)
+    if support := target.support(operator.op):
+        # The checks expect legal operands, and so may find nothing to look at.
+        with suppress(IllegalGraphError, LookupError, ValueError, ArithmeticError):
+            node = OPERATORS[operator.op](operator, inputs, outputs, context)
+            yield from _past_limits([] if node.dynamic else node.level_demands(*inputs), support)
 
 
 def choice_misfits(
@@ -115,20 +123,30 @@ def constant_operands(op: str, count: int, target: Target) -> dict[int, str]:
 def _operator_misfits(
     operator: Operator, inputs: list[Tensor], outputs: list[Tensor], target: Target
 ) -> Iterator[Misfit]:
-    support = target.support(operator.op)
+    op = _meant(operator, inputs, outputs)
+    support = target.support(op)
     if support is None:
         yield Misfit("is not among the target's operators")
         return
-    node = OPERATORS[operator.op]
+    node = OPERATORS[op]
     types = [tensor.dtype for tensor in inputs], [tensor.dtype for tensor in outputs]
     defaults = {name: a.default for name, a in node.attributes.items() if a.optional}
     signature, attributes = node.signature_for(len(inputs)), defaults | operator.attributes
     yield from choice_misfits(support, signature, *types, attributes)
-    for position, name in constant_operands(operator.op, len(inputs), target).items():
+    for position, name in constant_operands(op, len(inputs), target).items():
         if inputs[position].value is None:
             detail = f"{inputs[position].name!r:.200} does not come from CONST"
             yield Misfit(f"needs a constant {name} on the target", detail=detail)
     yield from _past_limits(_general_demands(node, inputs, outputs), support)
+
+
+def _meant(operator: Operator, inputs: list[Tensor], outputs: list[Tensor]) -> str:
+    """A file holds the read or the write of a variable as an IDENTITY."""
+    if operator.op == Identity.op:
+        for access, tensors in (VariableWrite, outputs), (VariableRead, inputs):
+            if any(tensor.variable is not None for tensor in tensors):
+                return access.op
+    return operator.op
 
 
 def _general_demands(

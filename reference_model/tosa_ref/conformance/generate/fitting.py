@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from tosa_ref.conformance.needs import unmet_declarations
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import add_constant, constant
 from tosa_ref.errors import IllegalGraphError, TosaError
 from tosa_ref.evaluation.environment import evaluating
-from tosa_ref.evaluation.misfits import constant_operands, declared_misfits
+from tosa_ref.evaluation.misfits import constant_operands
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import MAIN, Block
 from tosa_ref.target import Need, Target
@@ -65,7 +66,7 @@ class FittedTest(NamedTuple):
         try:
             SubgraphTraverser(case.graph)
         except IllegalGraphError as error:
-            return error.rule == self.rule and not any(declared_misfits(case.graph, self.target))
+            return error.rule == self.rule and not unmet_declarations(case.graph, self.target)
         return False
 
 
