@@ -160,6 +160,8 @@ SCORES = np.int8([[0, 0, 9, 9, 0, 0], [0, 9, 9, 0, 0, 0], [5, 5, 1, 5, 5, 0], [5
     [
         ("l.txt", lambda path: path.write_bytes(b"\xef\xbb\xbf2\r\n2\r\n2\r\n2\r\n\r\n")),
         ("l.csv", lambda path: path.write_text("3.npy,2\nother,0\n2, 2\n1\t2\n0 2")),
+        ("l.csv", lambda path: path.write_text('id;class\n"a/0.jpg";"2";\n1;2.0\n2;2\n3;2\n;')),
+        ("l.txt", lambda path: np.savetxt(path, [2] * 4, header="classes")),
         ("l.npy", lambda path: np.save(path, np.full((4, 1), 2.0))),
         ("l.npy", lambda path: np.save(path, np.eye(6)[[2] * 4])),
         ("l.npz", lambda path: np.savez(path, x=SCORES, labels=[2] * 4)),
@@ -171,6 +173,27 @@ def test_top_1_and_top_5(name, write):
     write(Path(name))
     accuracy = run_dataset(identity((1, 6), "int8"), "set", labels=name).accuracy
     assert str(accuracy) == "top-1 25.00% (1 of 4), top-5 75.00% (3 of 4)"
+
+
+@pytest.mark.parametrize("names", ["cat2 cat10 dog1", "Bee Cat ant", "2 10 11"])
+def test_labels_without_names_need_an_order_that_is_beyond_doubt(names):
+    for label, name in enumerate(names.split()):
+        np.save(f"set/{name}.npy", np.eye(3, dtype=np.int8)[label])
+    graph = identity((1, 3), "int8")
+    with pytest.raises(InputError, match="programs differ on whether"):
+        run_dataset(graph, "set", labels=[0, 1, 2])
+    Path("l.txt").write_text("".join(f"{name} {i}\n" for i, name in enumerate(names.split())))
+    assert run_dataset(graph, "set", labels="l.txt").accuracy.top_1 == 3
+
+
+def test_unsigned_scores_are_ranked_as_unsigned():
+    def to_uint8(tosa, x):
+        y = tosa.rescale(x, [1 << 30], [30], 0, 128, dtype="int8", output_unsigned=True)
+        return tosa.reshape(y, [3])
+
+    np.save("data.npy", np.int8([[-100, 100, -50]]))  # which become 28, 228 and 78
+    graph = graph_of(to_uint8, "a", shape=(1, 3), dtype="int8")
+    assert run_dataset(graph, "data.npy", labels=[1]).accuracy.top_1 == 1
 
 
 def test_an_archive_may_hold_the_labels_and_a_graph_may_choose_itself():
@@ -187,8 +210,12 @@ def test_an_archive_may_hold_the_labels_and_a_graph_may_choose_itself():
         ("1\n2\n3", "has 3 labels, and the dataset has 4"),
         ("1\n2\n3\n6", "sample 3 has the label 6"),
         ("1\n2\n-1\n0", "sample 2 the label -1"),
-        ("1\ncat\n3\n0", "line 2 is 'cat'"),
-        ("a,1\nb,1\nc,1\nd,1", "only with a folder"),
+        ("1\n2\n0.5\n0", "sample 2 the label 0.5"),
+        ("1\ncat\n3\n0", "line 2 has 'cat'"),
+        ("0,6,1\n1,6,1\n2,6,1\n3,6,1", "line 1 has '0', '6', '1'"),
+        ("0,1\n1\n2,1\n3,1", "line 2 is unlike line 1"),
+        ("1,1\n2,1\n3,1\n4,1", "no label for '0'"),
+        ("a/0.jpg,1\nb/0.jpg,2\n1,1\n2,1\n3,1", "'0' has two labels"),
     ],
 )
 def test_bad_labels(text, message):

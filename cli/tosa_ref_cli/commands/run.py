@@ -142,7 +142,8 @@ def _run_dataset(job: Job, graph: Graph, options: dict[str, Any]) -> int:
         file = f"  -> {printable(run.files[rows.name])}" if rows.name in run.files else ""
         click.echo(f"{printable(rows.name)}  {rows.type}{file}")
     if run.accuracy:
-        click.echo(run.accuracy)
+        which = f" for {printable(run.tensors[0].name)}" * (len(graph.main.outputs) > 1)
+        click.echo(f"{run.accuracy}{which}")
     if run.failures:
         click.echo(
             f"{len(run.failures):,} of {run.count:,} samples failed, and their rows are blank."

@@ -51,11 +51,9 @@ def encoding_of(network: Network, name: str) -> Encoding:
     dtype = network.tensors[name].dtype
     if dtype is BOOL:
         return Encoding(dtype, 0, 1)
-    before = network.preceding(name, network.moves)
-    is_unsigned = any(getattr(node, "output_unsigned", False) for node in before)
     if dtype.is_float:
         low, high = dtype.normal_lowest, dtype.normal_max
-    elif name in network.program.unsigned or is_unsigned:
+    elif name in network.program.unsigned:
         low, high = 0, 2 * dtype.max + 1
     else:
         low, high = dtype.min, dtype.max

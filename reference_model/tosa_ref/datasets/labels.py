@@ -1,7 +1,9 @@
 """The class of each sample, and how often a graph finds it."""
 
+import csv
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +23,7 @@ LabelsLike = PathLike | Sequence[int] | Array
 
 LABEL_KEYS = "labels", "label", "y"  # in an archive
 
-_LINE = re.compile(r"(?:(.*?)\s*[,\s])?\s*(-?[0-9]{1,18})")
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")  # np.savetxt writes 7.0e+00
 _NEVER = 1 << 62  # the rank of a class that is not in the running
 
 
@@ -81,12 +83,15 @@ def check_classifier(output: Tensor, labels: Array) -> None:
 def read_labels(given: LabelsLike, count: int, names: Sequence[str]) -> Array:
     """One for each of `count` samples. `names` are those of their files, if they have any."""
     if isinstance(given, str | os.PathLike):
-        source, values = str(given), _from_file(Path(given), names)
+        source = str(given)
+        values, are_named = _from_file(Path(given), names or [*map(str, range(count))])
     else:
-        source, values = "the list of labels", np.asarray(given)
+        source, values, are_named = "the list of labels", np.asarray(given), False
     if values.shape[:1] != (count,):
         held = len(values) if values.ndim else "no list of"
         raise InputError(f"{source} has {held} labels, and the dataset has {count} samples")
+    if not are_named:
+        _check_order(source, names)
     rows = values.reshape(count, -1)
     if rows.dtype.kind in "biuf" and rows.shape[1] > 1 and _is_one_hot(rows):
         return np.asarray(rows.argmax(1))
@@ -95,8 +100,8 @@ def read_labels(given: LabelsLike, count: int, names: Sequence[str]) -> Array:
         raise InputError(f"{source} holds {held}, not a class or a one-hot row for each sample")
     numbers = rows[:, 0].astype(np.float64)
     if (wrong := ~((numbers >= 0) & (numbers < 2**31) & (numbers == np.rint(numbers)))).any():
-        row = wrong.argmax()
-        raise InputError(f"{source} gives sample {row} the label {rows[row, 0]}, which is no class")
+        row, label = wrong.argmax(), numbers[wrong][0]
+        raise InputError(f"{source} gives sample {row} the label {label:g}, which is no class")
     return numbers.astype(np.int64)
 
 
@@ -104,7 +109,8 @@ def _is_one_hot(rows: Array) -> bool:
     return bool((((rows == 1).sum(1) == 1) & ((rows != 0).sum(1) == 1)).all())
 
 
-def _from_file(path: Path, names: Sequence[str]) -> Array:
+def _from_file(path: Path, names: Sequence[str]) -> tuple[Array, bool]:
+    """The labels, and whether they were found by the samples' names."""
     if is_archive(path):
         with failures_of(str(path)):
             file = path.open("rb")  # it may be the dataset too, so it is not read whole
@@ -114,27 +120,65 @@ def _from_file(path: Path, names: Sequence[str]) -> Array:
             if len(keys) != 1:
                 needs = f"needs one array called {listing(LABEL_KEYS)}"
                 raise FileError(f"{path} {needs}; it has {listing(archive)}")
-            return archive[keys[0]]
+            return archive[keys[0]], False
     with reading(path) as data:
-        return parse_npy(data) if is_npy(data) else np.array(_from_text(decode_text(data), names))
+        return (parse_npy(data), False) if is_npy(data) else _from_text(decode_text(data), names)
 
 
-def _from_text(text: str, names: Sequence[str]) -> list[int]:
-    """Each line is a label, or else each is a sample's name and then its label."""
-    lines = []
-    for number, line in enumerate(text.splitlines(), 1):
-        if match := _LINE.fullmatch(line.strip()):
-            lines.append((match[1], int(match[2])))
-        elif line.strip():
-            raise FileError(f"line {number} is {line!r:.60}, not a class's number or NAME,NUMBER")
-    if not any(name for name, _ in lines):
-        return [label for _, label in lines]
-    if not names or not all(name for name, _ in lines):
-        raise FileError("names go on every line or on none, and only with a folder of samples")
-    named = dict(lines)
-    if twice := [name for name, label in lines if named[name] != label]:
+def _from_text(text: str, names: Sequence[str]) -> tuple[Array, bool]:
+    rows = [(n, cells) for n, line in enumerate(text.splitlines(), 1) if (cells := _cells(line))]
+    if rows and not any(map(_NUMBER.fullmatch, rows[0][1])):  # the columns' headings
+        del rows[0]
+    for number, cells in rows:
+        if not _NUMBER.fullmatch(cells[-1]) or len(cells) > 2:
+            raise FileError(f"line {number} has {listing(cells)}, not NUMBER or NAME,NUMBER")
+        if len(cells) != len(rows[0][1]):
+            raise FileError(f"line {number} is unlike line {rows[0][0]}; name every sample or none")
+    if not rows or len(rows[0][1]) == 1:
+        return np.array([float(label) for _, (label,) in rows]), False
+    return np.array(_by_name([(name, float(label)) for _, (name, label) in rows], names)), True
+
+
+def _cells(line: str) -> list[str]:
+    """Those that are not empty. Without another separator, the last space is one."""
+    if not (separator := next((mark for mark in "\t,;" if mark in line), None)):
+        return line.strip().rsplit(None, 1)
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _by_name(lines: list[tuple[str, float]], names: Sequence[str]) -> list[float]:
+    """`cat.npy` is found as that, or else as `cat`, or else as the likes of `photos/cat.jpg`."""
+    exact, loose = defaultdict[str, set[float]](set), defaultdict[str, set[float]](set)
+    for name, label in lines:
+        exact[name].add(label)
+        loose[_stem(name)].add(label)
+    stems = {name: _stem(name) for name in names}
+    found = {name: exact[name] or exact[stem] or loose[stem] for name, stem in stems.items()}
+    if missing := [name for name, labels in found.items() if not labels]:
+        raise FileError(f"there is no label for {listing(missing)}; it has {lines[0][0]!r} first")
+    if twice := [name for name, labels in found.items() if len(labels) > 1]:
         raise FileError(f"{twice[0]!r} has two labels")
-    keys = [name if name in named else Path(name).stem for name in names]
-    if missing := [name for name, key in zip(names, keys, strict=True) if key not in named]:
-        raise FileError(f"there is no label for {listing(missing)}")
-    return [named[key] for key in keys]
+    return [min(labels) for labels in found.values()]
+
+
+def _stem(name: str) -> str:
+    """Without its folders or its suffix. The end of `v1.2` is no suffix."""
+    return re.sub(r"^.*[/\\]|\.[A-Za-z]\w*$", "", name)
+
+
+def _check_order(source: str, names: Sequence[str]) -> None:
+    """Labels without names follow the samples' order, so that must leave no doubt."""
+    parts = [re.fullmatch(r"([^0-9]*)([0-9]+)([^0-9]*)", name) for name in names]
+    offsets = {match and (match[1], int(match[2]) - i, match[3]) for i, match in enumerate(parts)}
+    if len(offsets) == 1 and None not in offsets:  # the samples are numbered, with no gap
+        return
+    for order in sorted(names), sorted(names, key=str.casefold):
+        if swapped := next(((a, b) for a, b in zip(names, order, strict=True) if a != b), None):
+            raise InputError(
+                f"{source} does not name the samples, and programs differ on whether "
+                f"{swapped[0]!r} comes before {swapped[1]!r}. Give a line NAME,NUMBER for each."
+            )

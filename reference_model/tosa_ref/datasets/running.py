@@ -25,10 +25,12 @@ from tosa_ref.dtypes import Array, convert
 from tosa_ref.errors import InputError, TosaError, brackets
 from tosa_ref.evaluation.file_run import Job, matching
 from tosa_ref.evaluation.inputs import fitted_shape
+from tosa_ref.evaluation.program import Program
 from tosa_ref.evaluation.quantizing import Rules, quantized_inputs
 from tosa_ref.evaluation.traverser import SubgraphTraverser, TraverserOptions
 from tosa_ref.formats.stacked import RowWriter
 from tosa_ref.graph import Graph, Shape, Tensor
+from tosa_ref.ops.numerics import unsigned
 from tosa_ref.passes.batching import batched
 
 Values = dict[str, Array]
@@ -140,7 +142,7 @@ def run_samples(
             if isinstance(result, Failure):
                 run.failures.append(result)
             elif run.accuracy and sample.label is not None:
-                run.accuracy.add(result[run.tensors[0].name], sample.label)
+                run.accuracy.add(_scores(result, runner.traverser.program), sample.label)
             if blanks:
                 write(blanks if isinstance(result, Failure) else result)
             progress(isinstance(result, Failure))
@@ -170,6 +172,12 @@ def _plan(runner: Runner, dataset: Dataset, job: Job | None) -> DatasetRun:
         check_classifier(tensors[0], dataset.labels)
         run.accuracy = Accuracy()
     return run
+
+
+def _scores(result: Values, program: Program) -> Array:
+    """TOSA has no uint8, so the scores of such a model come as the bits of int8."""
+    name = program.block.outputs[0]
+    return unsigned(result[name]) if name in program.unsigned else result[name]
 
 
 def _blank(like: Array, tensor: Tensor) -> Array:

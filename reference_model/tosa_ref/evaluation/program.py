@@ -47,8 +47,12 @@ class Program:
 
     @cached_property
     def unsigned(self) -> set[str]:
-        """The tensors whose elements, perhaps moved about first, are read as unsigned."""
+        """The tensors whose elements are written or read as unsigned, or moved in between."""
         names = {name for name, tensor in self.block.tensors.items() if tensor.unsigned}
+        for node in (step.node for step in self.steps):
+            passed_on = node.moves_data and node.inputs[0].name in names
+            if passed_on or getattr(node, "output_unsigned", False):
+                names.update(node.operator.outputs)
         for node in (step.node for step in reversed(self.steps)):
             passed_on = node.moves_data and node.outputs[0].name in names
             for position, operand in enumerate(node.inputs):
