@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 # In a process of its own, because a child's peak memory starts from that of its parent.
 _WRITE = """

@@ -34,7 +34,8 @@ def has_dataset(options: dict[str, Any], **others: object) -> bool:
         if options.get("labels"):
             raise click.UsageError("--labels needs --dataset.")
         return False
-    others |= {"inputs": options["inputs"], "random_inputs": options["random_inputs"] is not None}
+    others |= {"inputs": options["inputs"], "shape": options["shapes"]}
+    others["random_inputs"] = options["random_inputs"] is not None
     for name in filter(others.get, others):
         raise click.UsageError(f"--{name.replace('_', '-')} does not go with --dataset.")
     return True

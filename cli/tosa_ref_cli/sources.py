@@ -206,6 +206,6 @@ def open_shapes(job: Job, options: dict[str, Any]) -> Callable[[list[Tensor]], d
     def from_dataset(inputs: list[Tensor]) -> dict[str, Shape]:
         from tosa_ref.datasets.running import first_shapes  # a single run need not import it
 
-        return first_shapes(options["dataset"], options.get("labels"), inputs) | job.shapes
+        return first_shapes(options["dataset"], options.get("labels"), inputs)
 
     return from_dataset if options.get("dataset") else job.open_shapes

@@ -53,6 +53,7 @@ def test_one_run_takes_floats_too(rule):
     [
         ("float.tosa --labels labels.txt --inputs photo.npy", "--labels needs --dataset"),
         ("float.tosa --dataset images --inputs photo.npy", "--inputs does not go with"),
+        ("float.tosa --dataset images --shape x=9,9", "--shape does not go with"),
         ("float.tosa --dataset images --bounds", "--bounds does not go with"),
         ("float.tosa --inputs photo.npy --quantize 1,0", "no integer input"),
         ("int8.tosa --inputs photo.npy --quantize 0.5", "is not like"),
