@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from tosa_ref.comparison.result import Comparison, Layer, in_db
 from tosa_ref.pages import Markup, asset, header, now, page, tag
 
-_WIDTH, _LEFT, _RIGHT = 1100, 52, 12
+# Widths are in percent and heights in pixels, so the plot fits a phone and its text keeps its size.
 _TOP, _PLOT, _GAP, _BARS, _BOTTOM = 12, 260, 34, 56, 22  # heights
-_MOST_TICKS = 16  # along the layers
+_MOST_TICKS = 8  # along the layers
 _HIGHEST = 160  # dB; fp32 itself has about 150
 
 
@@ -45,10 +45,10 @@ class _Axes:
         self.high = self.tick * math.ceil(max(most + 1, least) / self.tick)
         self.has_exact = any(math.inf in (layer.snr, layer.own_snr) for layer in layers)
         self.high += self.tick * self.has_exact  # a row of their own
-        self.slot = (_WIDTH - _LEFT - _RIGHT) / max(len(layers), 1)
+        self.slot = 100 / max(len(layers), 1)
 
     def x(self, index: int) -> float:
-        return round(_LEFT + (index + 0.5) * self.slot, 1)
+        return round((index + 0.5) * self.slot, 3)
 
     def y(self, ratio: float) -> float:
         shown = min(max(ratio, self.low), self.high)
@@ -64,16 +64,17 @@ def _plot(comparison: Comparison) -> Markup:
         _column(axes, index, layer, layer.saturated / most_saturated, layer in worst)
         for index, layer in enumerate(layers)
     )
+    stretched = {"viewBox": f"0 0 100 {height}", "preserveAspectRatio": "none"}
     svg = tag(
         "svg",
         *_grid(axes, len(layers), most_saturated),
-        tag("polyline", points=points),
+        tag("svg", tag("polyline", points=points), **stretched),  # points cannot be in percent
         *columns,
-        viewBox=f"0 0 {_WIDTH} {height}",
+        height=height,
         role="img",
         aria_label="The ratios of each layer; the table has the same numbers",
     )
-    return tag("div", svg, class_="scrolls")
+    return tag("div", svg, class_="plot")
 
 
 def _grid(axes: _Axes, count: int, most_saturated: float) -> Iterator[Markup]:
@@ -82,28 +83,36 @@ def _grid(axes: _Axes, count: int, most_saturated: float) -> Iterator[Markup]:
     if axes.has_exact:
         rows[axes.y(math.inf)] = "exact"
     for y, text in (rows | {floor - _BARS: f"{most_saturated:.0%}", floor: "0%"}).items():
-        yield tag("line", x1=_LEFT, x2=_WIDTH - _RIGHT, y1=y, y2=y)
-        yield tag("text", text, x=_LEFT - 6, y=y + 4, text_anchor="end")
+        yield tag("line", x1=0, x2="100%", y1=y, y2=y)
+        yield tag("text", text, x=-6, y=y + 4, text_anchor="end")
     for index in range(0, count, math.ceil(count / _MOST_TICKS) or 1):
-        yield tag("text", index, x=axes.x(index), y=floor + 16, text_anchor="middle")
+        yield tag("text", index, x=_percent(axes.x(index)), y=floor + 16, text_anchor="middle")
 
 
 def _column(axes: _Axes, index: int, layer: Layer, fullness: float, is_worst: bool) -> Markup:
     """All of one layer, as a link to its row of the table."""
     x, y, floor = axes.x(index), axes.y(layer.own_snr), _TOP + _PLOT + _GAP + _BARS
-    bar, width = round(_BARS * fullness, 1), round(min(0.7 * axes.slot, 16), 1)
+    bar, width = round(_BARS * fullness, 1), min(0.7 * axes.slot, 1.5)
     ratios = f"own {in_db(layer.own_snr)}, so far {in_db(layer.snr)}"
     parts = [
         tag("title", f"{layer.label}: {ratios}, {layer.saturated:.2%} saturated"),
-        tag("rect", x=x - axes.slot / 2, width=axes.slot, y=0, height=floor, class_="column"),
-        tag("rect", x=x - width / 2, width=width, y=floor - bar, height=bar, class_="warn"),
-        tag("circle", cx=x, cy=y, r=6 if is_worst else min(4, max(axes.slot / 2, 2))),
+        tag("rect", **_around(x, axes.slot), y=0, height=floor, class_="column"),
+        tag("rect", **_around(x, width), y=floor - bar, height=bar, class_="warn"),
+        tag("circle", cx=_percent(x), cy=y, r=6 if is_worst else 3.5 if axes.slot > 1 else 2),
     ]
     if is_worst:
-        anchor, shift = ("end", -10) if x > _WIDTH / 2 else ("start", 10)
-        name = f"{layer.label:.40}"
-        parts.append(tag("text", name, x=x + shift, y=y + 16, text_anchor=anchor, class_="name"))
+        anchor = ("start", "middle", "end")[int(x * 3 / 100)]
+        name = f"{layer.label.partition(' (')[0]:.24}"
+        parts.append(tag("text", name, x=_percent(x), y=y + 20, text_anchor=anchor, class_="name"))
     return tag("a", *parts, href=f"#layer{index}", class_="bad" if is_worst else "info")
+
+
+def _around(middle: float, width: float) -> dict[str, str]:
+    return {"x": _percent(middle - width / 2), "width": _percent(width)}
+
+
+def _percent(number: float) -> str:
+    return f"{number:.3f}%"
 
 
 def _table(comparison: Comparison) -> Markup:
