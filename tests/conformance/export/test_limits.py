@@ -22,6 +22,7 @@ from tests.conformance.export.benches import (
 )
 from tests.conformance.small_suite import write_suite as write_small_suite
 from tests.conformance.small_suite import write_test
+from tests.test_docs import ROOT, blocks
 from tosa_ref.conformance.backends.recorded import RecordedBackend
 from tosa_ref.conformance.check.suite import find_tests
 from tosa_ref.conformance.check.trial import check_test
@@ -29,6 +30,8 @@ from tosa_ref.conformance.export import export_suite
 from tosa_ref.conformance.generate import plan, write_suite
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.dtypes import DTYPES
+
+needs_iverilog = pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
 
 DECIDED = [
     r"identity_\w+_typical",
@@ -150,7 +153,23 @@ def test_a_c_program_passes_until_it_is_broken(generated, tmp_path):
         assert {name for name, state in states.items() if state != "passed"} == failed
 
 
-@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+@needs_iverilog
+def test_the_manuals_verilog_passes_only_a_right_design(generated, tmp_path):
+    suite = generated("add_int32_typical")
+    export_suite(find_tests(suite), tmp_path, "hex")
+    (source,), folder = (
+        blocks(ROOT / "docs/export.md", "verilog"),
+        tmp_path / "add/add_int32_typical",
+    )
+    for design, state in ("a[i] + b[i]", "passed"), ("a[i] - b[i]", "failed"), ("'bx", "failed"):
+        (folder / "bench.v").write_text(source.replace("a[i] + b[i]", design))
+        subprocess.run(["iverilog", "-o", "bench", "bench.v"], cwd=folder, check=True)
+        done = subprocess.run(["vvp", "bench"], cwd=folder, capture_output=True)
+        assert (done.returncode == 0) == (state == "passed")
+        assert [*recorded_states(suite, tmp_path).values()] == [state]
+
+
+@needs_iverilog
 def test_verilog_loads_the_hex_and_writes_results(generated, tmp_path):
     """It computes IDENTITY of every type, and ADD."""
     suite = generated(r"identity_\w+_typical", "add_int32_typical")
