@@ -7,7 +7,7 @@ from importlib import import_module
 from io import StringIO, TextIOWrapper
 from typing import NoReturn
 
-from tosa_ref.workers.startup import import_numpy
+from tosa_ref.workers.startup import quick_start
 
 
 def tosa_ref() -> NoReturn:
@@ -19,14 +19,11 @@ def tosa_ref_verify() -> NoReturn:
 
 
 def _be(name: str, module: str) -> NoReturn:
-    gc.disable()  # imports make many objects and no garbage
-    import_numpy()
-    from tosa_ref_cli.main import execute
+    with quick_start():
+        from tosa_ref_cli.main import execute
 
-    command = import_module(f"tosa_ref_cli.{module}").command
-    gc.freeze()
+        command = import_module(f"tosa_ref_cli.{module}").command
     gc.set_threshold(100_000)
-    gc.enable()
     sys.stderr = sys.stderr or StringIO()  # None if it is closed, as by 2>&-
     streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, TextIOWrapper)]
     for stream in streams:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
+from typing import Any
 
 from tosa_ref.errors import InputError
 from tosa_ref.graph import Operator
@@ -63,9 +64,15 @@ def operator_names(texts: Iterable[str]) -> list[str]:
     return names
 
 
+class _Table(dict[str | tuple[str, str], type[GraphNode]]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It goes to a worker with each test, and to name every class each time is slow."""
+        return (operator_table, ()) if self == OPERATORS else (dict, (dict(self),))
+
+
 def operator_table(*classes: type[GraphNode]) -> OperatorTable:
     """The standard operators, with `classes` added or put in place of those of the same name."""
-    table: dict[str | tuple[str, str], type[GraphNode]] = {n.op: n for n in OPERATORS.values()}
+    table = _Table(OPERATORS.items())
     for node in classes:
         key = (node.domain, node.name) if issubclass(node, custom.CustomOperator) else node.op
         table[key] = node

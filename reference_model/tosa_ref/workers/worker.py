@@ -31,9 +31,9 @@ _CLOSING_SECONDS = 5
 _START = f"""
 import sys
 sys.path[:] = sys.argv[1:]
-from tosa_ref.workers.startup import import_numpy
-import_numpy()
-from {__name__} import serve
+from tosa_ref.workers.startup import quick_start
+with quick_start():
+    from {__name__} import serve
 serve()
 """
 

@@ -55,18 +55,20 @@ class FunctionBackend(Backend):
         self.writes_files = names_paths and second != "inputs"
         self._form_is_a_guess = not self.writes_files and (first, second) != ("graph", "inputs")
 
-    def run(self, test: TestCase, timeout: float = TIMEOUT) -> Reply:
+    def run(self, test: TestCase, timeout: float = TIMEOUT, **keywords: Any) -> Reply:
+        function = partial(self.function, **keywords)
         if self.writes_files:
             with staged(test) as files:
-                reply = self._call(_exit_code, files.desc, files.output_dir)
+                reply = self._call(partial(function, files.desc, files.output_dir), _exit_code)
                 return reply.with_files(files.results(), test.graph.main.tensors)
         # It gets a graph of its own, as a flatbuffer gives it, which it may change.
         graph = test.graph if self._gets_copies and test.flatbuffer else load(test.graph_bytes())
-        return self._call(partial(_results, graph.main.outputs), graph, typed_inputs(test))
+        call = partial(function, graph, typed_inputs(test))
+        return self._call(call, partial(_results, graph.main.outputs))
 
-    def _call(self, interpret: Callable[[Any], Reply], *arguments: Any) -> Reply:
+    def _call(self, call: Callable[[], Any], interpret: Callable[[Any], Reply]) -> Reply:
         try:
-            returned = self.function(*arguments)
+            returned = call()
         except IllegalGraphError as error:
             return Reply(ReplyKind.REJECTED, str(error))
         except UnpredictableError as error:
@@ -152,16 +154,15 @@ class IsolatedBackend(Backend):
 
     def _run(self, test: TestCase, folder: Path) -> Reply:
         os.chdir(folder)  # the caller's, which may have changed since the process started
-        return FunctionBackend(partial(_imported(self), **self.keywords), gets_copies=True).run(
-            test
-        )
+        return _imported(self).run(test, **self.keywords)
 
 
 @cache
-def _imported(backend: IsolatedBackend) -> Callable[..., Any]:
+def _imported(backend: IsolatedBackend) -> FunctionBackend:
     sys.path.insert(0, backend.folder)
     try:
-        return partial(resolve_name(backend.function))  # which refuses what cannot be called
+        function = partial(resolve_name(backend.function))  # which refuses what cannot be called
+        return FunctionBackend(function, gets_copies=True)
     except (Exception, SystemExit) as error:
         raise BackendError(f"cannot import {backend.name}: {error!r}") from None
 

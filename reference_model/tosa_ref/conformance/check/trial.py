@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tosa_ref.conformance.backends import Backend, BackendError, Reply, ReplyKind
 from tosa_ref.conformance.check.error_map import describe_output
@@ -11,13 +11,15 @@ from tosa_ref.conformance.check.labels import MODEL, operator_of, type_of
 from tosa_ref.conformance.check.negative import illegality, require_predictable
 from tosa_ref.conformance.check.results import CheckResult, State
 from tosa_ref.conformance.check.suite import SuiteEntry
-from tosa_ref.conformance.diff import Report, diagnose
 from tosa_ref.conformance.judge import Reference, Ruling, Verdict
 from tosa_ref.conformance.needs import unmet_declarations, unmet_needs, unmet_requirement
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import EXPECTED, TestCase, read_graph
 from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError, UnsupportedError
 from tosa_ref.workers.worker import WorkerDied
+
+if TYPE_CHECKING:
+    from tosa_ref.conformance.diff import Report
 
 _CAUSES = {
     "values": "wrong values",
@@ -166,7 +168,9 @@ class _Trial(NamedTuple):
             if report.ruled(Ruling.VIOLATES):
                 self.result.reason = f"{report.summary}\n{self.result.reason}"
 
-    def _diagnose(self, reference: Reference, reply: Reply) -> Report:
+    def _diagnose(self, reference: Reference, reply: Reply) -> "Report":
+        from tosa_ref.conformance.diff import diagnose  # few tests need it, and each job would wait
+
         return diagnose(self.test, self.backend, self.settings, (reference, reply))
 
     def _ask(self) -> Reply:
@@ -185,7 +189,7 @@ class _Trial(NamedTuple):
             self.result.share = verdict.share
             self.result.reason = str(verdict) if verdict.ruling is Ruling.CONSISTENT else ""
 
-    def _record_by_operator(self, report: Report) -> None:
+    def _record_by_operator(self, report: "Report") -> None:
         result = self.result
         result.steps = report.steps
         fault = next(iter(report.faults), None)

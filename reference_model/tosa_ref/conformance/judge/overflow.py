@@ -45,7 +45,7 @@ def stays_finite(
 class _AtLimits:
     spec: str
     flush: Collection[DType]
-    random: np.random.Generator
+    random: "np.random.Generator"  # in quotes, as it is slow to import
     position: float | None = None
     seen: dict[GraphNode, Interval] = field(default_factory=dict)  # by each function of one float
 
