@@ -110,6 +110,15 @@ def test_models_share_identical_layers_and_tests_lead_back_to_them(folder):
     assert cli("check", "suite", "--backend", "self", "-j", 1).code == 0
 
 
+def test_a_location_that_says_nothing_is_dropped():
+    b = tosa_ref.Builder()
+    graph = b.build([b.tosa.abs(b.input("x", (1,), "int32"))])
+    for own, shown in ("loc(unknown)", "#0"), ("block3/abs", "#0 block3/abs"):
+        graph.main.operators[0].location = own
+        test, _ = planned(graph, [np.int32([1])])
+        assert test.case(0).graph.main.operators[0].location.endswith(shown)
+
+
 def test_a_target_and_operators_choose_among_the_layers(folder):
     (folder / "npu.toml").write_text('without = ["CLAMP"]\nconstant = ["weight"]')
     code, out, err = cli(

@@ -6,7 +6,7 @@ from functools import cached_property
 from tosa_ref.dtypes import Array
 from tosa_ref.errors import LimitError, TosaError
 from tosa_ref.evaluation.steps import Fusion, Step, fused, steps_left
-from tosa_ref.graph import MAIN, Block, Tensor
+from tosa_ref.graph import MAIN, Block, Operator, Tensor
 from tosa_ref.ops.checks import require
 from tosa_ref.ops.context import CURRENT_RUN, RunState
 from tosa_ref.ops.node import GraphNode
@@ -16,10 +16,13 @@ def operator_label(block: Block, index: int) -> str:
     """How messages name an operator: ADD #41, counting from 0 in the order of the file."""
     operator = block.operators[index]
     where = "" if block.name == MAIN else f" in {block.name!r}"
-    words = "".join(c if c.isprintable() else " " for c in operator.location[:400]).split()
-    location = "" if words == ["loc(unknown)"] else f"{' '.join(words):.80}"
-    source = "; ".join(filter(None, [operator.position, location]))
+    source = "; ".join(filter(None, [operator.position, shown_location(operator)]))
     return f"{operator.op} #{index}{where}" + (f" ({source})" if source else "")
+
+
+def shown_location(operator: Operator) -> str:
+    words = "".join(c if c.isprintable() else " " for c in operator.location[:400]).split()
+    return "" if words == ["loc(unknown)"] else f"{' '.join(words):.80}"
 
 
 def locate(error: TosaError, block: Block, index: int) -> None:

@@ -20,9 +20,9 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import Names
 from tosa_ref.errors import InputError, listing
 from tosa_ref.evaluation.misfits import Misfit
-from tosa_ref.evaluation.program import operator_label
+from tosa_ref.evaluation.program import operator_label, shown_location
 from tosa_ref.evaluation.traverser import SubgraphTraverser
-from tosa_ref.graph import MAIN, Graph, Tensor
+from tosa_ref.graph import MAIN, Graph, Operator, Tensor
 from tosa_ref.ops import operator_names
 from tosa_ref.ops.data_layout import Pad
 from tosa_ref.ops.families import Elementwise
@@ -182,13 +182,13 @@ def _fingerprint(graph: Graph) -> bytes:
 def _located(layer: TestCase, model: Model, positions: Iterable[int], folder: str) -> TestCase:
     """With each operator's place in the model as its location, which messages show."""
     origins = {model.nodes[position].operator.outputs: position for position in positions}
+
+    def placed(op: Operator) -> Operator:
+        location = f"{folder} #{origins[op.outputs]} {shown_location(op)}"
+        return replace(op, location=location.strip(), position="")
+
     main = layer.graph.main
-    operators = [
-        replace(op, location=f"{folder} #{origins[op.outputs]} {op.location}".strip(), position="")
-        if op.outputs in origins
-        else op
-        for op in main.operators
-    ]
+    operators = [placed(op) if op.outputs in origins else op for op in main.operators]
     blocks = layer.graph.blocks | {MAIN: replace(main, operators=operators)}
     return replace(layer, graph=replace(layer.graph, blocks=blocks))
 
