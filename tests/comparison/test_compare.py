@@ -156,6 +156,14 @@ def test_another_spelling_on_a_branch_is_no_loss():
     assert tosa_ref.compare(a, b).worst[0].own_snr > 120
 
 
+def test_a_lossy_layer_ends_before_a_factor_that_is_undone_later():
+    weights = np.random.default_rng(0).normal(size=(16, 16))
+    a = chain(lambda b, x: b.matmul(x, weights), lambda b, x: b.tosa.abs(x))
+    b = chain(lambda b, x: b.matmul(x, weights.round()) * 64, lambda b, x: b.tosa.abs(x) * 2**-6)
+    (layer,) = tosa_ref.compare(a, b).worst
+    assert layer.operators == ["MATMUL"] and layer.own_snr == pytest.approx(11, abs=2)
+
+
 def test_a_wrong_activation_is_blamed_and_not_its_neighbours():
     a = chain(dense(0), lambda b, x: b.tanh(x), dense(1))
     b = chain(dense(0), lambda b, x: b.tosa.erf(x), dense(1))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tosa_ref.comparison.encoding import Encoding, Pair, encoding_of, layouts, zero_point_of
+from tosa_ref.comparison.measuring import decibels, powers, unmasked
 from tosa_ref.comparison.network import Network, Values, computed, run_through
 from tosa_ref.comparison.scales import TRUSTED, Estimate, fitted
 from tosa_ref.comparison.weights import Matching, Region
@@ -27,11 +28,21 @@ _MOST_CLIPPED = 0.05  # of a signal, before the reference is run again with what
 _TIE, _EQUAL = 1e-9, 2.0  # of scores, which are otherwise about 1 at most
 # Where the weights do not say that a layer ends, its values must be this near to the reference's.
 _NEAR_SHARE, _NEAR_STEPS, _NEAR_COSINE = 10 ** (-35 / 20), 2, 0.9
+_FAR_OFF = 3  # times the error of the step before, for a step to be no part of the same layer
 
 
 class _Choice(NamedTuple):
     names: list[str]  # of the reference's tensors
     is_certain: bool  # that it is one of them, however far off its values are
+
+
+class _EarlyEnd(NamedTuple):
+    pair: Pair
+    error: float  # as a share of the signal
+
+    def beats(self, error: float) -> bool:
+        """Whether the layer ends here, and not at a later tensor that is this far off."""
+        return error > _NEAR_SHARE and (self.error <= _NEAR_SHARE or self.error < error / _FAR_OFF)
 
 
 class Aligner:
@@ -45,7 +56,7 @@ class Aligner:
             if self._may_be_matched(name):
                 self._by_region[matching.regions[0][name]].append(name)
         self._values: Values = {}  # the reference's
-        self._early_ends: dict[GraphNode, Pair] = {}
+        self._early_ends: dict[GraphNode, _EarlyEnd] = {}
         self._clipped: Values = {}  # those that it goes on with in place of its own
 
     def align(self, a_inputs: Values, b_inputs: Values) -> list[Pair]:
@@ -94,8 +105,8 @@ class Aligner:
         for names, is_certain in self._choices(name, origin):
             pair = self._best(name, value, names)
             is_near = pair and self._is_near(pair, value)
-            if early and not is_near:
-                self.pairs.append(early)
+            if early and not is_near and early.beats(self._error(pair, value)):
+                self.pairs.append(early.pair)
                 early = None
             elif pair and (is_certain or (is_near and not self._is_repeat(pair))):
                 self.pairs.append(pair)
@@ -119,8 +130,16 @@ class Aligner:
         """A constant factor after a product may instead start the next function, as in 2x."""
         if self.b.tensors[name].dtype.is_float and origin in self._partners:
             pair = self._best(name, value, next(self._choices(name, origin)).names)
-            if pair and self._is_near(pair, value):
-                self._early_ends[origin] = pair
+            error, before = self._error(pair, value), self._early_ends.get(origin)
+            if pair and error < 1 and not (before and before.beats(error)):
+                self._early_ends[origin] = _EarlyEnd(pair, error)
+
+    def _error(self, pair: Pair | None, value: Array) -> float:
+        """As a share of the signal."""
+        if not pair:
+            return np.inf
+        signal, noise = powers(*unmasked(pair, self._values[pair.a], value))
+        return 10 ** (-decibels(signal, noise) / 20)
 
     def _choices(self, name: str, origin: GraphNode) -> Iterator[_Choice]:
         """From the narrowest to the widest. `origin` is the node whose result `name` finishes."""

@@ -90,17 +90,17 @@ def _clean(pairs: list[Pair], a: Values, b: Values) -> tuple[Values, Values, Val
 
 def _tally(pair: Pair, a: Array, b: Array, a_own: Array, b_own: Array) -> Tally:
     encoding = pair.b_encoding
-    real, given = _unmasked(pair, a_own, b_own)
-    plain = _unmasked(pair, a, b)
+    real, given = unmasked(pair, a_own, b_own)
+    plain = unmasked(pair, a, b)
     # Coarse operands can ruin the reference too, as in 1 / 0. That says nothing of this layer.
     real = np.where(np.isfinite(plain[0]) & ~np.isfinite(real), given, real)
     # A limit at zero is a ReLU's, and one that the reference shares is no loss.
     step = encoding.scale * encoding.dtype.is_integer
     saturated = encoding.at_limit(b_own) & (given != 0) & (np.abs(real - given) > step)
-    return Tally(*_powers(*plain), *_powers(real, given), int(saturated.sum()), b.size)
+    return Tally(*powers(*plain), *powers(real, given), int(saturated.sum()), b.size)
 
 
-def _unmasked(pair: Pair, a: Array, b: Array) -> tuple[Array, Array]:
+def unmasked(pair: Pair, a: Array, b: Array) -> tuple[Array, Array]:
     """Both as real numbers, with 0 where both hold a mask: -inf, or a number that stands for it.
 
     Otherwise two ways to write an attention mask would differ without end, or it would drown
@@ -115,7 +115,7 @@ def _unmasked(pair: Pair, a: Array, b: Array) -> tuple[Array, Array]:
     return np.where(masked, 0, real), np.where(masked, 0, given)
 
 
-def _powers(real: Array, given: Array) -> tuple[float, float]:
+def powers(real: Array, given: Array) -> tuple[float, float]:
     """An infinity or a NaN that only one of them has is noise without end."""
     same = (real == given) | (np.isnan(real) & np.isnan(given))
     noise = float(np.square(np.where(same, 0, real - given)).sum())
