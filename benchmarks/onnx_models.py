@@ -1,6 +1,7 @@
 """Converts what tools/onnx_exports.py wrote: python -m benchmarks.onnx_models FOLDER [--arm VENV]
 
 An error is the largest difference from ONNX Runtime's result, over that result's largest value.
+For a quantised result, it is that difference in steps.
 """
 
 import argparse
@@ -25,15 +26,25 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
 
 
-def error(results, expected):
-    return max(
-        np.abs(y - expected[n]).max() / np.abs(expected[n]).max() for n, y in results.items()
-    )
+def error(results, expected, step):
+    gaps = {name: np.abs(y - expected[name]).max() for name, y in results.items()}
+    if step:
+        return f"{max(gaps.values()) / step:.0f} steps"
+    return f"{max(gap / np.abs(expected[name]).max() for name, gap in gaps.items()):.0e}"
+
+
+def step_of(graph):
+    """The scale of the first output, if that is quantised."""
+    last = next(node for node in graph.node if graph.output[0].name in node.output)
+    if last.op_type != "DequantizeLinear":
+        return None
+    return next(onnx.numpy_helper.to_array(t) for t in graph.initializer if t.name == last.input[1])
 
 
 def row(path, arm, folder):
     arrays, converted = np.load(path.with_suffix(".npz")), folder / "model.tosa"
-    names = [value.name for value in onnx.load(path, load_external_data=False).graph.input]
+    model = onnx.load(path, load_external_data=False).graph
+    names, step = [value.name for value in model.input], step_of(model)
     shapes = [f"--shape={name}={','.join(map(str, arrays[name].shape))}" for name in names]
     convert = [sys.executable, "-m", "tosa_ref_cli", "convert", path, converted, *shapes]
     seconds, peak = map(
@@ -42,11 +53,11 @@ def row(path, arm, folder):
     size = sum(map(os.path.getsize, path.parent.glob(f"{path.name}*"))) / 2**20
     graph = tosa_ref.load(converted)
     inputs = [arrays[tensor.name].astype(tensor.dtype.numpy) for tensor in graph.inputs]
-    ours, theirs = error(tosa_ref.run(graph, inputs), arrays), ""
+    ours, theirs = error(tosa_ref.run(graph, inputs), arrays, step), ""
     if arm:
         code, results = arm.run(graph, inputs, folder)
-        theirs = f"exit {code}" if code else f"{error(results, arrays):.0e}"
-    return f"| {path.stem} | {size:.0f} | {seconds:.1f} | {peak:.0f} | {ours:.0e} | {theirs} |"
+        theirs = f"exit {code}" if code else error(results, arrays, step)
+    return f"| {path.stem} | {size:.0f} | {seconds:.1f} | {peak:.0f} | {ours} | {theirs} |"
 
 
 def main():

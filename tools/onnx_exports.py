@@ -15,6 +15,7 @@ import onnxruntime
 import torch
 import transformers as hf
 from huggingface_hub import hf_hub_download
+from onnxruntime import quantization
 from torch import nn
 from torch.nn.functional import interpolate
 
@@ -115,6 +116,20 @@ def record(path, inputs):
     np.savez(path.with_suffix(".npz"), **inputs, **results)
 
 
+class Images(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.feeds = ({"x": torch.randn(1, 3, 224, 224).numpy()} for _ in range(4))
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+def quantize(source, path):
+    """QDQ, with int8 throughout and a scale for each filter."""
+    quantization.quantize_static(source, path, Images(), per_channel=True)
+    record(path, Images().get_next())
+
+
 def main(kind, folder):
     torch.manual_seed(0)
     folder.mkdir(parents=True, exist_ok=True)
@@ -122,6 +137,7 @@ def main(kind, folder):
         for exporter in exporters:
             export(folder / f"{name}_{exporter}.onnx", model, x, exporter == "dynamo")
     if kind == "large":
+        quantize(folder / "resnet50_script.onnx", folder / "resnet50_qdq.onnx")
         path, ids = folder / "minilm.onnx", tokens(16, 30000).numpy()
         shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
         mask = (np.arange(16) < [[16], [10]]).astype(np.int64)

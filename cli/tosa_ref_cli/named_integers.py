@@ -11,7 +11,6 @@ def named_integers(
     param: click.Parameter,
     values: tuple[str, ...],
     example: str,
-    least: int = 0,
     words: Mapping[str, tuple[int, ...]] = {},
 ) -> dict[str, tuple[int, ...]]:
     """An option's callback. `words` may stand for lists."""
@@ -21,7 +20,7 @@ def named_integers(
         numbers = words.get(text.lower())
         if re.fullmatch(r"([0-9]{1,10} *([,x] *|$))*", text.strip("[]() ")):
             numbers = tuple(map(int, re.findall("[0-9]+", text)))
-        if not equals or numbers is None or min(numbers, default=least) < least:
+        if not equals or numbers is None:
             raise click.BadParameter(f"{value!r} is not like {example}")
         if name in named:
             raise click.BadParameter(f"{name!r} is given twice")

@@ -137,7 +137,7 @@ shape_option = click.option(
     "--shape",
     "shapes",
     multiple=True,
-    callback=partial(named_integers, example="image=1,49,10,1, with sizes from 1", least=1),
+    callback=partial(named_integers, example="image=1,49,10,1"),
     metavar="NAME=SIZES",
     help="The shape of a dynamic input, such as image=1,32,32,3. Repeat for each.",
 )
@@ -197,7 +197,11 @@ def load_job(job: Job, options: dict[str, Any]) -> Graph:
     job.arguments = options.get("inputs", ())
     job.shapes, job.seed = options["shapes"], options.get("random_inputs")
     job.quantize = options.get("quantize", {})
-    return load(job.graph, **options["reading"], shapes=open_shapes(job, options))
+    graph = load(job.graph, **options["reading"], shapes=open_shapes(job, options))
+    for name in job.shapes.keys() - set(graph.main.inputs):
+        if 0 in job.shapes[name]:  # an empty input of ONNX, which the graph leaves out
+            del job.shapes[name]
+    return graph
 
 
 def open_shapes(job: Job, options: dict[str, Any]) -> Callable[[list[Tensor]], dict[str, Shape]]:

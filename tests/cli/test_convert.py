@@ -107,8 +107,8 @@ def test_arms_model_runs_the_static_graph(files, arm, tmp_path):
     ("shapes", "code", "message"),
     [
         (["x"], 3, "is not like image=1,49,10,1"),
-        (["x=-1,2"], 3, "with sizes from 1"),
-        (["x=0,2"], 3, "with sizes from 1"),
+        (["x=-1,2"], 3, "is not like image="),
+        (["x=0,2"], 3, "[0,2]"),
         (["x=3,2", "x=4,2"], 3, "given twice"),
         (["image=3,2"], 3, "there is no input 'image'"),
         (["x=3,3"], 3, "needs shape [-1,2]"),

@@ -167,6 +167,28 @@ def test_dynamic_quantisation(layer, weights, tmp_path):
     assert products and all(op.endswith("int8") for op in products)
 
 
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamically_quantised_lstm(per_channel, tmp_path):
+    nodes = 'y = LSTM<hidden_size=5, direction="bidirectional">(x, w, r, c)'
+    paths = tmp_path / "float.onnx", tmp_path / "q.onnx"
+    onnx.save(model(nodes, X[0, :, :2], w=(2, 20, 9), r=(2, 20, 5), c=(2, 40)), paths[0])
+    quantization.quantize_dynamic(*paths, per_channel=per_channel, **SEVEN_BITS)
+    proto = onnx.load(paths[1])
+    assert [node.op_type for node in proto.graph.node] == ["DynamicQuantizeLSTM"]
+    _, result, expected = both(proto, X[0, :, :2])
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("zeros", ["", "packed", "floats"])
+def test_weights_of_four_bits(zeros):
+    rng = np.random.default_rng(0)
+    x, w = rng.random((2, 40), np.float32), rng.integers(0, 256, (5, 3, 8), np.uint8)
+    nodes = f'y = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w, s, "{zeros}")'
+    proto = model(nodes, x, w=w, s=(15,), packed=w.ravel()[:10], floats=(15,))
+    _, result, expected = both(proto, x)
+    np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-5)
+
+
 # What other tools write. `d` is `x` on a grid, and the result `r` goes onto another.
 
 
@@ -284,6 +306,7 @@ PIXELS = np.arange(256, dtype=np.uint8).reshape(1, 1, 16, 16)
         ("f = Cast<to=6>(x); g = Add(f, f); y = Cast<to=2>(g)", "uint8"),
         ("m = MaxPool<kernel_shape=[2,2], pads=[1,1,1,1]>(x); y = Pad(m, p)", "uint8"),
         ("c = Clip(x, low); y = Concat<axis=0>(c, x)", "uint8"),
+        ("y = Less(x, low)", "bool"),
         ("y = Cast<to=4>(x)", "uint16"),
         ('y = com.microsoft.QLinearSigmoid(x, s, low, ys, "")', "uint8"),
     ],

@@ -33,6 +33,7 @@ class Workspace:
         self.names = Names()
         self.level = target.level
         self.validator = BuildValidator(Graph(self.bodies), target)
+        self.exact = False  # quotients and roots take more operators, to get their last bit right
 
     @cached_property
     def folder(self) -> BuildValidator:
@@ -50,6 +51,14 @@ class Workspace:
             yield
         finally:
             self.open_blocks.pop()
+
+    @contextmanager
+    def rounding(self, exact: bool) -> Iterator[None]:
+        before, self.exact = self.exact, exact
+        try:
+            yield
+        finally:
+            self.exact = before
 
     @contextmanager
     def transaction(self, keep: bool = True) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """Whole models: real exports, ONNX's node tests, names, shapes, files and refusals."""
 
-import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,6 +9,7 @@ import onnx
 import pytest
 
 import tosa_ref
+from tests.command_line import cli
 from tests.importers.onnx.models import model_of, text_model
 from tools import onnx_node_tests
 from tosa_ref import FileError, InputError, LimitError, UnsupportedError
@@ -71,6 +71,8 @@ def test_layouts_are_optimised_and_names_and_locations_kept():
     assert Counter(operator.op for operator in graph.operators())["TRANSPOSE"] == 1
     convolutions = [node.name for node in model.graph.node if node.op_type == "Conv"]
     assert [o.location for o in graph.operators() if o.op == "CONV2D"] == convolutions
+    relus = [f"{node.output[0]}_permuted" for node in model.graph.node if node.op_type == "Relu"]
+    assert [o.outputs[0] for o in graph.operators() if o.op == "CLAMP"] == relus
     graph = tosa_ref.load(text_model(OPEN), shapes={"a": (2, 3)})
     assert [(o.op, o.outputs) for o in graph.operators() if o.inputs] == [
         ("ADD", ("sum",)),
@@ -101,9 +103,19 @@ def test_shapes_also_fix_a_graph_of_tosa():
 def test_the_command_takes_sizes_from_the_input_files(tmp_path):
     (tmp_path / "m.onnx").write_bytes(text_model(OPEN))
     np.save(tmp_path / "x.npy", np.arange(6, dtype=np.float32).reshape(2, 3))
-    command = [sys.executable, "-m", "tosa_ref_cli", "run", tmp_path / "m.onnx", "--inputs"]
-    subprocess.run([*command, *[tmp_path / "x.npy"] * 2, "--output-dir", tmp_path], check=True)
+    inputs = [tmp_path / "x.npy"] * 2
+    assert cli(tmp_path / "m.onnx", "--inputs", *inputs, "--output-dir", tmp_path)[0] == 0
     assert np.load(tmp_path / "y.npy").tolist() == [0, 2, 4, 6, 8, 10]
+
+
+def test_a_cache_of_open_length_may_be_empty(tmp_path):
+    body = "(float[n] keys, float[n] values, float[2] x) => (float[?] y)"
+    path, x = tmp_path / "m.onnx", tmp_path / "x.npy"
+    path.write_bytes(text_model(f"{body} {{ y = Concat<axis=0>(keys, values, x) }}"))
+    np.save(x, np.float32([1, 2]))
+    assert cli(path, "--shape", "keys=0", "--inputs", f"x={x}", "--output-dir", tmp_path)[0] == 0
+    assert np.load(tmp_path / "y.npy").tolist() == [1, 2]
+    assert cli("convert", path, tmp_path / "m.tosa", "--shape", "keys=0")[0] == 0
 
 
 def test_all_that_is_unsupported_is_listed_at_once():
@@ -129,6 +141,9 @@ def test_all_that_is_unsupported_is_listed_at_once():
     [
         ("c = Constant<value_int=3000000000>() y = Add(x, c)", "3000000000, which does not fit"),
         ("y = Reshape(x, x)", "needs its shape to be a constant"),
+        ("y = ReduceL2(x)", "not supported for integers"),
+        ("y = PRelu(x, x)", "not supported for integers"),
+        ("c = Constant<value_int=0>() y = Div(c, c)", "divides integers by zero"),
         ("y = Abs<fancy=1>(x)", "has no attribute 'fancy'"),
         (
             "a = Constant<value_int=1>() b = Constant<value_int=9000000000>() y = Range(a, b, a)",

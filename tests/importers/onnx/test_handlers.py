@@ -21,6 +21,10 @@ def run(graph, *inputs):
         ("q = Div(a, b) n = Neg(q) y = Ceil(n)", lambda a, b: np.ceil(-(a / b))),
         ("q = Div(a, b) y = Cast<to=7>(q)", lambda a, b: (a / b).astype(int)),
         ("s = Mul(b, b) r = Sqrt(s) y = Equal(r, b)", lambda a, b: np.sqrt(b * b) == b),
+        ("q = Div(b, b) l = Log(q) y = Floor(l)", lambda a, b: 0 * b),
+        ("q = Div(b, b) y = ArgMin<keepdims=0>(q)", lambda a, b: 0),
+        ("q = Div(b, b) y = ThresholdedRelu<alpha=0.99999994>(q)", lambda a, b: b / b),
+        ("q = Div(b, b) m = Neg(q) y = Pow(m, q)", lambda a, b: -b / b),
         (
             "q = Mean(b, b, b, b, b, b, b) y = Floor(q)",
             lambda a, b: np.floor(sum([b] * 7) / f32(7)),
@@ -32,6 +36,31 @@ def test_what_feeds_a_rounding_is_rounded_as_in_onnx(nodes, function):
     a = b * np.arange(1, 51, dtype=f32)[:, None]
     (y,) = run(f"(float[50,2000] a, float[2000] b) => (float[?] y) {{ {nodes} }}", a, b)
     np.testing.assert_array_equal(y, function(a, b))
+
+
+@pytest.mark.parametrize(
+    ("node", "shape", "value"),
+    [
+        ("GlobalAveragePool", (1, 1, 41), 1),
+        ("AveragePool<kernel_shape=[41,1,1]>", (1, 1, 41, 1, 1), 1),
+        ("LpNormalization<p=1>", (1,), 41),
+        ("LpNormalization<p=2>", (1,), 41),
+    ],
+)
+def test_so_is_a_division_inside_an_operator(node, shape, value):
+    graph = f"(float{list(shape)} x) => (float[?] y) {{ q = {node}(x) y = Floor(q) }}"
+    assert run(graph, np.full(shape, value, f32))[0].item() == 1
+
+
+def test_round_also_rounds_in_precise_mode():
+    x = f32([0.4, 1.5, 2.5, -2.7])
+    graph = tosa_ref.load(model_of("Round", x).SerializeToString())
+    assert tosa_ref.run(graph, [x], precise=True)["y0"].tolist() == [0, 2, 2, -3]
+
+
+def test_an_integer_to_a_negative_power_is_rounded_towards_zero():
+    bases, powers = np.array([3, -3, 1, -1, -1, 2]), np.array([-2, -1, -5, -3, -2, 3])
+    assert result_of("Pow", bases, powers).tolist() == [0, 0, 1, -1, 1, 8]
 
 
 def test_another_division_stays_two_operators():
@@ -89,6 +118,37 @@ def test_a_float_remainder_is_exact_for_any_quotient():
 def test_a_large_mean_does_not_cancel_the_variance():
     y = result_of("LayerNormalization", f32([9999, 10001]), constants=[f32([1, 1])], epsilon=0.0)
     assert y.tolist() == [-1, 1]
+    assert result_of("MeanVarianceNormalization", f32([9999, 10001]), axes=[0]).tolist() == [-1, 1]
+
+
+def test_a_shape_may_come_from_an_operator_that_makes_more_of_less():
+    graph = """(float[8] x) => (float[?] y) <int64[1] two = {2}, int64[1] three = {3}> {
+        shape = Tile(two, three)
+        y = Reshape(x, shape)
+    }"""
+    assert run(graph, np.zeros(8, f32))[0].shape == (2, 2, 2)
+
+
+def test_is_inf_by_way_of_float64():
+    nodes = "wide = Cast<to=11>(x) y = IsInf<detect_negative=0>(wide)"
+    (y,) = run(f"(float[3] x) => (bool[3] y) {{ {nodes} }}", f32([np.inf, -np.inf, 3e38]))
+    assert y.tolist() == [True, False, False]
+
+
+MASKED_PUT = """(float[2,2] x, bool[2] mask) => (float[2,2] y)
+    <int64[2] shape = {1, 2}, float[%d] values = {%s}> {
+    found = NonZero(mask)
+    rows = Transpose<perm=[1,0]>(found)
+    updates = Expand(values, shape)
+    y = ScatterND(x, rows, updates)
+}"""
+
+
+def test_one_value_is_put_where_a_mask_holds():
+    x, mask = f32([[1, 2], [3, 4]]), np.array([False, True])
+    assert run(MASKED_PUT % (1, "7"), x, mask)[0].tolist() == [[1, 2], [7, 7]]
+    with pytest.raises(tosa_ref.UnsupportedError, match="NonZero"):
+        run(MASKED_PUT % (2, "7, 8"), x, mask)
 
 
 def test_softmax_before_opset_13_takes_all_later_axes():

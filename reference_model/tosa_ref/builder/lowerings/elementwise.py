@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tosa_ref.builder.arguments import broadcast, check, flag, target_type
 from tosa_ref.builder.graph_builder import GraphBuilder
+from tosa_ref.builder.lowerings.exact import quotient, root
 from tosa_ref.builder.lowerings.operation import (
     DATA,
     FLOATS,
@@ -50,6 +51,8 @@ def div(g: GraphBuilder, a: Operand, b: Operand) -> Value:
     if x.dtype.is_integer:
         check(y.constant is None or y.constant.all(), "divides integers by zero")
         return _arithmetic(g, "INTDIV", a=x, b=y)
+    if g.workspace.exact:
+        return as_type(quotient(widened(x), widened(y)), x.dtype)
     reciprocal = emit("RECIPROCAL", widened(y))
     return as_type(emit_broadcast("MUL", widened(x), reciprocal), x.dtype)
 
@@ -71,8 +74,9 @@ def abs(g: GraphBuilder, x: Operand) -> Value:
 def sqrt(g: GraphBuilder, x: Operand) -> Value:
     """The square root, or NaN for a negative element."""
     data = operand(g, "x", x, FLOATS)
-    root = emit("RECIPROCAL", emit("RSQRT", widened(data)))
-    return as_type(root, data.dtype)
+    if g.workspace.exact:
+        return as_type(root(widened(data)), data.dtype)
+    return as_type(emit("RECIPROCAL", emit("RSQRT", widened(data))), data.dtype)
 
 
 @operation

@@ -8,7 +8,7 @@ from tosa_ref.builder.lowerings import elementwise
 from tosa_ref.builder.lowerings.elementwise import cast, clip, equal, select
 from tosa_ref.builder.lowerings.layout import expand
 from tosa_ref.builder.lowerings.operation import NUMBERS, operand, operation
-from tosa_ref.builder.lowerings.steps import as_type, emit, emit_broadcast, ranked, widened
+from tosa_ref.builder.lowerings.steps import as_type, both, emit, emit_broadcast, ranked, widened
 from tosa_ref.builder.value import Operand, Value
 from tosa_ref.dtypes import FP32, INT32
 
@@ -19,7 +19,7 @@ _MOST_FACTORS = 16  # beyond this, the rounding errors of repeated multiplicatio
 def pow(g: GraphBuilder, x: Operand, y: Operand) -> Value:
     """`x ** y` in the type of `x`, with C's results for negative, zero and infinite floats.
 
-    An integer to an integer power wraps around, and that power must not be negative. To a float
+    An integer to an integer power wraps around, and a fraction is rounded towards zero. To a float
     power it saturates, and is exact if that power is whole.
     """
     base = operand(g, "x", x, NUMBERS, y.dtype if isinstance(y, Value) else None)
@@ -29,6 +29,8 @@ def pow(g: GraphBuilder, x: Operand, y: Operand) -> Value:
         result = _float_power(g, wide, times)
     elif exponent.dtype.is_integer:
         result = _integer_power(g, wide, times)
+        if times.constant is None:
+            result = select(g, both(times < 0, wide != 1, wide != -1), 0, result)
     else:
         result = _saturating_power(g, wide, times)
         if base.dtype is not INT32:
@@ -46,7 +48,7 @@ def _saturating_power(g: GraphBuilder, base: Value, exponent: Value) -> Value:
         return cast(g, rough, INT32)
     exact = _integer_power(g, base, count, bits=5)
     # Well below 2**32, a power has wrapped around only if its sign has changed.
-    fits = _both(elementwise.abs(g, rough) < 0.75 * 2**32, equal(g, exact < 0, rough < 0))
+    fits = both(elementwise.abs(g, rough) < 0.75 * 2**32, equal(g, exact < 0, rough < 0))
     saturated = select(g, fits, exact, select(g, rough < 0, INT32.min, INT32.max))
     return select(g, whole, saturated, cast(g, rough, INT32))
 
@@ -75,19 +77,20 @@ def _by_squaring(g: GraphBuilder, base: Value, count: int) -> Value:
 def _float_power(g: GraphBuilder, x: Value, exponent: Value) -> Value:
     if exponent.constant is not None and exponent.constant.size == 1:
         count = float(exponent.constant.item())
-        if count.is_integer() and abs(count) <= _MOST_FACTORS:
+        rounds_twice = count < -1 and g.workspace.exact  # as in (1 / 41) ** 2 * 41 ** 2
+        if count.is_integer() and abs(count) <= _MOST_FACTORS and not rounds_twice:
             base = emit("RECIPROCAL", x) if count < 0 else x
             return _by_squaring(g, base, int(abs(count)))
     rank = max(x.rank, exponent.rank)
     x, exponent = ranked(x, rank), ranked(exponent, rank)
     y = as_type(exponent, FP32)
     magnitude = elementwise.abs(g, x)
-    finite = _both(magnitude > 0, magnitude < math.inf)
-    usual = _both(finite, elementwise.abs(g, y) < math.inf)
+    finite = both(magnitude > 0, magnitude < math.inf)
+    usual = both(finite, elementwise.abs(g, y) < math.inf)
     power = emit("POW", select(g, usual, magnitude, 1), select(g, usual, y, 1))
     # Elsewhere the result is 0, infinity or NaN, as exp(y log x) gives it, or else 1.
     limit = emit("EXP", y * emit("LOG", magnitude))
-    unit = _both(equal(g, magnitude, 1), equal(g, y, y))
+    unit = both(equal(g, magnitude, 1), equal(g, y, y))
     one = emit("LOGICAL_OR", equal(g, x, 1), equal(g, y, 0))
     limit = select(g, emit("LOGICAL_OR", one, unit), 1, limit)
     return _signed(g, select(g, usual, power, limit), x, exponent, finite)
@@ -100,10 +103,6 @@ def _signed(g: GraphBuilder, power: Value, x: Value, y: Value, finite: Value) ->
         y = as_type(y - y / 2 * 2, FP32)
     half = y * 0.5
     odd = equal(g, half - emit("FLOOR", half), 0.5)
-    power = select(g, _both(negative, odd), -power, power)
-    imaginary = _both(_both(negative, finite), y > emit("FLOOR", y))
+    power = select(g, both(negative, odd), -power, power)
+    imaginary = both(both(negative, finite), y > emit("FLOOR", y))
     return select(g, imaginary, math.nan, power)
-
-
-def _both(a: Value, b: Value) -> Value:
-    return emit_broadcast("LOGICAL_AND", a, b)

@@ -1,6 +1,7 @@
 """The steps that lowerings are made of. They take checked Values, and fold constants."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,18 @@ from tosa_ref.dtypes import BOOL, FP32, INT8, INT32, DType
 from tosa_ref.errors import TosaError
 from tosa_ref.graph import Shape
 
+_FEW = 64  # elements. A result so small may be a shape, which only a constant can give
+
 
 def emit(
     op: str, x: Value, *others: Operand, dtype: DType | None = None, **attributes: Any
 ) -> Value:
-    """One operator, or its result if the operands are constants and it is no larger."""
+    """One operator, or its result if the operands are constants and it is small or no larger."""
     g, items = x.builder, (x, *others)
     try:
         if all(not isinstance(item, Value) or item.constant is not None for item in items):
             node = resolve(g.workspace.folder, op, items, attributes, dtype, None)
-            if node.outputs[0].size <= sum(tensor.size for tensor in node.inputs):
+            if node.outputs[0].size <= max(sum(tensor.size for tensor in node.inputs), _FEW):
                 with np.errstate(all="ignore"):
                     (result,) = node.run([np.asarray(tensor.value) for tensor in node.inputs])
                 return g.const(result, node.out_t)
@@ -37,6 +40,10 @@ def emit_broadcast(op: str, *values: Value) -> Value:
     x, *others = (ranked(value, rank) for value in values)
     shift = [0] if op == "MUL" else []
     return emit(op, x, *others, *shift)
+
+
+def both(*masks: Value) -> Value:
+    return reduce(lambda a, b: emit_broadcast("LOGICAL_AND", a, b), masks)
 
 
 def as_type(x: Value, dtype: DType) -> Value:

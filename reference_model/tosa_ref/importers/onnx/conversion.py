@@ -40,13 +40,23 @@ from tosa_ref.target import Target
 
 def convert(file: ModelFile, shapes: Shapes) -> Graph:
     built, unsigned = _built(file, shapes)
-    graph = optimize(built).graph
+    graph = _optimized(built, file.model.graph)
     for name in unsigned:
         graph.main.tensors[name].unsigned = True
     for tensor in graph.tensors():
         if tensor.value is not None:  # ONNX does not align its weights, and BLAS needs that
             tensor.value = np.require(tensor.value, requirements=("A", "C"))
     return graph
+
+
+def _optimized(built: Graph, source: onnx.GraphProto) -> Graph:
+    """A result that now has another layout is named for the one that it stands for."""
+    optimized = optimize(built)
+    own = [name for node in source.node for name in node.output if name in optimized.tensors]
+    taken = {*own, *built.main.outputs, *(tensor.name for tensor in source.initializer)}
+    moved = ((optimized.tensors[name].name, name) for name in reversed(own))  # the first wins
+    wanted = {new: f"{old}_permuted" for new, old in moved if new not in taken}
+    return _with_names(optimized.graph, wanted)
 
 
 def _built(file: ModelFile, shapes: Shapes) -> tuple[Graph, list[str]]:

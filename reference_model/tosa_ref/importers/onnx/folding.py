@@ -30,6 +30,8 @@ def folded(
         feeds |= {n: item.astype(np.int64) for n, item in feeds.items() if item.dtype == np.int32}
     if node.op_type == "CumSum":  # PyTorch may write its axis as a vector
         feeds[node.input[1]] = feeds[node.input[1]].reshape(())
+    if node.op_type in ("Div", "Mod") and (divisor := feeds[node.input[1]]).dtype.kind in "iu":
+        require(divisor.all(), "divides integers by zero")
     size = _estimated_size(node.op_type, [feeds[name] for name in node.input if name])
     require(size <= MAX_ELEMENTS, "gives a constant of {:.3g} elements, which is too large", size)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

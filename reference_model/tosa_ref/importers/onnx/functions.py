@@ -22,6 +22,11 @@ def domain_of(entry: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
     return "" if entry.domain == "ai.onnx" else entry.domain
 
 
+def full_name(node: onnx.NodeProto) -> str:
+    """Such as "Add" or "com.microsoft.QGemm"."""
+    return f"{domain_of(node)}.{node.op_type}".lstrip(".")
+
+
 def schema_of(node: onnx.NodeProto, opsets: Mapping[str, int]) -> OpSchema:
     domain = domain_of(node)
     version = max(opsets.get(domain, 0), _BODY_SINCE.get(node.op_type, 0))

@@ -9,10 +9,12 @@ from tosa_ref.importers.onnx.functions import all_nodes, domain_of, subgraphs
 # The last bit of an operand can change the result of these by a whole step.
 _DECIDING = {"Floor", "Ceil", "Round", "Mod", "CastLike", "OneHot", "Sign"}
 _DECIDING |= {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+_DECIDING |= {"ArgMax", "ArgMin", "TopK", "Hardmax", "ThresholdedRelu", "Shrink"}
 _FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
 
-# No two implementations agree on the last bit of these, or else they ignore it.
-_BLURRING = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Softmax", "Exp", "Log", "Erf"}
+# No two implementations agree on the last bit of these, or else they ignore it. Log is not
+# here: all agree that that of 1 is 0, and its floor is how models put sizes into buckets.
+_BLURRING = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Softmax", "Exp", "Erf"}
 _BLURRING |= {"Tanh", "Sigmoid", "Sin", "Cos", "LayerNormalization", "Shape", "Size"}
 _BLURRING |= {"DequantizeLinear", "ConvInteger", "MatMulInteger"}
 
@@ -37,6 +39,8 @@ def needed(
         live |= reads
         if is_exact or _decides(node):
             sensitive |= reads
+        elif node.op_type == "Pow":  # a negative base needs a whole exponent
+            sensitive.update(node.input[1:])
         kept.append((node, is_exact))
     return kept[::-1]
 

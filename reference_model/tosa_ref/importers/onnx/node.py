@@ -55,7 +55,6 @@ class Node:
     g: Builder
     proto: onnx.NodeProto
     version: int  # the opset in which the operator last changed
-    exact: bool  # the last bit of a result may decide a rounding or a comparison
     value: Callable[[Item], Value]
     sums: dict[Value, Any]  # for each result of ReduceSum so far: its terms, and their axes
 
@@ -72,7 +71,7 @@ class Handler(NamedTuple):
     since: int = 1  # in earlier opsets the operator meant something else
 
 
-HANDLERS: dict[str, Handler] = {}  # for the default domain. The modules of `handlers` fill it
+HANDLERS: dict[str, Handler] = {}  # by `full_name`. The modules of `handlers` fill it
 
 
 def handles(

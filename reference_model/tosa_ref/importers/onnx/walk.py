@@ -15,6 +15,7 @@ from tosa_ref.dtypes import INT32
 from tosa_ref.errors import FileError, LimitError, TosaError, UnsupportedError
 from tosa_ref.importers.onnx import functions
 from tosa_ref.importers.onnx.folding import FOLDED, folded
+from tosa_ref.importers.onnx.idioms import rewritten
 from tosa_ref.importers.onnx.liveness import needed
 from tosa_ref.importers.onnx.model_file import ModelFile
 from tosa_ref.importers.onnx.node import (
@@ -65,7 +66,7 @@ class Walk:
         noted, and the walk goes on."""
         if scope.depth > MAX_DEPTH:
             raise LimitError(f"subgraphs and functions are nested more than {MAX_DEPTH} deep")
-        for node, is_exact in needed(nodes, outputs, exact):
+        for node, is_exact in needed(rewritten(nodes, scope.items), outputs, exact):
             self._count += 1
             if self._count > MAX_NODES:
                 raise LimitError(f"the model has more than {MAX_NODES} nodes, once it is unrolled")
@@ -84,7 +85,8 @@ class Walk:
         operators = self.g.workspace.block.operators
         start = len(operators)
         try:
-            results = self._converted(node, scope, exact, location)
+            with self.g.workspace.rounding(exact):
+                results = self._converted(node, scope, exact, location)
             wanted = max(index for index, name in enumerate(node.output) if name)
             require(wanted < len(results), "cannot give its output {}", wanted + 1)
         except (FileError, LimitError):
@@ -94,8 +96,7 @@ class Walk:
         except (TosaError, *_MALFORMED) as error:
             if scope.caller:
                 raise UnsupportedError(f"needs {node.op_type}, which {_reason(error)}") from None
-            domain = functions.domain_of(node)
-            self.refusals.add(f"{domain}.{node.op_type}".lstrip("."), _reason(error), location)
+            self.refusals.add(functions.full_name(node), _reason(error), location)
             results = self._stand_ins(node, scope)
         for operator in operators[start:]:
             operator.location = operator.location or location
@@ -113,8 +114,10 @@ class Walk:
         if body := body_of(node):
             inputs = [self._item(name, scope) for name in node.input]
             return self._call(body, node, inputs, {}, scope, exact, location)
+        handler = HANDLERS.get(functions.full_name(node))
+        if handler and functions.domain_of(node):
+            return self._without_schema(handler, node, scope)
         schema = functions.schema_of(node, scope.opsets)
-        handler = None if schema.domain else HANDLERS.get(node.op_type)
         known = not schema.domain and (node.op_type in FOLDED or node.op_type in rules.ALWAYS)
         require(handler or known or functions.has_body(schema), "is not supported")
         _check_against(schema, node, handler.since if handler else 1)
@@ -124,7 +127,7 @@ class Walk:
         inputs = [self._item(name, scope) for name in node.input]
         defaults = {name: a.default_value for name, a in schema.attributes.items()}
         attributes = {name: value for name, value in defaults.items() if value.type} | attributes
-        context = Node(self.g, node, schema.since_version, exact, self.constants.value, self._sums)
+        context = Node(self.g, node, schema.since_version, self.constants.value, self._sums)
         options = {name: self._attribute(a, scope, exact) for name, a in attributes.items()}
 
         def ordinary(items: Sequence[Any]) -> Sequence[Item]:
@@ -134,21 +137,29 @@ class Walk:
                 require(functions.has_body(schema), "is not supported for these inputs")
                 body = functions.standard_body(schema, node, items)
                 return self._call(body, node, items, attributes, scope, exact, location)
-            results = handler.function(context, *self._operands(handler, schema, items), **options)
-            return results if isinstance(results, tuple) else [results]
+            for index, (formal, item) in enumerate(zip(schema.inputs, items, strict=False)):
+                fits = index not in handler.constants or isinstance(item, np.ndarray | None)
+                require(fits, "needs its {} to be a constant", formal.name)
+            return self._handled(handler, context, items, options)
 
         return rules.converted(rules.Step(context, location, ordinary), inputs, options)
 
-    def _operands(self, handler: Handler, schema: OpSchema, inputs: Sequence[Any]) -> list[Any]:
-        operands = []
-        for index, item in enumerate(inputs):
-            if item is not None and index in handler.constants:
-                name = schema.inputs[index].name
-                require(isinstance(item, np.ndarray), "needs its {} to be a constant", name)
-            elif item is not None and not handler.raw:
-                item = self.constants.value(item)
-            operands.append(item)
-        return operands
+    def _without_schema(self, handler: Handler, node: onnx.NodeProto, scope: Scope) -> Any:
+        """An operator of another domain. Its handler has the defaults, and makes the checks."""
+        inputs = [plain(self._item(name, scope)) for name in node.input]
+        options = {a.name: self._attribute(a, scope, exact=False) for a in node.attribute}
+        context = Node(self.g, node, 1, self.constants.value, self._sums)
+        return self._handled(handler, context, inputs, options)
+
+    def _handled(
+        self, handler: Handler, n: Node, items: Sequence[Any], options: dict[str, Any]
+    ) -> Sequence[Item]:
+        operands = [
+            item if item is None or handler.raw or index in handler.constants else n.value(item)
+            for index, item in enumerate(items)
+        ]
+        results = handler.function(n, *operands, **options)
+        return results if isinstance(results, tuple) else [results]
 
     def _attribute(self, attribute: onnx.AttributeProto, scope: Scope, exact: bool) -> Any:
         value = onnx.helper.get_attribute_value(attribute)

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.builder import Builder, Value
-from tosa_ref.builder.lowerings.steps import as_type, computable, emit, emit_broadcast, widened
-from tosa_ref.dtypes import FP32, INT32, Array
-from tosa_ref.importers.onnx.handlers.numerics import (
+from tosa_ref.builder.lowerings.steps import (
+    as_type,
     both,
-    in_fp32,
-    is_finite,
-    product,
-    quotient,
-    root,
-    unless_too_large,
+    computable,
+    emit,
+    emit_broadcast,
+    widened,
 )
+from tosa_ref.dtypes import FP32, INT32, Array
+from tosa_ref.importers.onnx.handlers.numerics import in_fp32, is_finite, product, unless_too_large
 from tosa_ref.importers.onnx.node import (
     Item,
     Node,
@@ -34,6 +33,8 @@ _BUILT: dict[str, Callable[..., Any]] = {
     "Abs": Builder.abs,
     "Add": Builder.add,
     "Sub": Builder.sub,
+    "Div": Builder.div,
+    "Sqrt": Builder.sqrt,
     "Neg": Builder.neg,
     "Equal": Builder.equal,
     "Greater": Builder.greater,
@@ -85,23 +86,12 @@ def _sum(n: Node, *inputs: Value) -> Value:
 
 @handles("Mean")
 def _mean(n: Node, *inputs: Value) -> Value:
-    total = _sum(n, *map(widened, inputs))
-    return as_type(divide(n, total, n.g.const(len(inputs), total.dtype)), inputs[0].dtype)
+    return as_type(_sum(n, *map(widened, inputs)) / len(inputs), inputs[0].dtype)
 
 
 @handles("Mul")
 def _mul(n: Node, a: Value, b: Value) -> Value:
     return product(a, b)
-
-
-@handles("Div")
-def divide(n: Node, a: Value, b: Value) -> Value:
-    return in_fp32(quotient, a, b) if n.exact and a.dtype.is_float else a / b
-
-
-@handles("Sqrt")
-def square_root(n: Node, x: Value) -> Value:
-    return in_fp32(root, x) if n.exact else n.g.sqrt(x)
 
 
 @handles("Pow")
@@ -159,10 +149,10 @@ def _round(n: Node, x: Value) -> Value:
 
 
 def to_nearest_even(x: Value) -> Value:
-    """From 2**23, fp32 has no fraction."""
-    g, magnitude = x.builder, x.builder.abs(x)
-    rounded = g.select(magnitude < 2.0**23, magnitude + 2.0**23 - 2.0**23, magnitude)
-    return g.select(x < 0, -rounded, rounded)
+    """CAST rounds so, and from 2**23 fp32 has no fraction."""
+    g, has_fraction = x.builder, x.builder.abs(x) < 2.0**23
+    rounded = as_type(as_type(g.select(has_fraction, x, 0), INT32), FP32)
+    return g.select(has_fraction, g.select(rounded == 0, x * 0, rounded), x)  # keeping -0
 
 
 @handles("IsNaN")

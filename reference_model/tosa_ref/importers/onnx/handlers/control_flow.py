@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tosa_ref.builder import Value
-from tosa_ref.builder.lowerings.steps import flipped
+from tosa_ref.builder.lowerings.steps import both, flipped
 from tosa_ref.dtypes import INT32
-from tosa_ref.importers.onnx.handlers.numerics import both
 from tosa_ref.importers.onnx.node import Item, Node, Subgraph, handles, require
 
 _MOST_UNROLLED = 64  # trips of a loop that WHILE_LOOP could do as well

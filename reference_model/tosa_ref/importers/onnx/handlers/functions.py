@@ -6,14 +6,19 @@ from collections.abc import Callable
 from tosa_ref.builder import Builder, Value
 from tosa_ref.builder.lowerings.steps import emit
 from tosa_ref.importers.onnx.handlers.numerics import in_fp32
-from tosa_ref.importers.onnx.node import built_by, handles
+from tosa_ref.importers.onnx.node import Node, built_by, handles, require
 
 Unary = Callable[[Value], Value]
 
 handles("Relu")(built_by(Builder.relu))
-handles("PRelu", since=7)(built_by(Builder.prelu))
 handles("Sigmoid")(built_by(Builder.sigmoid))
 handles("Tanh")(built_by(Builder.tanh))
+
+
+@handles("PRelu", since=7)
+def _prelu(n: Node, x: Value, slope: Value) -> Value:
+    require(x.dtype.is_float, "is not supported for integers")  # its product would wrap around
+    return n.g.prelu(x, slope)
 
 
 def _unary(op: str) -> Callable[[Unary], Unary]:

@@ -5,10 +5,9 @@ import math
 from typing import Any
 
 from tosa_ref.builder import Value
-from tosa_ref.builder.lowerings.steps import as_type, emit, move_axis, part, widened
+from tosa_ref.builder.lowerings.steps import as_type, both, emit, move_axis, part, widened
 from tosa_ref.dtypes import INT32
 from tosa_ref.importers.onnx.handlers.arithmetic import to_nearest_even
-from tosa_ref.importers.onnx.handlers.numerics import both
 from tosa_ref.importers.onnx.node import Node, handles, require
 
 

@@ -11,14 +11,15 @@ from tosa_ref.builder import Builder, Value
 from tosa_ref.builder.arguments import axis_of, integer, with_size
 from tosa_ref.builder.lowerings.steps import (
     as_type,
+    both,
     computable,
     emit,
     emit_broadcast,
     movable,
     part,
 )
-from tosa_ref.dtypes import INT32, Array
-from tosa_ref.importers.onnx.handlers.numerics import both, product
+from tosa_ref.dtypes import BOOL, INT32, Array
+from tosa_ref.importers.onnx.handlers.numerics import product
 from tosa_ref.importers.onnx.node import Node, built_by, handles, require
 
 handles("Gather")(built_by(Builder.gather))
@@ -96,6 +97,14 @@ def _scatter_nd(
     table = n.g.reshape(x, (math.prod(sizes), -1))
     rows = _scatter(n.g, table, _flat_indices(n.g, indices, sizes), updates, reduction)
     return n.g.reshape(rows, x.shape)
+
+
+@handles("torch.index_put")
+def _index_put(n: Node, x: Value, mask: Value, value: Value) -> Value:
+    """`x[mask] = value`. See `idioms`."""
+    require(mask.shape == x.shape[: mask.rank], "has a mask that does not fit")
+    chosen = n.g.reshape(n.g.cast(mask, BOOL), mask.shape + (1,) * (x.rank - mask.rank))
+    return n.g.select(chosen, n.g.reshape(value, ()), x)
 
 
 @handles("Scatter")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.builder import Builder, Value
-from tosa_ref.builder.arguments import Integers, axis_of, with_size
+from tosa_ref.builder.arguments import Integers, axes_of, axis_of, with_size
 from tosa_ref.builder.lowerings.operation import check_size
 from tosa_ref.builder.lowerings.steps import as_type, emit, widened
 from tosa_ref.builder.lowerings.windows import requested, sliding
@@ -213,6 +213,14 @@ def _instance_normalization(n: Node, x: Value, scale: Value, bias: Value, epsilo
 def _per_channel(x: Value, scale: Value, bias: Value) -> Value:
     shape = with_size((1,) * x.rank, 1, x.shape[1])
     return x * x.builder.reshape(widened(scale), shape) + x.builder.reshape(widened(bias), shape)
+
+
+@handles("MeanVarianceNormalization")
+def _mean_variance_normalization(
+    n: Node, x: Value, *, axes: Sequence[int], epsilon: float = 1e-9
+) -> Value:
+    centred, _, variance = _moments(x, axes_of(axes, x.rank) or range(x.rank))
+    return as_type(centred / (n.g.sqrt(variance) + epsilon), x.dtype)
 
 
 @handles("LRN")

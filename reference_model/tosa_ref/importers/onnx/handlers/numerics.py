@@ -2,17 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
-
-import numpy as np
 
 from tosa_ref.builder import Value
-from tosa_ref.builder.lowerings.steps import as_type, emit, emit_broadcast, widened
+from tosa_ref.builder.lowerings.steps import as_type, emit, widened
 from tosa_ref.dtypes import INT32
-
-
-def both(*masks: Value) -> Value:
-    return reduce(lambda a, b: emit_broadcast("LOGICAL_AND", a, b), masks)
 
 
 def in_fp32(function: Callable[..., Value], x: Value, *others: Value) -> Value:
@@ -22,39 +15,6 @@ def in_fp32(function: Callable[..., Value], x: Value, *others: Value) -> Value:
 
 def is_finite(x: Value) -> Value:
     return x.builder.abs(x) < math.inf
-
-
-def quotient(a: Value, b: Value) -> Value:
-    """`a / b` of fp32, rounded once. TOSA only has a reciprocal, and 41 * (1 / 41) is below 1."""
-    if b.constant is not None and (np.abs(np.frexp(b.constant)[0]) == 0.5).all():
-        return a / b  # powers of two
-    reciprocal = emit("RECIPROCAL", b)
-    rough = a * reciprocal
-    return _corrected(rough, _residual(a, rough, b) * reciprocal)
-
-
-def root(x: Value) -> Value:
-    """The square root of fp32, rounded once."""
-    rough = x.builder.sqrt(x)
-    return _corrected(rough, _residual(x, rough, rough) / (rough + rough))
-
-
-def _corrected(x: Value, correction: Value) -> Value:
-    magnitude = x.builder.abs(correction)
-    return x.builder.select(both(magnitude > 0, magnitude < math.inf), x + correction, x)
-
-
-def _residual(total: Value, a: Value, b: Value) -> Value:
-    """`total - a * b`, where the two are close. The product's error is found by Dekker's method."""
-    product, (a1, a2), (b1, b2) = a * b, _halves(a), _halves(b)
-    return (total - product) - (a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2)
-
-
-def _halves(x: Value) -> tuple[Value, Value]:
-    """Two numbers of 12 bits that add up to `x`."""
-    scaled = x * 4097.0
-    high = scaled - (scaled - x)
-    return high, x - high
 
 
 # An int32 may stand for an int64, so it must never wrap around or saturate unnoticed. TOSA's ADD

@@ -22,6 +22,7 @@ class _Direction(NamedTuple):
     peepholes: Value | None
     activations: Sequence[str]
     clip: float | None
+    coarsened: Callable[[Value], Value]  # quantises what the weights multiply, in some LSTMs
 
     def activate(self, which: int, x: Value) -> Value:
         x = x if self.clip is None else self.g.clip(x, -self.clip, self.clip)
@@ -50,7 +51,7 @@ def _gru_cell(d: _Direction, x: Value, h: Value, linear_before_reset: int) -> li
 
 def _lstm_cell(d: _Direction, x: Value, h: Value, c: Value) -> list[Value]:
     g = d.g
-    i, o, f, candidate = g.split(x + g.matmul(h, d.recurrence, d.bias), 4, 1)
+    i, o, f, candidate = g.split(x + g.matmul(d.coarsened(h), d.recurrence, d.bias), 4, 1)
     peep = [] if d.peepholes is None else g.split(d.peepholes, 3)
     if peep:
         i, f = i + peep[0] * c, f + peep[2] * c
@@ -73,7 +74,7 @@ def _gru(
 
 
 @handles("LSTM", since=7)
-def _lstm(n: Node, *inputs: Value | None, input_forget: int, **options: Any) -> tuple[Value, ...]:
+def lstm(n: Node, *inputs: Value | None, input_forget: int, **options: Any) -> tuple[Value, ...]:
     require(not input_forget, "is not supported with input_forget")
     return _layer(n, _lstm_cell, ["sigmoid", "tanh", "tanh"], 2, inputs, **options)
 
@@ -89,6 +90,7 @@ def _layer(
     activations: Sequence[str] = (),
     clip: float | None = None,
     layout: int = 0,
+    coarsened: Callable[[Value], Value] = lambda x: x,
     **unused: Any,  # the weights give hidden_size, and our activations have no alpha or beta
 ) -> tuple[Value, ...]:
     g, dtype = n.g, inputs[0].dtype
@@ -98,7 +100,7 @@ def _layer(
     x, weight, recurrence, bias, lengths, *initial, peepholes = wide
     assert x and weight and recurrence
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
-    x = move_axis(x, layout, 0)
+    x = coarsened(move_axis(x, layout, 0))
     zeros = g.const(np.zeros((x.shape[1], recurrence.shape[2])))
     runs = []
     for index, backward in enumerate(backwards):
@@ -111,6 +113,7 @@ def _layer(
             None if peepholes is None else g.gather(peepholes, index),
             activations[index * len(usual) :] or usual,
             clip,
+            coarsened,
         )
         projected = g.matmul(x, g.gather(weight, index), own_bias, trans_b=True)
         state = [zeros if s is None else g.gather(s, index, layout) for s in initial[:states]]

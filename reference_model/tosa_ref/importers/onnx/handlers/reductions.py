@@ -9,11 +9,10 @@ from tosa_ref.builder import Value
 from tosa_ref.builder.arguments import axes_of, axis_of, integer, with_size
 from tosa_ref.builder.lowerings.steps import as_type, emit, flipped, part, widened
 from tosa_ref.dtypes import FP32, INT32, Array
-from tosa_ref.importers.onnx.handlers.arithmetic import divide, square_root
 from tosa_ref.importers.onnx.handlers.functions import log1p
 from tosa_ref.importers.onnx.handlers.indexing import ramp
 from tosa_ref.importers.onnx.handlers.numerics import is_finite, product
-from tosa_ref.importers.onnx.node import Node, handles
+from tosa_ref.importers.onnx.node import Node, handles, require
 
 Axes = Sequence[int]
 
@@ -41,7 +40,7 @@ def _log(n: Node, x: Value) -> Value:
 
 
 def _mean(n: Node, x: Value, axes: Axes) -> Value:
-    return divide(n, total(x, axes), n.g.const(math.prod(x.shape[a] for a in axes), x.dtype))
+    return total(x, axes) / math.prod(x.shape[axis] for axis in axes)
 
 
 def _product(n: Node, x: Value, axes: Axes) -> Value:
@@ -53,15 +52,9 @@ def _product(n: Node, x: Value, axes: Axes) -> Value:
 
 
 def _log_sum_exp(n: Node, x: Value, axes: Axes) -> Value:
-    x = as_type(x, FP32)
     largest = along("REDUCE_MAX", x, axes)
     shift = n.g.select(is_finite(largest), largest, 0)
     return _log_of_total(emit("EXP", x - shift), axes) + shift
-
-
-def _l2(n: Node, x: Value, axes: Axes) -> Value:
-    x = as_type(x, FP32)
-    return square_root(n, total(x * x, axes))
 
 
 _REDUCTIONS: dict[str, Callable[[Node, Value, Axes], Value]] = {
@@ -71,16 +64,18 @@ _REDUCTIONS: dict[str, Callable[[Node, Value, Axes], Value]] = {
     "ReduceMean": _mean,
     "ReduceProd": _product,
     "ReduceL1": lambda n, x, axes: total(n.g.abs(x), axes),
-    "ReduceL2": _l2,
+    "ReduceL2": lambda n, x, axes: n.g.sqrt(total(x * x, axes)),
     "ReduceSumSquare": lambda n, x, axes: total(product(x, x), axes),
-    "ReduceLogSum": lambda n, x, axes: _log_of_total(as_type(x, FP32), axes),
+    "ReduceLogSum": lambda n, x, axes: _log_of_total(x, axes),
     "ReduceLogSumExp": _log_sum_exp,
 }
+_OF_FLOATS = "ReduceL2", "ReduceLogSum", "ReduceLogSumExp"  # fp32 has too few bits for an int32
 
 
 def _reduce(
     op: str, n: Node, x: Value, axes: Any = None, *, keepdims: int, noop_with_empty_axes: int = 0
 ) -> Value:
+    require(x.dtype.is_float or op not in _OF_FLOATS, "is not supported for integers")
     chosen: Axes = axes_of(() if axes is None else axes, x.rank)
     if not chosen and not noop_with_empty_axes:
         chosen = range(x.rank)

@@ -10,6 +10,7 @@ QLinear operators are spelt out as those same nodes, in `bodies`.
 from tosa_ref.importers.onnx.quantized import (  # noqa: F401 (each adds to the table)
     arithmetic,
     linear,
+    packed,
     products,
     selections,
 )

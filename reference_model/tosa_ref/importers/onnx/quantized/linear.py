@@ -9,13 +9,12 @@ import numpy as np
 
 from tosa_ref.builder import Value
 from tosa_ref.builder.arguments import axis_of, with_size
+from tosa_ref.builder.lowerings.exact import quotient
 from tosa_ref.builder.lowerings.operation import FP8S
 from tosa_ref.builder.lowerings.steps import as_type, emit, emit_broadcast, ranked
 from tosa_ref.dtypes import FP32, INT32, Array, DType
 from tosa_ref.errors import TosaError, brackets
 from tosa_ref.graph import Shape
-from tosa_ref.importers.onnx.handlers.arithmetic import divide
-from tosa_ref.importers.onnx.handlers.numerics import quotient
 from tosa_ref.importers.onnx.handlers.reductions import along
 from tosa_ref.importers.onnx.node import Node, numpy_type, require, tosa_type, type_of
 from tosa_ref.importers.onnx.quantized.forms import (
@@ -92,21 +91,24 @@ def _quantize(
         result = _from_integers(x, scale, zero)
     if result is None:
         a, b = (as_type(n.value(item), tosa_type(work)) for item in (floats, scale))
-        result = _shifted(as_type(divide(n, a, b), FP32), signed(n, zero), saturate)
+        result = _shifted(as_type(a / b, FP32), signed(n, zero), saturate)
     return unsigned(result) if dtype in SIGNED else result
 
 
 @rule_for("DynamicQuantizeLinear", always=True)
 def _dynamic_quantize(step: Step, x: Any) -> tuple[Stored, ...]:
-    """ONNX's body would divide every element exactly, which takes 25 operators."""
-    n, g = step.n, step.n.g
-    data = n.value(plain(x))
+    return dynamically_quantized(step.n, step.n.value(plain(x)))
+
+
+def dynamically_quantized(n: Node, data: Value) -> tuple[Stored, Value, Stored]:
+    """With its scale and zero point. ONNX's body would divide every element exactly."""
+    g = n.g
     axes = range(data.rank)[::-1]
     low = g.clip(g.reshape(along("REDUCE_MIN", data, axes), ()), max=0)
     high = g.clip(g.reshape(along("REDUCE_MAX", data, axes), ()), min=0)
     scale = g.select(high == low, 1, quotient(high - low, g.const(255.0)))
     zero = _shifted(quotient(-low, scale), signed(n, np.zeros((), np.uint8)))
-    return unsigned(_shifted(divide(n, data, scale), zero)), scale, unsigned(zero)
+    return unsigned(_shifted(data / scale, zero)), scale, unsigned(zero)
 
 
 @rule_for("Cast", always=True)

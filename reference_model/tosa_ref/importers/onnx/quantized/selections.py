@@ -43,6 +43,13 @@ def _by_order(step: Step, x: Any, **attributes: Any) -> Any:
     return None if isinstance(x, Dual) else step.ordinary([signed(step.n, x)])[0]
 
 
+@rule_for("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+def _compared(step: Step, *inputs: Any) -> Any:
+    if all(map(is_unsigned, inputs)):
+        return step.ordinary([signed(step.n, x) for x in inputs])[0]
+    return None
+
+
 @rule_for(*_OF_ONE)
 def _of_one(step: Step, x: Any, *others: Any, **attributes: Any) -> Any:
     n, rest = step.n, list(map(plain, others))
