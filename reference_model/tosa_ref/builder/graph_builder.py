@@ -39,11 +39,6 @@ class GraphBuilder:
         tensor = Tensor(name or ("shape" if known is SHAPE else "const"), shape, known, array)
         return Value(self, self._declare("const", tensor, numbered=not name), None)
 
-    def shared(self, values: Array, dtype: DType) -> Value:
-        """As `const`, with no copy and no check: `values` are of `dtype`, and will not change."""
-        tensor = Tensor("const", values.shape, dtype, read_only(np.asarray(values)))
-        return Value(self, self._declare("const", tensor, numbered=True), None)
-
     def variable(
         self, name: str, shape: Iterable[int], dtype: DTypeLike, initial_value: Any = None
     ) -> Value:
@@ -164,6 +159,12 @@ class GraphBuilder:
         take = self.workspace.names.numbered if numbered else self.workspace.claim
         tensor.name = take(tensor.name)
         return tensor
+
+
+def shared(g: GraphBuilder, values: Array, dtype: DType) -> Value:
+    """As `g.const`, with no copy and no check: `values` are of `dtype`, and will not change."""
+    tensor = Tensor("const", values.shape, dtype, read_only(np.asarray(values)))
+    return Value(g, g._declare("const", tensor, numbered=True), None)
 
 
 def as_value(g: GraphBuilder, item: Operand, dtype: DType | None = None) -> Value:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.builder.arguments import broadcast, with_size
+from tosa_ref.builder.graph_builder import shared
 from tosa_ref.builder.lowerings.operation import FLOATS
 from tosa_ref.builder.resolve import resolve
 from tosa_ref.builder.value import Operand, Value
@@ -76,7 +77,7 @@ def reshaped(x: Value, shape: Shape) -> Value:
     if shape == x.shape:
         return x
     if x.constant is not None:
-        return x.builder.shared(x.constant.reshape(shape), x.dtype)
+        return shared(x.builder, x.constant.reshape(shape), x.dtype)
     return emit("RESHAPE", x, shape)
 
 
@@ -84,7 +85,7 @@ def transposed(x: Value, perms: Shape) -> Value:
     if perms == tuple(range(x.rank)):
         return x
     if x.constant is not None:
-        return x.builder.shared(x.constant.transpose(perms).copy(), x.dtype)
+        return shared(x.builder, x.constant.transpose(perms).copy(), x.dtype)
     return emit("TRANSPOSE", x, perms=perms)
 
 

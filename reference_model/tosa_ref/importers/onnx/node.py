@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from tosa_ref.builder import Builder, Value
+from tosa_ref.builder.graph_builder import shared
 from tosa_ref.builder.lowerings.operation import DATA, check_size
 from tosa_ref.dtypes import INT32, Array, DType
 from tosa_ref.errors import UnsupportedError, brackets
@@ -44,7 +45,7 @@ class Constants:
                 for extreme in item.min(), item.max():
                     fits = INT32.min <= extreme <= INT32.max
                     require(fits, "has the int64 {}, which does not fit int32", extreme)
-            self.made[id(item)] = item, self.g.shared(item.astype(dtype.numpy, copy=False), dtype)
+            self.made[id(item)] = item, shared(self.g, item.astype(dtype.numpy, copy=False), dtype)
         return self.made[id(item)][1]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from tosa_ref.builder import Value
+from tosa_ref.builder.graph_builder import shared
 from tosa_ref.builder.lowerings.steps import emit
 from tosa_ref.dtypes import INT8, INT16, Array
 from tosa_ref.importers.onnx.node import Item, Node
@@ -46,7 +47,7 @@ def signed(n: Node, item: Stored) -> Value:
     if isinstance(item, Unsigned):
         return item.signed
     if isinstance(item, np.ndarray) and (dtype := SIGNED.get(item.dtype)):
-        return n.g.shared(np.asarray(item.view(dtype.numpy) ^ dtype.min), dtype)
+        return shared(n.g, np.asarray(item.view(dtype.numpy) ^ dtype.min), dtype)
     return n.value(item)
 
 
