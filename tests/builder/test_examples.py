@@ -46,7 +46,9 @@ class Onnx:
 
 def test_resnet(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = re.search(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)[1]
+    example = re.search(
+        r"# A whole network.*?```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S
+    )[1]
     network, ours = example[: example.index("graph = ")], {}
     example, network = (text.replace("224", "64") for text in (example, network))
     exec(example, ours)

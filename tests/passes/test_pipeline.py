@@ -126,7 +126,10 @@ def test_the_documented_resnet_keeps_one_transpose(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/builder.md").read_text(encoding="utf-8")
     example = {}
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1].replace("224", "64"), example)
+    exec(
+        re.search(r"# A whole network.*?```python\n(.*?)```", page, re.S)[1].replace("224", "64"),
+        example,
+    )
     result = optimize(example["graph"])
     assert result.before.operators["TRANSPOSE"] > 40
     assert result.after.operators["TRANSPOSE"] == 1

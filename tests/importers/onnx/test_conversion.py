@@ -118,6 +118,13 @@ def test_a_cache_of_open_length_may_be_empty(tmp_path):
     assert cli("convert", path, tmp_path / "m.tosa", "--shape", "keys=0")[0] == 0
 
 
+def test_nodes_may_be_in_any_order_but_not_in_a_circle():
+    body = "(float[1] x) => (float[1] y) { y = Neg(t) t = Abs(%s) }"
+    assert tosa_ref.run(tosa_ref.load(text_model(body % "x")), [[-2.0]])["y"] == [-2]
+    with pytest.raises(FileError, match="nothing gives"):
+        tosa_ref.load(text_model(body % "y"))
+
+
 def test_all_that_is_unsupported_is_listed_at_once():
     body = """(float[1,2,2] x) => (float[?] y, float[?] z) {
         unused = RandomUniformLike(x)

@@ -1,6 +1,7 @@
-"""Which nodes are needed, and which of those must round just as ONNX does."""
+"""Which nodes are needed, in what order, and which of those must round just as ONNX does."""
 
 from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 import onnx
 
@@ -28,6 +29,7 @@ def needed(
     """Each node that the outputs need, and whether it must be exact. `exact` is of the outputs."""
     live = set(outputs)
     sensitive = set(live) if exact else set()
+    nodes = _in_order(nodes)
     kept, blurred = [], _blurred(nodes)
     for node in reversed(nodes):
         if live.isdisjoint(node.output):
@@ -43,6 +45,21 @@ def needed(
             sensitive.update(node.input[1:])
         kept.append((node, is_exact))
     return kept[::-1]
+
+
+def _in_order(nodes: Sequence[onnx.NodeProto]) -> Sequence[onnx.NodeProto]:
+    """ONNX asks for this order, but ONNX Runtime does not, and its converter to fp16 breaks it."""
+    sources = {name: index for index, node in enumerate(nodes) for name in node.output}
+    waits = {
+        index: sorted(sources[name] for name in _reads(node) if name in sources)
+        for index, node in enumerate(nodes)
+    }
+    if all(source < index for index in waits for source in waits[index]):
+        return nodes
+    try:
+        return [nodes[index] for index in TopologicalSorter(waits).static_order()]
+    except CycleError:
+        return nodes  # the walk names what is missing
 
 
 def _blurred(nodes: Sequence[onnx.NodeProto]) -> set[str]:
