@@ -23,7 +23,7 @@ TARGET_PARAMETERS = "spec", "target", "profiles", "extensions", "level"
 
 # --help lists a command's own options first, and then those that commands share.
 _HEADINGS = {
-    "The graph": {"graph", "test_desc", "entry", "assume_version", "shapes", "custom_ops"},
+    "The graph": {"graph", "test_desc", "entry", "assume_version", "shapes"},
     "Its inputs": {"inputs", "random_inputs", "quantize", "dataset", "labels"},
     "The target, which is what a graph may use": {*TARGET_PARAMETERS},
 }

@@ -34,6 +34,12 @@ def load(
         return _from_bytes(data, Path(source), shapes, options)
 
 
+def options_of(path: PathLike) -> tuple[str, ...]:
+    """The keywords of `load` and `save` that the format of this file has a use for."""
+    with reading(path, IDENTIFIER) as data:
+        return format_of_contents(data).options
+
+
 def _from_bytes(
     data: bytes, path: Path | None, shapes: Shapes | None, options: dict[str, Any]
 ) -> Graph:

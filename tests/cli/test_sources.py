@@ -82,6 +82,15 @@ def test_generate_takes_a_model_in_those_ways(graph):
     assert (code, out.partition("/")[2]) == (0, "0000_abs_activations\n")
 
 
+@pytest.mark.parametrize(
+    ("graphs", "code"), [("g.mlir test", 0), ("test g.mlir", 0), ("test test", 3)]
+)
+def test_compare_gives_entry_to_the_graph_that_has_functions(graphs, code):
+    tosa_ref.save(tosa_ref.load("test/g.tosa"), "g.mlir")
+    result = cli(*f"compare {graphs} --inputs x.npy --entry main".split())
+    assert (result.code, "no use for --entry" in result.err) == (code, bool(code))
+
+
 def test_generate_does_not_ignore_quantize():
     assert "need --from MODEL" in cli("generate", "--list", "--quantize", "0.5,0").err
 

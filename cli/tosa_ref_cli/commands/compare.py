@@ -18,7 +18,7 @@ from tosa_ref.evaluation.inputs import by_name
 from tosa_ref.evaluation.traverser import TraverserOptions
 from tosa_ref.formats.files import write_files
 from tosa_ref.formats.tensor_file import read_tensors
-from tosa_ref.graph_file import load
+from tosa_ref.graph_file import load, options_of
 from tosa_ref_cli.dataset_options import (
     dataset_options,
     echo_failures,
@@ -73,9 +73,10 @@ def command(source: Source, changed: Path, **options: Any) -> None:
       tosa-ref compare float.tosa int8.tosa --dataset photos.npy --html loss.html
     """
     many, jobs = has_dataset(options), [job_from(source), job_from(Source.at(changed))]
-    first = load_job(jobs[0], options)
+    readings = _readings(jobs, options["reading"])
+    first = load_job(jobs[0], options | {"reading": readings[0]})
     shapes = partial(shapes_like, first.inputs, open_shapes(jobs[0], options))
-    second = load(jobs[1].graph, **options["reading"], shapes=shapes)
+    second = load(jobs[1].graph, **readings[1], shapes=shapes)
     operators = CustomOperators(options["custom_ops"])
     settings = TraverserOptions(target=target_from(options), operators=operators)
     comparer = Comparer(first, second, options["quantize"], settings)
@@ -92,6 +93,16 @@ def command(source: Source, changed: Path, **options: Any) -> None:
     finally:
         echo_failures(comparison.failures)
         click.echo("\n".join(map(printable, comparison.lines(options["show_all"]))))
+
+
+def _readings(jobs: list[Job], reading: dict[str, Any]) -> list[dict[str, Any]]:
+    """--entry, say, goes to each graph whose format has it. If neither has, `load` says so."""
+    given = {name: value for name, value in reading.items() if value}
+    known = [options_of(job.graph) if given else () for job in jobs]
+    return [
+        {name: value for name, value in given.items() if name in own or name not in other}
+        for own, other in (known, known[::-1])
+    ]
 
 
 def _compare_one(
