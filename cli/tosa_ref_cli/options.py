@@ -164,6 +164,7 @@ class CustomOperators(Mapping[str | tuple[str, str], type[GraphNode]]):
 
     def __init__(self, modules: tuple[str, ...]) -> None:
         self._modules = modules
+        _operators.cache_clear()  # an earlier command in this process may have had other files
         _operators(modules)  # a fault in them is the user's, not each test's
 
     def __getitem__(self, key: str | tuple[str, str]) -> type[GraphNode]:
