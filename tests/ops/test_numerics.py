@@ -85,7 +85,7 @@ def test_arithmetic_in_fp32_gives_the_bits_of_fp64(op, dtype):
 
 def test_erf_is_within_two_ulps_of_the_standard_library():
     rng = np.random.default_rng(0)
-    midpoints = (np.arange(3200) + 0.5) / 512
+    midpoints = (np.arange(12_800) + 0.5) / 2048
     x = np.concatenate([rng.uniform(-7, 7, 20_000), 10 ** rng.uniform(-45, 0, 5000), midpoints])
     expected = np.array([math.erf(value) for value in x.tolist()])
     assert (abs(numerics.erf(x) - expected) <= 2 * np.spacing(abs(expected))).all()

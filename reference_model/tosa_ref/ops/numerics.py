@@ -99,30 +99,26 @@ def chunks(length: int, width: int = 1) -> list[slice]:
 
 
 def erf(values: Array) -> Array:
-    """The error function in fp64, from its Taylor series at the nearest of many points."""
-    scaled = np.minimum(np.abs(values), _ERF_END) * _ERF_STEPS
-    nearest = np.rint(scaled)
-    index, offset = nearest.astype(np.intp), scaled - nearest
-    highest, *others = _erf_series()
-    total = highest.take(index, mode="clip")  # a NaN has no index, but has a NaN offset
-    for coefficients in others:
-        total *= offset
-        total += coefficients.take(index, mode="clip")
-    result: Array = np.copysign(total, values)
+    """The error function in fp64: its value at the nearest of many points, plus the area between.
+
+    Over a width h about m, exp(-x^2) has the area h exp(-m^2) (1 + (2 m^2 - 1) h^2 / 12 + O(h^4)).
+    """
+    steps = np.minimum(np.abs(values), _ERF_END) * _ERF_STEPS
+    nearest = np.rint(steps)
+    width = (steps - nearest) * (1 / _ERF_STEPS)
+    exponent = np.square(steps + nearest) * (-0.25 / _ERF_STEPS**2)
+    slope = 2 / math.sqrt(math.pi)  # at 0
+    area = ((exponent + 0.5) * (-slope / 6) * np.square(width) + slope) * width * np.exp(exponent)
+    area += _erf_points().take(nearest.astype(np.intp), mode="clip")  # a NaN has no index
+    result: Array = np.copysign(area, values)
     return result
 
 
 _ERF_END = 6  # from here on, erf rounds to 1
-_ERF_STEPS = 512
+_ERF_STEPS = 2048
 
 
 @cache
-def _erf_series() -> list[Array]:
-    """Coefficients at each point, highest power first, for an offset counted in steps."""
-    x = np.arange(_ERF_END * _ERF_STEPS + 1) / _ERF_STEPS
-    terms = [np.array([math.erf(point) for point in x.tolist()])]
-    before, derivative = np.zeros_like(x), 2 / math.sqrt(math.pi) * np.exp(-x * x)
-    for n in range(1, 6):
-        terms.append(derivative / (math.factorial(n) * _ERF_STEPS**n))
-        before, derivative = derivative, -2 * x * derivative - 2 * (n - 1) * before
-    return terms[::-1]
+def _erf_points() -> Array:
+    points = np.arange(_ERF_END * _ERF_STEPS + 1) / _ERF_STEPS
+    return np.fromiter(map(math.erf, points.tolist()), np.float64)
