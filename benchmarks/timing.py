@@ -26,9 +26,10 @@ def seconds_of(action: Callable[[], object]) -> float:
 def median_ms(action: Callable[[], object], least: int = 5, seconds: float = 0.3) -> float:
     """After one run to warm up, the median of at least `least` runs and `seconds` of them.
 
-    Something that takes over SLOW_SECONDS runs only once.
+    Something that takes over SLOW_SECONDS runs only once, and over a tenth of that three times.
     """
     first = seconds_of(action)
+    least = 3 if first > SLOW_SECONDS / 10 else least
     times = [first] if first > SLOW_SECONDS else []
     while first <= SLOW_SECONDS and (len(times) < least or sum(times) < seconds):
         times.append(seconds_of(action))
@@ -43,7 +44,8 @@ def read_test(folder: str) -> tuple[bytes, list]:
     return Path(folder, fields["tosa_file"]).read_bytes(), inputs
 
 
-def ours(folder: str) -> dict[str, float]:
+def ours(folder: str, checkout: str) -> dict[str, float]:
+    sys.path.insert(0, f"{checkout}/reference_model")
     import tosa_ref
 
     data, inputs = read_test(folder)
@@ -52,11 +54,28 @@ def ours(folder: str) -> dict[str, float]:
     return {"once": once, "prepared": median_ms(lambda: traverser.run(inputs))}
 
 
-def binding(folder: str) -> dict[str, float]:
-    from tosa_tools import tosa_reference_model as model
+def blas(folder: str, checkout: str) -> dict[str, float]:
+    """The matrix products of a run alone, shared among the cores with nothing between them."""
+    sys.path.insert(0, f"{checkout}/reference_model")
+    import numpy as np
+
+    import tosa_ref
+    from tosa_ref.evaluation.environment import evaluating
+    from tosa_ref.ops.dot_product import Accumulator
+    from tosa_ref.workers.threads import share
+
+    products, matmul, stand_ins = [], Accumulator.matmul, {}
+
+    def noting(accumulator: Accumulator, *pair: np.ndarray) -> np.ndarray:
+        kind = tuple((matrix.shape, matrix.strides, matrix.dtype) for matrix in pair)
+        products.append(stand_ins.setdefault(kind, pair))
+        return matmul(accumulator, *pair)
 
     data, inputs = read_test(folder)
-    return {"once": median_ms(lambda: model.run(data, inputs, tosa_level="EIGHTK"), least=3)}
+    Accumulator.matmul = noting
+    tosa_ref.run(tosa_ref.load(data), inputs)
+    with evaluating():
+        return {"once": median_ms(partial(share, lambda pair: np.matmul(*pair), products))}
 
 
 def sweep(run: Callable[[bytes, list], object], folders: tuple[str, ...]) -> dict[str, float]:
@@ -78,24 +97,27 @@ def binding_sweep(precise: str, *folders: str) -> dict[str, float]:
 
 
 def command(*words: str) -> dict[str, float]:
+    once = median_ms(lambda: subprocess.run(words, check=True, capture_output=True), seconds=0.5)
+    return {"once": once, "mb": _peak_mb_of_children()}
+
+
+def memory(*words: str) -> dict[str, float]:
+    subprocess.run(words, check=True, capture_output=True)
+    return {"mb": _peak_mb_of_children()}
+
+
+def _peak_mb_of_children() -> float:
     import resource
 
-    once = median_ms(lambda: subprocess.run(words, check=True, capture_output=True), seconds=1)
     unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
-    return {"once": once, "mb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit}
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit
 
 
-def over_numpy(*words: str) -> dict[str, float]:
-    """A command in multiples of `import numpy`. They take turns, as the time of both drifts."""
-    action = partial(subprocess.run, words, check=True, capture_output=True)
-    baseline = partial(subprocess.run, [sys.executable, "-c", "import numpy"], capture_output=True)
-    ratios = [seconds_of(action) / seconds_of(baseline) for _ in range(15)]
-    return {"ratio": statistics.median(ratios)}
-
-
-def measure(python: Path | str, function: Callable, *arguments: object) -> dict[str, float]:
+def measure(
+    python: Path | str, function: Callable, *arguments: object, **settings: str
+) -> dict[str, float]:
     words = [python, "-I", __file__, function.__name__, *arguments]
-    environment = os.environ | {"TOSA_MODEL_NO_BACKTRACE": "1"}
+    environment = os.environ | {"TOSA_MODEL_NO_BACKTRACE": "1"} | settings
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, env=environment)
     if done.returncode:
         raise RuntimeError(f"{function.__name__} failed: {done.stderr[-500:]}")

@@ -6,7 +6,7 @@ import pytest
 import tosa_ref
 from tests.ops.records import RECORDS
 from tosa_ref import UnpredictableError
-from tosa_ref.ops import OPERATORS, node
+from tosa_ref.ops import OPERATORS, node, scatter_gather
 from tosa_ref.ops.parts import tiles
 from tosa_ref.workers.threads import using_threads
 
@@ -24,6 +24,16 @@ def test_parts_agree_with_the_oracle(op, monkeypatch):
                 RECORDS[op].check(case)
                 RECORDS[op].check(case, "views")
     assert cuts
+
+
+@pytest.mark.parametrize("op", ["GATHER", "ROW_GATHER"])
+def test_rows_gathered_in_parts_agree_with_the_oracle(op, monkeypatch):
+    monkeypatch.setattr(scatter_gather, "_PART_SIZE", 4)
+    with using_threads(3):
+        for row in OPERATORS[op].signature.types[:3]:
+            for case in RECORDS[op].samples_of(row):
+                RECORDS[op].check(case)
+                RECORDS[op].check(case, "views")
 
 
 @pytest.mark.parametrize("most", [0, 1, 2, 5, 7, 21, 104, 105])

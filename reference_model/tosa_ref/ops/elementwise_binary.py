@@ -89,11 +89,13 @@ class IntDiv(Elementwise):
     signature = binary(_WIDE_INTS)
 
     def eval(self, input1: Array, input2: Array) -> list[Array]:
-        a, b = np.broadcast_arrays(input1, input2)
-        require_none(b == 0, "division-by-zero", "divides by zero", "{} / 0", a)
-        overflows = (a == self.in_t.min) & (b == -1)
-        require_none(overflows, "overflow", f"overflows {self.in_t}", "{} / -1", a)
-        return [(a - np.fmod(a, b)) // b]  # NumPy's division alone would round down
+        if extremes(input2)[0] < 1:
+            a, b = np.broadcast_arrays(input1, input2)
+            require_none(b == 0, "division-by-zero", "divides by zero", "{} / 0", a)
+            overflows = (a == self.in_t.min) & (b == -1)
+            require_none(overflows, "overflow", f"overflows {self.in_t}", "{} / -1", a)
+        floor = input1 // input2
+        return [floor + ((floor < 0) & (floor * input2 != input1))]  # towards zero
 
 
 class Pow(Elementwise):

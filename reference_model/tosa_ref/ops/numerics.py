@@ -76,8 +76,9 @@ def settle_zeros(result: Array, *preferred: Array) -> Array:
     """Give each zero the sign of the first of `preferred` that is zero there.
 
     Which of +0 and -0 wins a tie in NumPy depends on the order in memory and on the processor.
+    There is no tie unless all have zeros.
     """
-    if result.dtype.kind == "f" and not result.all():
+    if result.dtype.kind == "f" and all((x == 0).any() for x in sorted(preferred, key=np.size)):
         zero = result == 0
         for operand in reversed(preferred):
             result = np.where(zero & (operand == 0), operand, result)

@@ -7,6 +7,7 @@ from tosa_ref.graph import Tensor
 from tosa_ref.ops.checks import error_if, require_none, require_within
 from tosa_ref.ops.families import check_dimension, values_of
 from tosa_ref.ops.node import GraphNode
+from tosa_ref.ops.parts import in_parts
 from tosa_ref.ops.signature import (
     ANY_PROFILE,
     BLOCK_TYPES,
@@ -32,6 +33,7 @@ _INT_NEED = Need.parse("PRO-INT")._replace(later_choices=Need.parse("PRO-FP").ch
 _INTS = [Row(row.types, _INT_NEED) for row in rows("PRO-INT", "int8", "int16", "int32")]
 _TYPES = paired(_INTS + FLOATS + FP8S, before="int32")
 _COLUMNS = "index_t in_out_t"
+_PART_SIZE = 1 << 17
 
 
 def with_indices(table: list[Row]) -> list[Row]:
@@ -54,11 +56,17 @@ def _row_gather_types() -> list[Row]:
     )
 
 
-def _rows(values: Array, indices: Array, row_count: int = 1) -> tuple[Array, Array]:
-    """NumPy's index for the rows that `indices` names in each batch."""
+def _require_rows(values: Array, indices: Array, row_count: int = 1) -> None:
     last = values.shape[1] - row_count
     require_within(indices, 0, last, "index-range", "has an index out of range")
-    return np.arange(len(values))[:, None], indices
+
+
+def _gathered(values: Array, indices: Array) -> Array:
+    """The rows that `indices` names in each batch. NumPy follows one index faster than two."""
+    n, k, c = values.shape
+    every_row, starts = values.reshape(n * k, c), np.arange(0, n * k, k)[:, None]
+    shape, most = (*indices.shape, c), _PART_SIZE // c
+    return in_parts(lambda a, b: every_row[a + b], [indices, starts], shape, values.dtype, 2, most)
 
 
 class Gather(GraphNode):
@@ -77,7 +85,8 @@ class Gather(GraphNode):
         return [self.output((*indices.shape, values.shape[2]))]
 
     def eval(self, values: Array, indices: Array) -> list[Array]:
-        return [values[_rows(values, indices)]]
+        _require_rows(values, indices)
+        return [_gathered(values, indices)]
 
 
 class RowGather(GraphNode):
@@ -100,9 +109,9 @@ class RowGather(GraphNode):
 
     def eval(self, *inputs: Array) -> list[Array]:
         values, indices, row_count = inputs
-        batches, first = _rows(values, indices, row_count.item())
-        taken = first[..., None] + np.arange(row_count.item())
-        return [values[batches, taken.reshape(len(values), -1)]]
+        _require_rows(values, indices, row_count.item())
+        taken = indices[..., None] + np.arange(row_count.item())
+        return [_gathered(values, taken.reshape(len(values), -1))]
 
 
 class Scatter(GraphNode):
@@ -130,7 +139,9 @@ class Scatter(GraphNode):
         return [self.output(values_in.shape)]
 
     def eval(self, values_in: Array, indices: Array, input: Array) -> list[Array]:
-        targets, positions = _rows(values_in, indices), np.arange(indices.shape[1])
+        _require_rows(values_in, indices)
+        targets = np.arange(len(indices))[:, None], indices
+        positions = np.arange(indices.shape[1])
         writer = np.empty(values_in.shape[:2], np.intp)
         writer[targets] = positions  # of two writes to one row, one is lost
         repeated = writer[targets] != positions
