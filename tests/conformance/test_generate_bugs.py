@@ -2,6 +2,9 @@
 
 import re
 
+import numpy as np
+
+import tosa_ref
 from benchmarks.planted_bugs.planting import Bug, all_bugs, with_operators
 from benchmarks.planted_bugs.scoring import score
 from tosa_ref.conformance.generate import plan, write_suite
@@ -58,3 +61,12 @@ def test_a_correct_operator_is_not_caught(tmp_path):
     tests = [test for number, test in enumerate(tests) if test.op or number % 4 == 0]
     bug = Bug("reordered", "", with_operators(Reordered))
     assert missed(tmp_path, tests, [bug]) == ["reordered"]
+
+
+def test_a_pool_has_windows_in_which_the_lowest_float_of_its_padding_is_the_largest():
+    """MLIR takes that PAD for the pool's own padding, which -inf and NaN tell apart."""
+    (test,) = (test for test in BY_RECIPE if re.search("fp32.*padded_with_lowest", test.name))
+    case, lowest = test.case(0), np.finfo(np.float32).min
+    (input,), (output,) = case.inputs.values(), tosa_ref.run(case.graph, case.inputs).values()
+    channels_without_it = ~(input == lowest).any(axis=(0, 1, 2))
+    assert (output[..., channels_without_it] == lowest).any()

@@ -21,7 +21,7 @@ from tosa_ref.conformance.generate.recipes.dot_products import (
     dot_product,
 )
 from tosa_ref.conformance.generate.recipes.general import is_float, lengthened, not_float, usual
-from tosa_ref.conformance.operands.call import Call, TypedOperator
+from tosa_ref.conformance.operands.call import Call, TypedOperator, operand
 from tosa_ref.conformance.operands.draw import Source
 from tosa_ref.conformance.operands.geometry import (
     Axis,
@@ -41,7 +41,8 @@ from tosa_ref.conformance.operands.values import (
     summable_values,
     typed,
 )
-from tosa_ref.dtypes import BLOCK_SIZE, FP32, INT4, INT8, Array, DType
+from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.dtypes import BLOCK_SIZE, FP32, INT4, INT8, SHAPE, Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops import convolution, image, pooling
 from tosa_ref.ops.signature import DRAFT
@@ -276,6 +277,16 @@ def _negative_values(t: Subject) -> Call:
     return t.on(_GEOMETRIES["same_3x3"], source)
 
 
+def _padded_with_lowest(t: Subject) -> TestCase:
+    """Converters move a pool's padding into a PAD, and compilers move it back."""
+    pool = t.edges()
+    padding = operand("padding", [0, 0, *pool.attributes["pad"], 0, 0], SHAPE)
+    lowest = t.in_t.normal_lowest if t.in_t.is_float else t.in_t.min
+    operands = pool.operands[0], padding, operand("pad_const", [lowest], t.in_t)
+    pad = Call("PAD", operands, {}, pool.outputs).settled()
+    return pad.then(pool.resized(input=pad.outputs[0].shape).but(pad=(0, 0, 0, 0)))
+
+
 def _long_average(t: Subject) -> Call:
     t.zero_point_ends = "max", "max"
     return t.on(Geometry([Axis(23, steps=2), Axis(29, steps=1)]), t.draw.heavy)
@@ -308,7 +319,11 @@ _ANY_POOL = [
     _on_each_axis("pad-kernel", "whole_kernel_before", Axis(2, 1, 1, 1, 1), before=2, after=0),
     _on_each_axis("pad-kernel", "whole_kernel_after", Axis(2, 1, 1, 1, 1), before=0, after=2),
 ]
-_MAX_POOL = [*_windows(lambda t: _pool_edges(t, extreme_values(t.in_t))), *_ANY_POOL]
+_MAX_POOL = [
+    *_windows(lambda t: _pool_edges(t, extreme_values(t.in_t))),
+    *_ANY_POOL,
+    Scenario("padded_with_lowest", _padded_with_lowest, per_row=1),
+]
 _AVERAGE_POOL = [
     *_windows(lambda t: _pool_edges(t, summable_values(t.in_t))),
     *_ANY_POOL,
