@@ -197,6 +197,23 @@ def test_a_sum_of_zeros_may_have_either_sign():
         assert tosa_ref.verify(graph, inputs, [np.full((1, 16, 1), infinity, F32)])
 
 
+def test_an_rfft_need_not_skip_the_terms_that_are_zero_but_for_a_nan():
+    b, x = tosa_ref.Builder(), F32([[[NAN, 1]], [[2, 1]]])
+    graph = b.build([b.tosa.rfft2d(b.input("x", x.shape, "fp32"))[1]])
+    for first, second, conforms in (0, 0, True), (NAN, 0, True), (NAN, NAN, False), (1, 0, False):
+        imaginary = F32([[[first, first]], [[second, second]]])
+        assert bool(tosa_ref.verify(graph, [x], [imaginary])) == conforms
+
+
+def test_a_convolution_need_not_skip_the_padding_beside_an_infinite_weight():
+    b, x = tosa_ref.Builder(), np.ones((1, 1, 1, 1), F32)
+    window = {"pad": [0, 0, 1, 0], "stride": [1, 1], "dilation": [1, 1], "acc_type": "fp32"}
+    y = b.tosa.conv2d(b.input("x", x.shape, "fp32"), x * INF, F32([0]), **window)
+    for padded, conforms in (0, True), (NAN, True), (1, False):
+        result = F32([padded, INF]).reshape(y.shape)
+        assert bool(tosa_ref.verify(b.build([y]), [x], [result])) == conforms
+
+
 def test_a_mask_does_not_excuse_the_values_beside_it():
     mask = np.where(np.arange(32) < 2, F32(0), F32(-1e9))[None, None]
     graph, inputs, y = after_network(lambda t, y: t.add(y, mask))

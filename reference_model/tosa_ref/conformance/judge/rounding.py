@@ -127,9 +127,10 @@ class Rounding:
         if (lost := min((terms * unit) ** 2 / 4, _MOST_LOST)) > unit:
             one_sign = np.nan_to_num(np.abs(sums) / sizes)
             errors *= 1 - min(abs(gain), 3) * lost * one_sign
-        if self.style.flushing:  # then a partial sum that can overflow does
+        if self.style.flushing:  # then a zero has the sign that ours has not
+            errors[sums == 0] = -0.0
+            # And a partial sum that can overflow does, or a term that we skip makes it NaN.
             errors[~(sizes <= node.acc_t.normal_max)] = np.nan
-            errors[sums == 0] = -0.0  # and a zero has the sign that ours has not
         return errors
 
     def _rounded_before(self, bias: Array, results: Array, dtype: DType) -> Array:
