@@ -49,11 +49,11 @@ def test_resnet(model, tmp_path, monkeypatch):
     example = re.search(
         r"# A whole network.*?```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S
     )[1]
-    network, ours = example[: example.index("graph = ")], {}
+    network, ours = example[: example.index("graph = ")], {"np": np, "tosa_ref": tosa_ref}
     example, network = (text.replace("224", "64") for text in (example, network))
     exec(example, ours)
     image = sample(np.random.default_rng(1), (1, 3, 64, 64))
-    theirs = {"oracle": Onnx(image)}
+    theirs = {"np": np, "oracle": Onnx(image)}
     exec(network.replace("tosa_ref.Builder()", "oracle"), theirs)
     (actual,) = model.run(ours["graph"], [image])
     assert 0.002 < actual.max() < 0.9  # neither flat nor saturated, which would hide a fault

@@ -124,7 +124,7 @@ def test_sizes_of_one_that_the_graph_does_not_take():
 
 def test_the_documented_resnet_keeps_one_transpose(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/builder.md").read_text(encoding="utf-8")
-    example = {}
+    example = {"np": np, "tosa_ref": tosa_ref}
     monkeypatch.chdir(tmp_path)
     exec(
         re.search(r"# A whole network.*?```python\n(.*?)```", page, re.S)[1].replace("224", "64"),
