@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tosa_ref
-from benchmarks.quantized_pairs import FORMS, first_output, load
+from benchmarks.quantized_pairs import FORMS, first_output, load, measure
 
 EXPORTS = Path(__file__).parents[1] / "importers" / "onnx" / "exports"
 
@@ -22,3 +22,8 @@ def test_every_layer_of_a_sound_model_is_matched_and_found_sound(form, tmp_path)
     real, given = first_output(reference, inputs), first_output(quantized, inputs)
     expected = 10 * np.log10(np.sum(real**2) / np.sum((real - given) ** 2))
     assert comparison.outputs[0].snr == pytest.approx(expected, abs=0.5)
+
+
+def test_each_damaged_product_of_a_transformer_is_named_first(tmp_path):
+    found = measure(EXPORTS / "bert_dynamo.onnx", FORMS["products"], 6, tmp_path / "q.onnx")
+    assert "6 of 6 named first" in found

@@ -56,7 +56,8 @@ class Aligner:
             if self._may_be_matched(name):
                 self._by_region[matching.regions[0][name]].append(name)
         self._values: Values = {}  # the reference's
-        self._early_ends: dict[GraphNode, _EarlyEnd] = {}
+        self._early_ends: dict[str, _EarlyEnd] = {}  # by the tensor that would otherwise be the end
+        self._parameters = dict(self.b.constants)  # with the ranges that the run has given
         self._clipped: Values = {}  # those that it goes on with in place of its own
 
     def align(self, a_inputs: Values, b_inputs: Values) -> list[Pair]:
@@ -97,17 +98,19 @@ class Aligner:
     def _visit(self, name: str, value: Array) -> Array:
         if name not in self.b.producer:
             return value
+        if name in self.b.ranges:
+            self._parameters[name] = value
         *_, origin = self.b.preceding(name, self._continues)
         if not self.b.ends_layer(name):
             self._note_early_end(name, value, origin)
             return value
-        early = self._early_ends.pop(origin, None)
+        early = self._early_ends.pop(name, None)
         for names, is_certain in self._choices(name, origin):
             pair = self._best(name, value, names)
             is_near = pair and self._is_near(pair, value)
             if early and not is_near and early.beats(self._error(pair, value)):
                 self.pairs.append(early.pair)
-                early = None
+                early, value = None, self._redone(early.pair, name)
             elif pair and (is_certain or (is_near and not self._is_repeat(pair))):
                 self.pairs.append(pair)
                 return self._clean(pair, value.shape)
@@ -128,11 +131,26 @@ class Aligner:
 
     def _note_early_end(self, name: str, value: Array, origin: GraphNode) -> None:
         """A constant factor after a product may instead start the next function, as in 2x."""
-        if self.b.tensors[name].dtype.is_float and origin in self._partners:
+        b = self.b
+        if not b.tensors[name].dtype.is_float or origin not in self._partners:
+            return
+        end = next(filter(b.ends_layer, (node.outputs[0].name for node in b.finishing(name))), None)
+        if end and not b.moves(b.producer[name]):
             pair = self._best(name, value, next(self._choices(name, origin)).names)
-            error, before = self._error(pair, value), self._early_ends.get(origin)
+            error, before = self._error(pair, value), self._early_ends.get(end)
             if pair and error < 1 and not (before and before.beats(error)):
-                self._early_ends[origin] = _EarlyEnd(pair, error)
+                self._early_ends[end] = _EarlyEnd(pair, error)
+
+    def _redone(self, early: Pair, end: str) -> Array:
+        """The value of `end`, from the reference's in place of an early end's."""
+        value = self._clean(early, self.b.tensors[early.b].shape)
+        for node in self.b.finishing(early.b):
+            (value,) = node.run(
+                [self._parameters.get(name, value) for name in node.operator.inputs]
+            )
+            if node.outputs[0].name == end:
+                break
+        return value
 
     def _error(self, pair: Pair | None, value: Array) -> float:
         """As a share of the signal."""
@@ -145,9 +163,11 @@ class Aligner:
         """From the narrowest to the widest. `origin` is the node whose result `name` finishes."""
         a, b = self.a, self.b
         taken = {pair.a for pair in self.pairs}
+        region = self._by_region[self._regions[name]]
+        inside = (node for n in taken.intersection(region) for node in a.preceding(n, a.finishes))
+        passed = {a.sources[node][0] for node in inside if a.finishes(node)}
         region = sorted(  # of equals, the first wins
-            self._by_region[self._regions[name]],
-            key=lambda n: ((n in a.outputs) != (name in b.outputs), n in taken),
+            region, key=lambda n: ((n in a.outputs) != (name in b.outputs), n in passed, n in taken)
         )
         if partner := self._partners.get(origin):
             finished = {*a.following(partner.outputs[0].name, a.finishes)}

@@ -31,7 +31,7 @@ class Network:
         self.sources: dict[GraphNode, list[str]] = {}  # of each other node, in running order
         # A tensor's least or greatest value, and what is computed from those alone. Dynamic
         # quantisation makes its scales so. They are parameters, like constants, and not data.
-        self._ranges: set[str] = set()
+        self.ranges: set[str] = set()
         self.positions = {node: position for position, node in self.program.nodes.items()}
         self.producer: dict[str, GraphNode] = {}
         self.readers: dict[str, list[GraphNode]] = defaultdict(list)
@@ -49,10 +49,10 @@ class Network:
             results = node.run([self.constants[name] for name in node.operator.inputs])
             self.constants.update(zip(node.operator.outputs, results, strict=True))
             return
-        data = [name for name in sources if name not in self._ranges]
+        data = [name for name in sources if name not in self.ranges]
         is_extreme = isinstance(node, ReduceMin | ReduceMax) and node.outputs[0].size == 1
         if is_extreme or (sources and not data and not node.multiplies):
-            self._ranges.update(node.operator.outputs)
+            self.ranges.update(node.operator.outputs)
         self.sources[node] = data or sources
         self.producer.update(dict.fromkeys(node.operator.outputs, node))
         for name in sources:
@@ -93,7 +93,7 @@ class Network:
     def ends_layer(self, name: str) -> bool:
         if name in self.outputs:
             return self.tensors[name].dtype.kind in ("float", "int", "bool")
-        if name in self._ranges or self._has_changing_scale(name):
+        if name in self.ranges or self._has_changing_scale(name):
             return False
         later = (node.outputs[0].name for node in self.finishing(name) if not self.moves(node))
         is_new = not self.moves(self.producer[name])
@@ -103,7 +103,7 @@ class Network:
         """Whether a product of these integers is scaled by something that each sample gives."""
         products = self.products_reading(name) if self.tensors[name].dtype.is_integer else ()
         after = (node for product in products for node in self.finishing(product.outputs[0].name))
-        return any(self._ranges.intersection(node.operator.inputs) for node in after)
+        return any(self.ranges.intersection(node.operator.inputs) for node in after)
 
     def following(self, name: str, through: Callable[[GraphNode], bool]) -> Iterator[str]:
         """A tensor, and those that come of it by way of such nodes alone."""
@@ -139,7 +139,7 @@ class Network:
         while waiting:
             if (node := self.producer.get(waiting.pop())) and node not in nodes:
                 nodes.add(node)
-                used = *self.sources[node], *self._ranges.intersection(node.operator.inputs)
+                used = *self.sources[node], *self.ranges.intersection(node.operator.inputs)
                 waiting += [source for source in used if source not in ends]
         return [node for node in self.sources if node in nodes]
 
