@@ -110,7 +110,7 @@ class Aligner:
             is_near = pair and self._is_near(pair, value)
             if early and not is_near and early.beats(self._error(pair, value)):
                 self.pairs.append(early.pair)
-                early, value = None, self._redone(early.pair, name)
+                value, early = self._redone(early.pair, name), None
             elif pair and (is_certain or (is_near and not self._is_repeat(pair))):
                 self.pairs.append(pair)
                 return self._clean(pair, value.shape)
