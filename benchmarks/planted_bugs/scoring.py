@@ -1,29 +1,34 @@
-"""Which tests of a suite catch each bug."""
+"""Which tests of a suite, or which random graphs, catch each bug."""
 
 from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 
 import tosa_ref
+from tosa_ref.conformance.fuzz import GraphSource
 from tosa_ref.conformance.judge import Reference
-from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.conformance.testcase import TestCase, read_graph
 from tosa_ref.formats.desc import read_descriptor
 
 
 class Trial:
-    """One test, ready to be run with any bug."""
+    """One test, ready to be run with any bug. Its data is read only if a bug could show in it."""
 
-    def __init__(self, path):
-        self.descriptor = read_descriptor(path)
-        self.graph = tosa_ref.load(self.descriptor.graph)
-        self.ops = {op.op for op in self.graph.operators()}
+    def __init__(self, name, graph, read_test, is_negative=False):
+        self.name, self.graph, self.read_test, self.is_negative = (
+            name,
+            graph,
+            read_test,
+            is_negative,
+        )
+        self.ops = {op.op for op in graph.operators()}
 
     @cached_property
-    def inputs(self):
-        return {name: tosa_ref.read_npy(path) for name, path in self.descriptor.inputs.items()}
+    def test(self):
+        return self.read_test()
 
     @cached_property
     def reference(self):
-        return Reference(TestCase.read(self.descriptor))
+        return Reference(self.test)
 
     @cached_property
     def correct(self):
@@ -32,12 +37,12 @@ class Trial:
     def outcome(self, backend):
         """The results, or the kind of refusal. Any other exception is a slip in the bug itself."""
         try:
-            return backend(self.graph, deepcopy(self.inputs))  # a bug may write to them
+            return backend(self.graph, deepcopy(self.test.inputs))  # a bug may write to them
         except tosa_ref.TosaError as error:
             return type(error)
 
     def passes(self, outcome):
-        if self.descriptor.expected_failure:
+        if self.is_negative:
             return outcome is tosa_ref.IllegalGraphError
         return isinstance(outcome, dict) and bool(self.reference.judge(outcome))
 
@@ -61,14 +66,34 @@ def score(suite, bugs, enough=1):
     def size(path):
         return sum(file.stat().st_size for file in path.parent.iterdir()), path
 
+    def trial(path):
+        descriptor = read_descriptor(path)
+        graph = read_graph(descriptor)
+        read_test = partial(TestCase.read, descriptor, graph)
+        return Trial(path.parent.name, graph, read_test, descriptor.expected_failure)
+
     paths = sorted(suite.rglob("desc.json"), key=size)  # most bugs are then caught by small tests
+    return len(paths), _catching(map(trial, paths), bugs, enough)
+
+
+def score_fuzz(count, bugs, enough=1, seed=0):
+    """The same for the first graphs of `fuzz`, judged by their outputs alone."""
+    source = GraphSource()
+
+    def trial(number):
+        graph, inputs = source.graph(seed, number)
+        return Trial(str(number), graph, partial(TestCase, graph, inputs))
+
+    return count, _catching(map(trial, range(count)), bugs, enough)
+
+
+def _catching(trials, bugs, enough):
     caught = {bug.name: [] for bug in bugs}
-    for path in paths:
+    for trial in trials:
         left = [bug for bug in bugs if len(caught[bug.name]) < enough]
         if not left:
             break
-        trial = Trial(path)
         for bug in left:
             if any(ops <= trial.ops for ops in bug.needs) and trial.catches(bug):
-                caught[bug.name].append(path.parent.name)
-    return len(paths), caught
+                caught[bug.name].append(trial.name)
+    return caught
