@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tosa_ref.conformance.fuzz import control
-from tosa_ref.conformance.operands import UnsuitableError, idioms, parts, sources, webs
+from tosa_ref.conformance.operands import UnsuitableError, fusion, idioms, parts, sources, webs
 from tosa_ref.conformance.operands.call import TypedOperator, usable
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positions, ranks
@@ -20,10 +20,17 @@ from tosa_ref.ops import OPERATORS, families
 from tosa_ref.ops.signature import DRAFT
 from tosa_ref.target import SPECS, Target
 
-_OPERATORS = 40, 80  # the least number in a graph is drawn from these
+_OPERATORS = 60, 100  # the least number in a graph is drawn from these
 _TRIES = 4
 _MOST_PARTS = 2000  # that are tried: a target file can rule nearly all out
-_KINDS = *[sources.special] * 4, *[sources.varied] * 3, sources.edgy, sources.tied, sources.large
+_KINDS = (
+    *[sources.special] * 4,
+    *[sources.varied] * 3,
+    sources.negative,
+    sources.edgy,
+    sources.tied,
+    sources.large,
+)
 # These have many types and attributes, so they are drawn more often.
 _VARIED = (
     *("CAST", "CAST", "RESCALE", "RESCALE", "CONV2D", "CONV2D", "DEPTHWISE_CONV2D"),
@@ -117,7 +124,7 @@ def _idiom(sketch: Sketch) -> Part:
     types = [op.in_t for op in movers if op.in_t.bits > 1]
     usual = [dtype for dtype in (FP32, FP32, FP32, INT8, INT8, INT32) if dtype in types]
     dtype = draw.choice(usual if draw.happens(80) else types)
-    table = idioms.AROUND_ANY if draw.happens(15) else idioms.idioms_for(dtype)
+    table = idioms.AROUND_ANY if draw.happens(30) else idioms.idioms_for(dtype)
     # Networks are mostly layers and softmaxes.
     common = [name for name in table if "layer" in name or "softmax" in name]
     name = draw.choice(common if common and draw.happens(25) else list(table))
@@ -125,6 +132,12 @@ def _idiom(sketch: Sketch) -> Part:
     if links := draw.choice(variants).links(offered, dtype):
         return _chained(sketch, links)
     raise UnsuitableError
+
+
+def _fused(sketch: Sketch) -> Part:
+    if (name := sketch.draw.choice(fusion.CORES)) not in _offered(sketch):
+        raise UnsuitableError
+    return partial(fusion.fused, _offered(sketch), name)
 
 
 def _continued(sketch: Sketch) -> Part:
@@ -162,6 +175,9 @@ def _folded(sketch: Sketch) -> Part:
 
 def _extreme(sketch: Sketch) -> Part:
     op = _any_operator(sketch)
+    if op.node.op in (*parts.KERNELS, "REDUCE_SUM") and op.in_t.is_integer:
+        axis, width = sketch.draw.choice((None, -1, -1, -3)), parts.LONG_SUMS[0]
+        return lambda sketch, _: parts.sized(op, 0, axis, width, sketch, sources.large)
     return lambda sketch, _: parts.with_constants(op, {}, sketch, sources.extreme)
 
 
@@ -184,9 +200,10 @@ def _stateful(sketch: Sketch) -> Part:
 
 
 _WAYS: Sequence[Callable[[Sketch], Part]] = (
+    *[_fused] * 12,
     *[_pair] * 7,
-    *[_idiom] * 3,
-    *[_continued] * 8,
+    *[_idiom] * 4,
+    *[_continued] * 5,
     *[_constant] * 5,
     *[_folded] * 6,
     *[_extreme] * 3,

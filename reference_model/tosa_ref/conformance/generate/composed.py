@@ -4,12 +4,12 @@ The parts of a test have the same operators and needs, so one that a backend lac
 """
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from tosa_ref.conformance.operands import idioms, parts, sources, webs
+from tosa_ref.conformance.operands import fusion, idioms, parts, sources, webs
 from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positions, ranks
@@ -28,15 +28,17 @@ Drawn = Iterator[tuple[Part, Kind]]
 CHAINS = "chains"  # their folder
 
 _TRIES, _LAST_TRIES = 6, 2000
+_FUSIONS = 40  # for each time that an operator is in `fusion.CORES`
 _EVERYTHING = frozenset({*PROFILES, *EXTENSIONS})
 _ANY_PROFILE = frozenset(PROFILES[:1])  # stands for either
 _KINDS = (
     sources.special,
     sources.varied,
     sources.edgy,
-    sources.varied,
+    sources.negative,
     sources.special,
     sources.tied,
+    sources.varied,
 )
 _CONVERTED = sources.edgy, sources.varied, sources.special, sources.varied, sources.varied
 _GLUE = {
@@ -56,7 +58,7 @@ _IDIOM_TYPES = (
 class ComposedTest(NamedTuple):
     name: str
     ops: tuple[str, ...]
-    scenario: str  # "pair", "idiom", "web", "constants" or "sizes"
+    scenario: str  # "pair", "idiom", "web", "fusion", "constants" or "sizes"
     features: Features  # that a backend needs, all of them
     draw_parts: Callable[[Draw], Drawn]
     rule: str = ""  # none is negative
@@ -103,7 +105,8 @@ def composed_tests(ops: Collection[str], size: str) -> Iterator[ComposedTest]:
         if wanted.intersection(pair) and (size != "smoke" or pair in _SMOKE_PAIRS)
         for test in _pair_tests(pair[0], pair[1], size == "full")
     )
-    for test in itertools.chain(singles, pairs, _idiom_tests(wanted, size), _web_tests(wanted)):
+    longer = _idiom_tests(wanted, size), _web_tests(wanted), _fusion_tests(wanted)
+    for test in itertools.chain(singles, pairs, *longer):
         if size != "smoke" or test.name in _SMOKE:
             yield test
 
@@ -227,6 +230,12 @@ def _idiom_tests(wanted: set[str], size: str) -> Iterator[ComposedTest]:
                 continue
             if "EXT-DOUBLEROUND" in features and "RESCALE" not in idiom.ops:
                 continue
+            if (
+                size != "full"
+                and idiom.name.startswith("rescaled")
+                and not {*idiom.ops} <= parts.MERGED
+            ):
+                continue
             name = f"{idiom.name}_{dtype}{_suffix(features - {'EXT-INT16'})}"
             if (size != "smoke" or name in _SMOKE) and idiom.links(ops, dtype):
                 drawn = partial(_idiom_parts, idiom, dtype, features)
@@ -236,14 +245,15 @@ def _idiom_tests(wanted: set[str], size: str) -> Iterator[ComposedTest]:
 def _idiom_parts(idiom: idioms.Idiom, dtype: DType, features: Features, draw: Draw) -> Drawn:
     links = idiom.links(parts.offered(SPECS[0], features), dtype)
     is_layout = all(OPERATORS[op].moves_data for op in idiom.ops)
-    for number in range(8 if is_layout else 4 if len(links) < 4 else 3):
+    is_undone = idiom.ops[0] == idiom.ops[-1] and len(links) == 3 and {*idiom.ops} <= parts.MERGED
+    for number in range(12 if is_undone else 8 if is_layout else 4 if len(links) < 4 else 3):
         way = parts.shared if number == 2 and draw.happens(30) else _way(draw, number)
-        yield partial(way, links), _KINDS[(number + 1) % 2]
+        yield partial(way, links), _KINDS[(number + 1) % 2 if number < 3 else number % len(_KINDS)]
     if dtype.is_integer and "REDUCE_SUM" in idiom.ops:
         yield from [(partial(parts.long_sum, links), sources.large)] * 2
 
 
-# Webs.
+# Webs and fusions.
 
 
 def _web_tests(wanted: set[str]) -> Iterator[ComposedTest]:
@@ -261,6 +271,25 @@ def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
     offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
     for name in [ops[0], *draw.shuffled([*ops[:1] * 8, *ops * 5])]:
         yield partial(webs.woven, offered, name), sources.varied
+
+
+def _fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    for profile in PROFILES:
+        features = frozenset([profile])
+        offered = parts.offered(SPECS[0], features)
+        for name, weight in Counter(fusion.CORES).items():
+            ops = tuple(op for op in dict.fromkeys([name, *fusion.AROUND]) if op in offered)
+            tests = (weight + 1) // 2
+            for number in range(tests if name in offered and wanted.intersection(ops) else 0):
+                drawn = partial(_fusion_parts, ops, features, _FUSIONS * weight // tests)
+                label = f"fused_{name}_{profile[4:]}_{number}".lower()
+                yield ComposedTest(label, ops, "fusion", features, drawn)
+
+
+def _fusion_parts(ops: tuple[str, ...], features: Features, count: int, draw: Draw) -> Drawn:
+    offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
+    for number in range(count):
+        yield partial(fusion.fused, offered, ops[0]), _KINDS[number % len(_KINDS)]
 
 
 # Constants and sizes.
@@ -344,6 +373,10 @@ def _extreme_parts(name: str, label: str, draw: Draw) -> Drawn:
     ops = _rows(name)[label][1]
     for kind in (sources.large, sources.extreme, sources.large, sources.special) * 4:
         yield partial(parts.with_constants, any_of(draw, ops), {}), kind
+    if ops[0].in_t.is_integer:
+        for axis in (-1, -1, -1, -2, -3, None) * 2:
+            width = draw.choice(parts.LONG_SUMS)
+            yield partial(parts.sized, any_of(draw, ops), 0, axis, width), sources.large
 
 
 def _sized_parts(name: str, label: str, position: int, axis: int | None, draw: Draw) -> Drawn:
@@ -351,6 +384,7 @@ def _sized_parts(name: str, label: str, position: int, axis: int | None, draw: D
     features, ops = _rows(name)[label]
     kinds = draw.shuffled([*[sources.varied] * 3, sources.special, sources.large, sources.tied])
     widths = parts.WIDTHS if features.issubset(PROFILES) else parts.WIDTHS[::2]
-    for width, kind in zip(widths, kinds, strict=False):
+    times = 2 if name in parts.KERNELS and ops[0].in_t in (INT8, FP32) else 1
+    for width, kind in [*zip(widths, kinds, strict=False)] * times:
         own = axis or (None if width in (16, 64, 128) else -1)
         yield partial(parts.sized, any_of(draw, ops), position, own, width), kind

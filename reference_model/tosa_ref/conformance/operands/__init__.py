@@ -28,7 +28,11 @@ _AROUND_FIRST: dict[type, Sequence[Callable[[TypedOperator, Array], Call]]] = {
     ops.data_layout.Reshape: [movement.reshape, movement.reshape_lightly],
     ops.data_layout.Slice: [movement.slice_most, movement.slice_some_axes],
     ops.data_layout.Tile: [movement.tile, movement.tile_some_axes],
-    ops.data_layout.Transpose: [movement.transpose_in_a_cycle, *[movement.transpose] * 2],
+    ops.data_layout.Transpose: [
+        movement.transpose_in_a_cycle,
+        movement.transpose,
+        movement.transpose_as_usual,
+    ],
     ops.scatter_gather.Gather: [
         movement.gather,
         movement.gather_any,

@@ -27,7 +27,8 @@ def broadcast(op: TypedOperator, x: Array, position: int = 0) -> Call:
     def other(dtype: DType) -> Array:
         sizes = (op.draw.choice((1, size, max(size, 2))) for size in x.shape)
         ones = (1,) * x.ndim
-        shapes = x.shape, x.shape, ones, ones[1:] + x.shape[-1:], tuple(sizes)
+        vector, unbatched = ones[1:] + x.shape[-1:], ones[:1] + x.shape[1:]
+        shapes = x.shape, x.shape, ones, vector, unbatched, tuple(sizes)
         return op.data(*op.draw.choice((*shapes, shapes[-1])), dtype=dtype)
 
     return applied(op, *(x if i == position else other(t) for i, t in enumerate(data_types(op))))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tosa_ref.conformance.operands.call import Call, TypedOperator
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
@@ -10,7 +12,8 @@ from tosa_ref.ops.convolution import DepthwiseConv2d
 from tosa_ref.ops.matmul import MatMulT
 from tosa_ref.target import Level
 
-_USUAL_WINDOWS = (1, 1), (1, 1), (3, 1), (3, 1), (3, 2), (2, 2), (1, 2), (5, 1), (4, 2), (7, 2)
+# Kernels and strides.
+_USUAL_WINDOWS = *[(1, 1), (3, 1), (3, 2)] * 2, (2, 2), (1, 2), (5, 1), (5, 2), (4, 2), (7, 2)
 
 
 class Axis(NamedTuple):
@@ -103,10 +106,9 @@ def window(op: TypedOperator, x: Array, position: int = 0, usual: Axis | None = 
     axes = [usual or _any_axis(op) for _ in axis_names(op)]
     if position == 0:
         batch, *sizes, channels = x.shape
-        axes = [(usual and _stretched(op, usual, size)) or _axis_over(op, size) for size in sizes]
-        if not op.takes("out_pad") and max(sizes) < 40 and draw.happens(15):
-            axes = _over_all(op, sizes)
+        axes = _axes_over(op, sizes, usual)
         filters = channels if not depthwise and channels < 20 and draw.happens(20) else filters
+        filters = min(filters, 2) if channels > 600 else filters  # or the weights would be huge
     elif position == 1:
         filters, *kernel, channels = (x.shape[-1], *x.shape[:-1]) if depthwise else x.shape
         axes = [_any_axis(op, size) for size in kernel]
@@ -114,8 +116,29 @@ def window(op: TypedOperator, x: Array, position: int = 0, usual: Axis | None = 
     else:
         channels, filters = (len(x), 1) if depthwise else (channels, len(x))
     geometry = Geometry(axes, batch, channels, filters, one_bias=draw.happens(20))
-    data = (op.data(*shape, dtype=op.input_t(i)) for i, shape in enumerate(shapes(op, geometry)))
+    data = [op.data(*shape, dtype=op.input_t(i)) for i, shape in enumerate(shapes(op, geometry))]
+    if op.takes("bias") and draw.happens(25):  # as converters write a layer that has none
+        data[-1] = np.zeros_like(data[-1])
     return windowed(op, geometry, *data)
+
+
+def _axes_over(op: TypedOperator, sizes: Sequence[int], usual: Axis | None) -> list[Axis]:
+    """Networks take a mean with one pool over a whole image, however large."""
+    is_large = max(sizes) >= 16 and op.takes("kernel")
+    is_possible = op.takes("kernel") or (op.takes("pad") and max(sizes) < 40)
+    if is_possible and op.draw.happens(40 if is_large else 15):
+        return _over_all(op, sizes)
+    is_same = usual and op.takes("pad") and usual.before and op.draw.happens(50)
+    fit = _padded_same if is_same else _stretched
+    return [(usual and fit(op, usual, size)) or _axis_over(op, size) for size in sizes]
+
+
+def _padded_same(op: TypedOperator, axis: Axis, size: int) -> Axis | None:
+    """TensorFlow's SAME: one position for each stride, with any odd padding at the end."""
+    total = max(
+        (size - 1) // axis.stride * axis.stride + (axis.kernel - 1) * axis.dilation + 1 - size, 0
+    )
+    return _stretched(op, axis._replace(before=total // 2, after=total - total // 2), size)
 
 
 def _over_all(op: TypedOperator, sizes: Sequence[int]) -> list[Axis]:

@@ -41,6 +41,8 @@ def pad(op: TypedOperator, x: Array) -> Call:
 def pad_lightly(op: TypedOperator, x: Array) -> Call:
     """Often with zeros, and from rank 4 mostly where a convolution could absorb it."""
     padding = op.draw.among([0, 0, 0, 1, 2], (2 * x.ndim,))
+    if op.draw.happens(35):  # the same along each axis
+        padding = np.tile(op.draw.choice(((1, 1), (1, 1), (0, 1), (2, 2))), x.ndim)
     if x.ndim >= 4 and op.draw.happens(85):
         padding[:2] = padding[-2:] = 0
     return op.call(x, padding, op.data(1) if op.draw.happens(40) else [0])
@@ -97,6 +99,17 @@ def transpose_in_a_cycle(op: TypedOperator, x: Array) -> Call:
 
 def transpose(op: TypedOperator, x: Array) -> Call:
     return op.call(x, perms=tuple(op.draw.permutation(x.ndim).tolist()))
+
+
+def transpose_as_usual(op: TypedOperator, x: Array) -> Call:
+    """Of a matrix, or between channels first and channels last."""
+    axes = list(range(x.ndim))
+    usual = (
+        axes[:-2] + axes[-2:][::-1],
+        axes[:1] + axes[2:] + axes[1:2],
+        axes[:1] + axes[1:][-1:] + axes[1:-1],
+    )
+    return op.call(x, perms=tuple(op.draw.choice(usual if x.ndim > 2 else usual[:1])))
 
 
 def _indices(op: TypedOperator, last: int, shape: Shape) -> Array:

@@ -24,15 +24,15 @@ from tosa_ref.target import SPECS, Target
 Part = Callable[[Sketch, Kind], Item]
 
 WIDTHS = 8, 16, 32, 64, 128, 256  # of vectors and tiles
+LONG_SUMS = 1024, 4096  # terms, for which a narrow partial sum has no room
 
-_LONG_SUM = 4096
 _RANKS = 0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4, 4, 5, 6
 _TAME = sources.varied, sources.varied, sources.small, sources.signs, sources.small
 # The operators that compilers fuse, merge and move across each other.
-MERGED = {
+KERNELS = {"CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL", "AVG_POOL2D", "MAX_POOL2D"}
+MERGED = KERNELS | {
     *("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "CLAMP", "NEGATE", "CAST", "RESCALE", "TABLE"),
     *("TRANSPOSE", "RESHAPE", "PAD", "SLICE", "CONCAT", "TILE", "REVERSE", "RESIZE", "REDUCE_SUM"),
-    *("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL", "AVG_POOL2D", "MAX_POOL2D"),
     *("REDUCE_MAX", "ARGMAX"),
 }
 _PICKY_TRIES = 3
@@ -165,7 +165,10 @@ def interest(first: str, second: str) -> int:
     if not {first, second} <= MERGED:
         return 5 if first == second else 1
     are_layout = OPERATORS[first].moves_data and OPERATORS[second].moves_data
-    return 20 if first == second else 8 if are_layout or first == "PAD" else 4
+    if first == second or (first == "PAD" and second in KERNELS):
+        return 20
+    has_kernel = (first in KERNELS) != (second in KERNELS)
+    return 8 if are_layout or has_kernel or first == "PAD" else 4
 
 
 class Link(NamedTuple):
@@ -199,7 +202,7 @@ def chain(
         data = _first_call(sketch, first, kind, shape, at).operands[at]
         # Converters leave operators on constants, above all on weights.
         is_constant = draw.happens(25 if links[-1].position else 4)
-        x = Item(np.asarray(data.value), data.dtype, not is_constant)
+        x = sketch.feed(Item(np.asarray(data.value), data.dtype, not is_constant))
     known = {"x": x, "_": x}
     for index, link in enumerate(links):
         given = {
@@ -241,8 +244,8 @@ def _apply(
 ) -> Item:
     """Add `op` with the given operands, and others that suit them."""
     draw, (position, x) = sketch.draw, next(iter(given.items()))
-    follows_itself = x.step and x.step.call.op == op.node.op
-    is_echo = not position and draw.happens(70 if follows_itself else 55)
+    came_before = any(step.call.op == op.node.op for step in echoes.history(x))
+    is_echo = not position and draw.happens(75 if came_before else 55)
     call = echoes.echo(op, x) if is_echo else None
     call = call or around(op, x.data, position)
     if op.node.op == "RESHAPE" and not all(len(call["shape"]) in each for each in ahead):
@@ -262,6 +265,8 @@ def _apply(
                 operands[i] = _partner(sketch, op, x, operands[i])
             if i != position and operands[i].is_constant and draw.happens(15):
                 operands[i] = echoes.earlier_constant(sketch, operands[i])
+            if i != position and not operands[i].step:
+                operands[i] = sketch.feed(operands[i])
     return sketch.add(call, [given.get(i, item) for i, item in enumerate(operands)])
 
 
@@ -335,8 +340,7 @@ def long_chain(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
 
 
 def long_sum(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
-    """A chain on thousands of values, for which a narrow partial sum has no room."""
-    return chain(links, sketch, kind, width=_LONG_SUM)
+    return chain(links, sketch, kind, width=LONG_SUMS[-1])
 
 
 # Constants.

@@ -6,8 +6,8 @@ predictable by construction, and later operands can be fitted to the data.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -71,7 +71,17 @@ class Sketch:
         self.draw, self.target = draw, target
         self.steps: list[Step] = []
         self.bodies: dict[str, Block] = {}
+        self.feed: Callable[[Item], Item] = lambda leaf: leaf  # what a new operand is to be
         self._validator = Validator(Graph({}), target, operator_table(), precise=False)
+
+    @contextmanager
+    def feeding(self, feed: Callable[[Item], Item]) -> Iterator[None]:
+        """Meanwhile, `feed` may put a result in the place of each new input or constant."""
+        before, self.feed = self.feed, feed
+        try:
+            yield
+        finally:
+            self.feed = before
 
     def attempt(self, grow: Callable[[], object]) -> bool:
         """Whether `grow` succeeds. If not, what it added is taken back."""

@@ -36,6 +36,12 @@ def varied(draw: Draw, dtype: DType, shape: Shape) -> Array:
     return typed(draw.integers(-half, half, shape), dtype)
 
 
+def negative(draw: Draw, dtype: DType, shape: Shape) -> Array:
+    """Below the zeros that might stand in for padding, or start a search for the maximum."""
+    values = varied(draw, dtype, shape)
+    return values if dtype is BOOL else np.where(values > 0, -values, values)
+
+
 def special(draw: Draw, dtype: DType, shape: Shape) -> Array:
     """Ordinary data with the values that break algebra: NaN, infinities, zeros, the type's ends."""
     values = varied(draw, dtype, shape).reshape(-1)

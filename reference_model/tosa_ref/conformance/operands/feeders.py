@@ -1,0 +1,132 @@
+"""Operators that give an operand in place of an input, as compilers fuse those into its reader.
+
+A chain grows forwards, so only one operand of each operator is a result. These grow backwards from
+any operand. Each gives a call whose result has the shape of `data`, and mostly its values.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tosa_ref.conformance.operands import UnsuitableError, around, elementwise, movement, sources
+from tosa_ref.conformance.operands.call import Call, TypedOperator
+from tosa_ref.conformance.operands.sketch import Item, Sketch
+from tosa_ref.conformance.operands.values import typed
+from tosa_ref.dtypes import Array
+
+Offered = Mapping[str, Sequence[TypedOperator]]
+
+
+def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:
+    """Often the result of one or two operators, in place of this input or constant."""
+    if not (leaf.data.ndim and sketch.draw.happens(15 if leaf.is_constant else 55)):
+        return leaf
+    names = [sketch.draw.choice(_USUAL) for _ in range(sketch.draw.choice((1, 1, 2)))]
+    if sketch.draw.happens(12):
+        names = sketch.draw.shuffled(sketch.draw.choice(_TOGETHER))
+    results: list[Item] = []
+    sketch.attempt(lambda: results.append(_fed_by(offered, names, sketch, leaf)))
+    return results[0] if results else leaf
+
+
+def _fed_by(offered: Offered, names: Sequence[str], sketch: Sketch, leaf: Item) -> Item:
+    """The first of `names` gives the result, and the next gives its first operand."""
+    if not names:
+        return leaf
+    ops = [op for op in offered.get(names[0], ()) if op.out_t is leaf.dtype]
+    if not (ops and leaf.data.ndim):
+        raise UnsuitableError
+    op = min((sketch.draw.choice(ops) for _ in range(2)), key=_unusualness)
+    call = _FEEDERS[names[0]](replace(op, draw=sketch.draw, source=sources.varied), leaf.data)
+    first, *rest = (Item(np.asarray(tensor.value), tensor.dtype) for tensor in call.operands)
+    for item in [first, *rest] if op.signature.inputs[0].variadic else [first]:
+        item.is_input = leaf.is_input
+    result = sketch.add(call, [_fed_by(offered, names[1:], sketch, first), *rest])
+    if result.shape != leaf.shape:
+        raise UnsuitableError
+    return result
+
+
+def _unusualness(op: TypedOperator) -> tuple[bool, bool]:
+    """Networks mostly widen a value within its kind, and mostly have signed ones."""
+    is_unsigned = op.choices.get("input_unsigned") or op.choices.get("output_unsigned")
+    return bool(is_unsigned), op.in_t.is_float != op.out_t.is_float or op.in_t.bits > op.out_t.bits
+
+
+def _reshaped(op: TypedOperator, data: Array) -> Call:
+    other = movement.reshape_lightly(op, data)["shape"]
+    return op.call(data.reshape(other), np.array(data.shape, np.int64))
+
+
+def _transposed(op: TypedOperator, data: Array) -> Call:
+    perms = around(op, data).attributes["perms"]
+    return op.call(data.transpose(np.argsort(perms)), perms=perms)
+
+
+def _sliced(op: TypedOperator, data: Array) -> Call:
+    whole, starts = data, []
+    for axis, size in enumerate(data.shape):
+        before, after = op.draw.choice(((0, 0), (0, 0), (0, 2), (1, 0), (1, 1), (0, size)))
+        whole = whole.take(np.arange(-before, size + after), axis, mode="wrap")
+        starts.append(before)
+    return op.call(whole, starts, data.shape)
+
+
+def _joined(op: TypedOperator, data: Array) -> Call:
+    axis = op.draw.choice((data.ndim - 1, op.draw.integer(0, data.ndim - 1)))
+    return op.call(*np.array_split(data, min(data.shape[axis], 2), axis), axis=axis)
+
+
+def _tiled(op: TypedOperator, data: Array) -> Call:
+    axis = op.draw.integer(0, data.ndim - 1)
+    multiples = [size if i == axis else 1 for i, size in enumerate(data.shape)]
+    return op.call(data.take([0], axis), multiples)
+
+
+def _converted(op: TypedOperator, data: Array) -> Call:
+    is_kept = op.in_t.is_float >= op.out_t.is_float
+    return elementwise.applied(op, typed(data, op.in_t) if is_kept else op.data(*data.shape))
+
+
+def _affine(op: TypedOperator, data: Array) -> Call:
+    """With a scalar or a vector. Now and then it is the vector that gives its axis a size."""
+    axis = op.draw.choice((data.ndim - 1, op.draw.integer(0, data.ndim - 1)))
+    length = op.draw.choice((1, data.shape[axis], data.shape[axis]))
+    vector = sources.small(
+        op.draw, op.in_t, tuple(length if i == axis else 1 for i in range(data.ndim))
+    )
+    data = data.take([0], axis) if length > 1 and op.draw.happens(30) else data
+    return elementwise.applied(op, typed(data, op.in_t), vector)
+
+
+def _limited(op: TypedOperator, data: Array) -> Call:
+    quarters = 3 if op.node.op == "MINIMUM" else 1
+    limit = np.sort(data.astype(np.float64), axis=None)[data.size * quarters // 4]
+    return op.call(data, np.full((1,) * data.ndim, limit))
+
+
+def _of_new_data(op: TypedOperator, data: Array) -> Call:
+    return around(op, op.data(*data.shape))
+
+
+_FEEDERS: dict[str, Callable[[TypedOperator, Array], Call]] = {
+    "RESHAPE": _reshaped,
+    "TRANSPOSE": _transposed,
+    "SLICE": _sliced,
+    "CONCAT": _joined,
+    "TILE": _tiled,
+    "CAST": _converted,
+    **dict.fromkeys(["ADD", "SUB", "MUL"], _affine),
+    **dict.fromkeys(["MINIMUM", "MAXIMUM"], _limited),
+    **dict.fromkeys(["RESCALE", "CLAMP", "NEGATE", "REVERSE"], _of_new_data),
+}
+NAMES = tuple(_FEEDERS)
+_USUAL = *NAMES, *["TRANSPOSE"] * 5, *["RESHAPE"] * 4, "SLICE", "SLICE", "CAST", "MUL", "MUL", "ADD"
+_TOGETHER = (
+    ("MINIMUM", "MAXIMUM"),
+    ("CAST", "TRANSPOSE"),
+    ("RESHAPE", "TRANSPOSE"),
+    ("RESHAPE", "TILE"),
+    ("ADD", "MUL"),
+)

@@ -1,0 +1,68 @@
+"""An operator among all that a compiler might fuse with it: on each operand, and after it."""
+
+from functools import partial
+
+from tosa_ref.conformance.operands import echoes, feeders, parts, webs
+from tosa_ref.conformance.operands.feeders import Offered
+from tosa_ref.conformance.operands.parts import Link, any_of
+from tosa_ref.conformance.operands.sketch import Item, Sketch
+from tosa_ref.conformance.operands.sources import Kind, varied
+from tosa_ref.dtypes import FP32, INT8, INT32
+
+# Compilers have most rules for these, so they are there more than once.
+CORES = (
+    *("CONV2D", "MATMUL") * 4,
+    *("DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "AVG_POOL2D", "MAX_POOL2D", "ADD", "MUL") * 3,
+    *("REDUCE_SUM", "RESIZE", "GATHER", "SUB", "CLAMP", "RESCALE", "CONCAT", "SELECT") * 2,
+    *("CONV3D", "REDUCE_MAX", "ARGMAX", "SCATTER", "MAXIMUM", "MINIMUM", "CAST", "TABLE"),
+    *("NEGATE", "PAD", "SLICE", "TRANSPOSE", "RESHAPE", "TILE", "REVERSE"),
+)
+_AFTER = (
+    *("ADD", "MUL", "CLAMP", "RESCALE") * 3,
+    *("TRANSPOSE", "RESHAPE") * 2,
+    *("SUB", "MAXIMUM", "MINIMUM", "CAST", "SLICE", "CONCAT", "PAD", "TABLE", "REDUCE_SUM"),
+)
+AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER]))
+_TRIES = 4
+
+
+def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
+    """Add the named operator, with others of `offered` before and after it."""
+    draw, start = sketch.draw, len(sketch.steps)
+    with sketch.feeding(partial(feeders.fed, offered, sketch)):
+        way = parts.long_chain if draw.happens(10) else parts.chain
+        result = way(_up_to(offered, name, sketch), sketch, kind)
+    for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
+        result = _followed(offered, sketch, result) or result
+    inner = [item for step in sketch.steps[start:-1] for item in step.results]
+    if inner and draw.happens(25):
+        _kept(offered, sketch, draw.choice(inner))
+    return result
+
+
+def _up_to(offered: Offered, name: str, sketch: Sketch) -> list[Link]:
+    """A window often comes after a PAD or SLICE, which it could take over."""
+    draw = sketch.draw
+    usual = [op for op in offered[name] if op.in_t in (INT8, INT32, FP32)]
+    core = any_of(draw, usual if usual and draw.happens(65) else offered[name])
+    edges = offered.get(draw.choice(("PAD", "PAD", "SLICE")), ())
+    edges = [op for op in edges if op.out_t is core.in_t]
+    has_edge = edges and core.takes("stride") and draw.happens(40)
+    return [Link(edges), Link([core])] if has_edge else [Link([core])]
+
+
+def _followed(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
+    """One more operator on `x`. It is often one that came before, which it may then undo."""
+    earlier = [step.call.op for step in echoes.history(x)[1:]]
+    for _ in range(_TRIES):
+        name = sketch.draw.choice(earlier if earlier and sketch.draw.happens(35) else _AFTER)
+        link = webs.reader_of(sketch, offered[name], x) if name in offered else None
+        if link and parts.add_part(sketch, partial(parts.chain, [link], x=x), varied, 1):
+            return sketch.steps[-1].results[0]
+    return None
+
+
+def _kept(offered: Offered, sketch: Sketch, inner: Item) -> None:
+    """A result that a fusion would do away with is an output, or is read again afterwards."""
+    if sketch.draw.happens(40) or not _followed(offered, sketch, inner):
+        inner.is_output = True
