@@ -24,7 +24,7 @@ from tosa_ref.workers.pool import Pool, in_order
 
 T = TypeVar("T")
 
-COUNT = 300  # graphs in a campaign, unless the caller says otherwise
+COUNT = 500  # graphs in a campaign, unless the caller says otherwise
 _AHEAD_PER_JOB = 16  # so that one slow graph does not leave the other processes idle
 
 

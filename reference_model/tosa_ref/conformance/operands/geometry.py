@@ -174,7 +174,7 @@ def _any_axis(op: TypedOperator, kernel: int = 0) -> Axis:
     kernel, stride = kernel or draw.choice((1, 2, 3, 3, 4)), draw.choice((1, 1, 2, 3))
     dilation = draw.choice((1, 1, 1, 2))
     if draw.happens(12):  # past what hardware does in one step
-        stride, dilation = draw.choice(((4, 1), (5, 1), (1, 3), (2, 3)))
+        stride, dilation = draw.choice(((4, 1), (5, 1), (1, 3), (2, 3), (6, 1), (1, 4)))
     pads = (0, 0, 1, 1 - kernel) if op.takes("out_pad") else (0, 0, 1, 1, 2)
     axis = Axis(kernel, stride, dilation, draw.choice(pads), draw.choice(pads))
     return fitted(op, [axis])[0]
@@ -238,7 +238,9 @@ def resize(op: TypedOperator, x: Array) -> Call:
 
     if op.draw.happens(50):
         return resampled(op, x, *map(sampling, x.shape[1:3]))
-    # By a whole factor, as frameworks have it: from the corner, or from the centres of pixels.
-    factor, has_centres = op.draw.choice((1, 2, 2, 2, 3, 4)), op.draw.happens(50)
-    same = (2 * factor, 2, 1 - factor, factor - 1) if has_centres else (factor, 1, 0, factor - 1)
+    # By a whole factor, as frameworks have it.
+    factor = op.draw.choice((1, 2, 2, 2, 3, 4, 8))
+    from_corner, corners_aligned = (factor, 1, 0, factor - 1), (factor, 1, 0, 0)
+    from_centres = 2 * factor, 2, 1 - factor, factor - 1
+    same = op.draw.choice((from_corner, corners_aligned, from_centres, from_centres))
     return resampled(op, x, *(Sampling(size, *same).exact() for size in x.shape[1:3]))

@@ -78,6 +78,7 @@ _INTEGER = {
     "scaled": "MUL(_,c) INTDIV|ARITHMETIC_RIGHT_SHIFT(_,c)",
     "field": "LOGICAL_LEFT_SHIFT(_,3) ARITHMETIC_RIGHT_SHIFT|LOGICAL_RIGHT_SHIFT(_,3)",
     "masked": "ARITHMETIC_RIGHT_SHIFT|LOGICAL_RIGHT_SHIFT(_,3) LOGICAL_LEFT_SHIFT(_,3)",
+    "indexed": "MAXIMUM(_,0) MINIMUM(_,3) GATHER(c,_)",
     "normalised_bits": "CLZ SUB(_,1) LOGICAL_LEFT_SHIFT(x,_)",
 }
 _FLOAT = {
