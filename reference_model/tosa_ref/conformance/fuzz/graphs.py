@@ -6,10 +6,20 @@ from functools import partial
 import numpy as np
 
 from tosa_ref.conformance.fuzz import control
-from tosa_ref.conformance.operands import UnsuitableError, fusion, idioms, parts, sources, webs
+from tosa_ref.conformance.operands import (
+    UnsuitableError,
+    chains,
+    fusion,
+    idioms,
+    parts,
+    singles,
+    sources,
+    webs,
+)
 from tosa_ref.conformance.operands.call import TypedOperator, usable
+from tosa_ref.conformance.operands.chains import Link
 from tosa_ref.conformance.operands.draw import Draw
-from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positions, ranks
+from tosa_ref.conformance.operands.parts import Part, any_of, data_positions, ranks
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.dtypes import FP32, INT8, INT32, Array, DType
@@ -109,7 +119,7 @@ def _reader(sketch: Sketch, dtype: DType, allowed: range, before: str) -> Link:
 
 
 def _chained(sketch: Sketch, links: Sequence[Link]) -> Part:
-    ways = *[parts.chain] * 7, parts.shared, parts.shared, parts.twins, parts.long_chain
+    ways = *[chains.chain] * 7, chains.shared, chains.shared, chains.twins, chains.long_chain
     return partial(sketch.draw.choice(ways), links)
 
 
@@ -145,7 +155,7 @@ def _continued(sketch: Sketch) -> Part:
     x = webs.any_result(sketch)
     assert x.step
     link = _reader(sketch, x.dtype, range(x.data.ndim, x.data.ndim + 1), x.step.call.op)
-    return partial(parts.chain, [link], x=x)
+    return partial(chains.chain, [link], x=x)
 
 
 def _constant(sketch: Sketch) -> Part:
@@ -157,9 +167,9 @@ def _constant(sketch: Sketch) -> Part:
     position = draw.choice([1, *data_positions(op)])
     values = sources.notable(op.input_t(position))
     value = np.asarray(values[min(draw.integers(0, len(values) - 1, (2,)))])
-    kind = draw.choice(sources.PATTERNS) if draw.happens(40) else parts.filled_with(value)
+    kind = draw.choice(sources.PATTERNS) if draw.happens(40) else singles.filled_with(value)
     dynamic = "EXT-DYNAMIC" in sketch.target.features and draw.happens(15)
-    return partial(parts.with_constants, op, {position: kind}, dynamic=dynamic)
+    return partial(singles.with_constants, op, {position: kind}, dynamic=dynamic)
 
 
 def _folded(sketch: Sketch) -> Part:
@@ -168,7 +178,7 @@ def _folded(sketch: Sketch) -> Part:
         op = _any_operator(sketch)
 
     def part(sketch: Sketch, kind: Kind) -> Item:
-        return parts.folded(op, sketch, sources.splat if is_splat else kind)
+        return singles.folded(op, sketch, sources.splat if is_splat else kind)
 
     return part
 
@@ -177,15 +187,15 @@ def _extreme(sketch: Sketch) -> Part:
     op = _any_operator(sketch)
     if op.node.op in (*parts.KERNELS, "REDUCE_SUM") and op.in_t.is_integer:
         axis, width = sketch.draw.choice((None, -1, -1, -3)), parts.LONG_SUMS[0]
-        return lambda sketch, _: parts.sized(op, 0, axis, width, sketch, sources.large)
-    return lambda sketch, _: parts.with_constants(op, {}, sketch, sources.extreme)
+        return lambda sketch, _: singles.sized(op, 0, axis, width, sketch, sources.large)
+    return lambda sketch, _: singles.with_constants(op, {}, sketch, sources.extreme)
 
 
 def _sized(sketch: Sketch) -> Part:
     draw, op = sketch.draw, _any_operator(sketch)
     position = draw.choice([0, *data_positions(op)[: 1 if op.node.moves_data else 2]])
     axis, width = draw.choice((None, -1, -1, -2, -3)), draw.choice(parts.WIDTHS[:-1])
-    return partial(parts.sized, op, position, axis, width)
+    return partial(singles.sized, op, position, axis, width)
 
 
 def _stateful(sketch: Sketch) -> Part:

@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from tosa_ref.conformance.operands import fusion, idioms, parts, sources, webs
+from tosa_ref.conformance.operands import chains, fusion, idioms, parts, singles, sources, webs
 from tosa_ref.conformance.operands.call import TypedOperator
+from tosa_ref.conformance.operands.chains import Link
 from tosa_ref.conformance.operands.draw import Draw
-from tosa_ref.conformance.operands.parts import Link, Part, any_of, data_positions, ranks
+from tosa_ref.conformance.operands.parts import Part, any_of, data_positions, ranks
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.conformance.testcase import TestCase
@@ -98,7 +99,7 @@ def composed_tests(ops: Collection[str], size: str) -> Iterator[ComposedTest]:
     every = parts.offered(SPECS[0], _EVERYTHING)
     wanted = set(ops or every)
     rows = ((name, label) for name in every if name in wanted for label in _rows(name))
-    singles = itertools.chain.from_iterable(itertools.starmap(_single_tests, rows))
+    alone = itertools.chain.from_iterable(itertools.starmap(_single_tests, rows))
     pairs = (
         test
         for pair in itertools.product(every, repeat=2)
@@ -106,7 +107,7 @@ def composed_tests(ops: Collection[str], size: str) -> Iterator[ComposedTest]:
         for test in _pair_tests(pair[0], pair[1], size == "full")
     )
     longer = _idiom_tests(wanted, size), _web_tests(wanted), _fusion_tests(wanted)
-    for test in itertools.chain(singles, pairs, *longer):
+    for test in itertools.chain(alone, pairs, *longer):
         if size != "smoke" or test.name in _SMOKE:
             yield test
 
@@ -163,7 +164,7 @@ def _joints(first: str, second: str) -> dict[tuple[DType, Features], list[Any]]:
 
 def _pair_tests(first: str, second: str, is_full: bool) -> Iterator[ComposedTest]:
     """An integer and a float type, and more for the operators that compilers most often merge."""
-    joints, count = _joints(first, second), parts.interest(first, second)
+    joints, count = _joints(first, second), chains.interest(first, second)
     converts = OPERATORS[first].converts, OPERATORS[second].converts
     taken: set[object] = set()
     order = FP32, INT8, INT32, BOOL, INT16, FP16, BF16
@@ -198,14 +199,14 @@ def _pair_parts(first: str, second: str, dtype: DType, features: Features, draw:
             route[0].append(op)
             route[1].append(other)
     every = list(routes.values())
-    count = parts.interest(first, second) if len(features) < 2 else 3
+    count = chains.interest(first, second) if len(features) < 2 else 3
     if converts and first == second:  # each pair of types has a rule of its own
         count = len(every) * (2 if first == "CAST" or len(features) > 1 else 5)
     every += every[:1] * (count // 2 - 1 if not converts else 0)  # the first operand matters most
     for number in range(max(len(every), count)):
         firsts, seconds, position = every[number % len(every)]
         links = [Link(firsts), Link(seconds, position)]
-        way = parts.chain if converts and number < len(every) else _way(draw, number)
+        way = chains.chain if converts and number < len(every) else _way(draw, number)
         kinds = _CONVERTED if converts else _KINDS
         turn = number // len(every) if converts else number
         yield partial(way, links), kinds[turn % len(kinds)]
@@ -213,8 +214,8 @@ def _pair_parts(first: str, second: str, dtype: DType, features: Features, draw:
 
 def _way(draw: Draw, number: int) -> Callable[..., Item]:
     """The first example of a chain is plain. Later ones may be doubled, long or branched."""
-    others = parts.chain, parts.twins, parts.long_chain, parts.shared, parts.chain
-    return others[number % 5] if number % 5 == 3 or draw.happens(50) else parts.chain
+    others = chains.chain, chains.twins, chains.long_chain, chains.shared, chains.chain
+    return others[number % 5] if number % 5 == 3 or draw.happens(50) else chains.chain
 
 
 # Idioms.
@@ -247,10 +248,10 @@ def _idiom_parts(idiom: idioms.Idiom, dtype: DType, features: Features, draw: Dr
     is_layout = all(OPERATORS[op].moves_data for op in idiom.ops)
     is_undone = idiom.ops[0] == idiom.ops[-1] and len(links) == 3 and {*idiom.ops} <= parts.MERGED
     for number in range(12 if is_undone else 8 if is_layout else 4 if len(links) < 4 else 3):
-        way = parts.shared if number == 2 and draw.happens(30) else _way(draw, number)
+        way = chains.shared if number == 2 and draw.happens(30) else _way(draw, number)
         yield partial(way, links), _KINDS[(number + 1) % 2 if number < 3 else number % len(_KINDS)]
     if dtype.is_integer and "REDUCE_SUM" in idiom.ops:
-        yield from [(partial(parts.long_sum, links), sources.large)] * 2
+        yield from [(partial(chains.long_sum, links), sources.large)] * 2
 
 
 # Webs and fusions.
@@ -345,7 +346,7 @@ def _folded_parts(name: str, label: str, draw: Draw) -> Drawn:
     features, ops = _rows(name)[label]
     is_folded = issubclass(ops[0].node, families.Elementwise) and features.issubset(PROFILES)
     for kind in [sources.splat] * (10 if is_folded else 4) + [sources.edgy, sources.parameter]:
-        yield partial(parts.folded, any_of(draw, ops)), kind
+        yield partial(singles.folded, any_of(draw, ops)), kind
 
 
 def _constant_parts(name: str, label: str, position: int, draw: Draw) -> Drawn:
@@ -357,14 +358,14 @@ def _constant_parts(name: str, label: str, position: int, draw: Draw) -> Drawn:
     if not ops[0].takes("weight") and name != "MATMUL":
         patterns = sources.nearly_splat, sources.powers_of_two, sources.diagonal, sources.tied
     # A constant may be broadcast or not, so those with the most rules are there twice.
-    for kind in (*map(parts.filled_with, [*values, *values[:2]]), *patterns, sources.splat):
-        yield partial(parts.with_constants, any_of(draw, ops), {position: kind}), sources.special
+    for kind in (*map(singles.filled_with, [*values, *values[:2]]), *patterns, sources.splat):
+        yield partial(singles.with_constants, any_of(draw, ops), {position: kind}), sources.special
 
 
 def _dynamic_parts(name: str, label: str, draw: Draw) -> Drawn:
     ops = _rows(name)[label][1]
     for position, kind in itertools.product((0, 1), (sources.splat, sources.parameter)):
-        part = partial(parts.with_constants, any_of(draw, ops), {position: kind}, dynamic=True)
+        part = partial(singles.with_constants, any_of(draw, ops), {position: kind}, dynamic=True)
         yield part, sources.varied
 
 
@@ -372,11 +373,11 @@ def _extreme_parts(name: str, label: str, draw: Draw) -> Drawn:
     """Small sizes, with the attributes that select kernels and the data that strains them."""
     ops = _rows(name)[label][1]
     for kind in (sources.large, sources.extreme, sources.large, sources.special) * 4:
-        yield partial(parts.with_constants, any_of(draw, ops), {}), kind
+        yield partial(singles.with_constants, any_of(draw, ops), {}), kind
     if ops[0].in_t.is_integer:
         for axis in (-1, -1, -1, -2, -3, None) * 2:
             width = draw.choice(parts.LONG_SUMS)
-            yield partial(parts.sized, any_of(draw, ops), 0, axis, width), sources.large
+            yield partial(singles.sized, any_of(draw, ops), 0, axis, width), sources.large
 
 
 def _sized_parts(name: str, label: str, position: int, axis: int | None, draw: Draw) -> Drawn:
@@ -387,4 +388,4 @@ def _sized_parts(name: str, label: str, position: int, axis: int | None, draw: D
     times = 2 if name in parts.KERNELS and ops[0].in_t in (INT8, FP32) else 1
     for width, kind in [*zip(widths, kinds, strict=False)] * times:
         own = axis or (None if width in (16, 64, 128) else -1)
-        yield partial(parts.sized, any_of(draw, ops), position, own, width), kind
+        yield partial(singles.sized, any_of(draw, ops), position, own, width), kind

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from tosa_ref.conformance.operands import echoes, feeders, parts, webs
+from tosa_ref.conformance.operands import chains, echoes, feeders, parts, webs
+from tosa_ref.conformance.operands.chains import Link
 from tosa_ref.conformance.operands.feeders import Offered
-from tosa_ref.conformance.operands.parts import Link, any_of
+from tosa_ref.conformance.operands.parts import any_of
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind, varied
 from tosa_ref.dtypes import FP32, INT8, INT32
@@ -30,7 +31,7 @@ def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
     """Add the named operator, with others of `offered` before and after it."""
     draw, start = sketch.draw, len(sketch.steps)
     with sketch.feeding(partial(feeders.fed, offered, sketch)):
-        way = parts.long_chain if draw.happens(10) else parts.chain
+        way = chains.long_chain if draw.happens(10) else chains.chain
         result = way(_up_to(offered, name, sketch), sketch, kind)
     for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
         result = _followed(offered, sketch, result) or result
@@ -57,7 +58,7 @@ def _followed(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
     for _ in range(_TRIES):
         name = sketch.draw.choice(earlier if earlier and sketch.draw.happens(35) else _AFTER)
         link = webs.reader_of(sketch, offered[name], x) if name in offered else None
-        if link and parts.add_part(sketch, partial(parts.chain, [link], x=x), varied, 1):
+        if link and parts.add_part(sketch, partial(chains.chain, [link], x=x), varied, 1):
             return sketch.steps[-1].results[0]
     return None
 

@@ -12,7 +12,8 @@ from functools import cache
 from typing import NamedTuple
 
 from tosa_ref.conformance.operands.call import TypedOperator
-from tosa_ref.conformance.operands.parts import Link, ranks
+from tosa_ref.conformance.operands.chains import Link
+from tosa_ref.conformance.operands.parts import ranks
 from tosa_ref.dtypes import DType
 
 _WORD = re.compile(r"(?:(\w+)=)?([\w|*]+)(?:>(\w+))?(?:\((.*)\))?")

@@ -6,9 +6,10 @@ operators and constants that look equal.
 
 from collections.abc import Mapping, Sequence
 
-from tosa_ref.conformance.operands import UnsuitableError, parts
+from tosa_ref.conformance.operands import UnsuitableError, chains
 from tosa_ref.conformance.operands.call import TypedOperator
-from tosa_ref.conformance.operands.parts import Link, any_of, data_positions, ranks
+from tosa_ref.conformance.operands.chains import Link
+from tosa_ref.conformance.operands.parts import any_of, data_positions, ranks
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.dtypes import DType
@@ -48,10 +49,10 @@ def woven(
     for _ in range(_TRIES if sketch.steps else 0):
         x = any_result(sketch)
         if link := reader_of(sketch, offered[name], x):
-            return parts.chain([link], sketch, kind, x)
+            return chains.chain([link], sketch, kind, x)
     for _ in range(_TRIES):
         first = any_of(sketch.draw, sketch.draw.choice(list(offered.values())))
         if link := reader(sketch, offered[name], first.out_t, ranks(first, None)):
-            way = parts.twins if sketch.draw.happens(30) else parts.chain
+            way = chains.twins if sketch.draw.happens(30) else chains.chain
             return way([Link([first]), link], sketch, kind)
-    return parts.chain([Link(offered[name])], sketch, kind)
+    return chains.chain([Link(offered[name])], sketch, kind)
