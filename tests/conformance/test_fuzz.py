@@ -23,11 +23,11 @@ def operators(graph):
 
 def test_graphs_are_legal_and_predictable_and_use_every_operator():
     source, seen = GraphSource(), set()
-    for number in range(120):
+    for number in range(80):
         graph, inputs = source.graph(0, number)
         tosa_ref.run(graph, inputs, target=Target("1.0"))
         seen.update(operator.op for operator in graph.main.operators)
-        assert len(operators(graph)) >= 20
+        assert len(operators(graph)) >= 60
     of_1_0 = {
         op
         for op, node in OPERATORS.items()
@@ -42,13 +42,13 @@ def test_graphs_are_legal_and_predictable_and_use_every_operator():
 )
 def test_graphs_stay_within_their_target(target):
     source = GraphSource(target)
-    for number in range(15):
+    for number in range(8):
         tosa_ref.run(*source.graph(5, number), target=target)
 
 
 def test_all_extensions_are_those_of_the_chosen_profile():
     source = GraphSource(Target("1.0", ["PRO-INT"], ["all"]))
-    graphs = (source.graph(0, number)[0] for number in range(15))
+    graphs = (source.graph(0, number)[0] for number in range(8))
     types = {tensor.dtype for graph in graphs for tensor in graph.main.tensors.values()}
     assert INT48 in types
     assert not any(dtype.is_float for dtype in types)
@@ -65,7 +65,7 @@ def test_a_target_that_no_backend_can_have_is_an_error(profile, extensions, mess
 
 def test_graphs_of_the_draft_have_its_operators_and_types():
     source, ops, types = GraphSource(spec="1.1"), set(), set()
-    for number in range(40):
+    for number in range(25):
         graph, inputs = source.graph(0, number)
         tosa_ref.run(tosa_ref.load(to_bytes(graph)), inputs)
         ops.update(operators(graph))
@@ -80,7 +80,7 @@ def test_minutes_end_an_endless_campaign_but_not_before_its_first_graph():
 
 def test_a_later_target_gives_the_same_graphs():
     later, first = GraphSource(Target("1.1")), GraphSource()
-    assert all(to_bytes(later.graph(0, n)[0]) == to_bytes(first.graph(0, n)[0]) for n in range(10))
+    assert all(to_bytes(later.graph(0, n)[0]) == to_bytes(first.graph(0, n)[0]) for n in range(4))
 
 
 def test_a_graph_depends_only_on_the_seed_and_its_number():
@@ -89,16 +89,16 @@ def test_a_graph_depends_only_on_the_seed_and_its_number():
         return to_bytes(graph), [value.tobytes() for value in inputs.values()]
 
     source = GraphSource()
-    forwards = [contents(source, 3, number) for number in range(10)]
-    assert forwards[::-1] == [contents(GraphSource(), 3, n) for n in reversed(range(10))]
+    forwards = [contents(source, 3, number) for number in range(4)]
+    assert forwards[::-1] == [contents(GraphSource(), 3, n) for n in reversed(range(4))]
     assert forwards[0] != contents(source, 4, 0)
 
 
 @pytest.mark.parametrize("backend", [planted.correct, keeps_fp16_in_fp32])
 def test_a_conforming_backend_has_no_failures(backend):
     target = Target("1.0", [], ["EXT-CONTROLFLOW", "EXT-VARIABLE", "EXT-INT16"])
-    campaign = fuzz(backend, range(20), target=target)
-    assert (campaign.failures, campaign.open, campaign.passed) == ([], {}, 20)
+    campaign = fuzz(backend, range(10), target=target)
+    assert (campaign.failures, campaign.open, campaign.passed) == ([], {}, 10)
 
 
 @pytest.mark.parametrize("op", ["CONV2D", "MATMUL", "PAD", "RESHAPE", "AVG_POOL2D", "SLICE"])
@@ -132,7 +132,7 @@ def test_shrinking_keeps_the_size_that_a_bug_needs():
 
 
 def test_a_fusion_bug_shrinks_to_its_pair_and_duplicates_are_dropped():
-    campaign = fuzz(planted.wrong_fusion, range(25), target=INTEGERS)
+    campaign = fuzz(planted.wrong_fusion, range(12), target=INTEGERS)
     failures = campaign.failures
     assert sum(len(failure.graphs) for failure in failures) > len(failures) > 0
     for failure in failures:

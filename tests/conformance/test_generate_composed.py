@@ -1,6 +1,7 @@
 """The tests of chains, constants and sizes have what their names say, for any seed."""
 
 import io
+import itertools
 import json
 from collections import defaultdict
 
@@ -12,8 +13,11 @@ from tosa_ref.conformance.generate import plan
 from tosa_ref.conformance.generate.composed import ComposedTest
 from tosa_ref.conformance.generate.files import files_of
 from tosa_ref.conformance.operands.call import Call
-from tosa_ref.conformance.operands.sketch import Item
-from tosa_ref.dtypes import FP32
+from tosa_ref.conformance.operands.draw import Draw
+from tosa_ref.conformance.operands.feeders import fed
+from tosa_ref.conformance.operands.parts import offered_by
+from tosa_ref.conformance.operands.sketch import Item, Sketch
+from tosa_ref.dtypes import FP32, INT8
 from tosa_ref.evaluation.environment import evaluating
 from tosa_ref.graph import Tensor
 from tosa_ref.target import PROFILES, Target
@@ -53,7 +57,9 @@ def test_a_sample_is_legal_with_what_it_needs_and_has_its_operators_in_a_row(see
             tosa_ref.run(case.graph, case.inputs, target=target)
         main = case.graph.main
         operators = [operator for operator in main.operators if operator.inputs]
-        assert {operator.op for operator in operators} == set(test.ops), name
+        present = {operator.op for operator in operators}
+        is_open = test.scenario in ("web", "fusion")  # they draw on the others as they go
+        assert {*test.ops[: 1 if is_open else None]} <= present <= {*test.ops}, name
         if test.scenario == "pair":
             inner = {op.outputs[0] for op in operators if op.op == test.ops[0]} - {*main.outputs}
             assert any(inner & {*op.inputs} for op in operators if op.op == test.ops[1]), name
@@ -67,6 +73,10 @@ def test_an_operator_selects_the_chains_that_have_it_and_the_target_leaves_them_
     assert files_of(chosen[name], 0)["test.tosa"] == files_of(COMPOSED[name], 0)["test.tosa"]
 
 
+def test_standard_is_no_larger_than_arms_suite():
+    assert len(STANDARD) <= 14_082
+
+
 def test_smoke_has_a_few_of_each_kind():
     kinds = [test.scenario for test in plan(size="smoke") if isinstance(test, ComposedTest)]
     assert [kinds.count(kind) for kind in ("pair", "idiom", "constants", "sizes")] == [3, 3, 2, 2]
@@ -76,6 +86,46 @@ def test_an_axis_passes_each_width():
     graph = case_of("reduce_max_fp32_long_input_axis_-2").graph
     sizes = sorted(tensor.shape[-2] for tensor in graph.inputs)
     assert [size.bit_length() - 1 for size in sizes] == [3, 4, 5, 6, 7, 8]
+
+
+def producers(main):
+    return {name: operator for operator in main.operators for name in operator.outputs}
+
+
+def test_a_fusion_has_results_for_each_operand_and_readers_after_it():
+    main = case_of("fused_matmul_fp_0").graph.main
+    given_by = producers(main)
+    products = [op for op in main.operators if op.op == "MATMUL"]
+    for position in 0, 1:
+        before = {given_by[name].op for op in products if (name := op.inputs[position]) in given_by}
+        assert before >= {"TRANSPOSE", "RESHAPE", "MUL"}
+    results = {op.outputs[0] for op in products}
+    assert {op.op for op in main.operators if results & {*op.inputs}} >= {"ADD", "MUL", "CLAMP"}
+
+
+@pytest.mark.parametrize("name", ["RESHAPE", "TRANSPOSE", "SLICE", "CONCAT"])
+def test_a_feeder_that_moves_data_gives_the_operand_that_it_replaces(name):
+    target, data = Target("1.0", ["PRO-INT"]), np.arange(24, dtype=np.int8).reshape(2, 3, 4)
+    offered = {name: offered_by(target)[name]}
+    sketches = (Sketch(Draw(seed, ""), target) for seed in range(150))
+    results = [fed(offered, sketch, Item(data, INT8, is_input=True)) for sketch in sketches]
+    assert any(result.step for result in results)
+    assert all(np.array_equal(result.data, data) for result in results)
+
+
+def test_a_web_reads_a_result_again_after_other_operators():
+    operators = [op for op in case_of("web_abs_int").graph.main.operators if op.inputs]
+    assert any(
+        {*first.outputs} & {*second.inputs} & {*later.inputs}
+        for index, (first, second) in enumerate(itertools.pairwise(operators))
+        for later in operators[index + 3 :]
+    )
+
+
+def test_an_integer_sum_gets_past_32_bits():
+    case = case_of("conv2d_int16_int8_int48_extreme_values")
+    results = tosa_ref.run(case.graph, case.inputs).values()
+    assert max(np.abs(result).max() for result in results) > 1 << 31
 
 
 def test_only_what_one_rule_can_judge_has_compliance_metadata():

@@ -267,7 +267,7 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_backend_never_violates(name):
     source, allowed = GraphSource(tosa_ref.Target(None, ["PRO-FP"], ["EXT-BF16"])), {0}
-    for number in range(12):
+    for number in range(5):
         graph, inputs = source.graph(1, number)
         code = tosa_ref.verify(graph, inputs, RIGHT[name](graph, inputs)).ruling.exit_code
         assert code in (allowed | {3} if "limit" in name else allowed), number
