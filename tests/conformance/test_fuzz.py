@@ -132,8 +132,14 @@ def test_shrinking_keeps_the_size_that_a_bug_needs():
 
 
 def test_a_fusion_bug_shrinks_to_its_pair_and_duplicates_are_dropped():
-    campaign = fuzz(planted.wrong_fusion, range(12), target=INTEGERS)
-    failures = campaign.failures
+    source = GraphSource(INTEGERS)
+
+    def shows_it(number):
+        graph, inputs = source.graph(0, number)
+        return not verify(graph, inputs, planted.wrong_fusion(graph, inputs))
+
+    numbers = list(itertools.islice(filter(shows_it, range(100)), 2))
+    failures = fuzz(planted.wrong_fusion, numbers * 2, target=INTEGERS).failures
     assert sum(len(failure.graphs) for failure in failures) > len(failures) > 0
     for failure in failures:
         graph, inputs = failure.finding.test.graph, failure.finding.test.inputs

@@ -14,7 +14,7 @@ from tosa_ref.conformance.generate.composed import ComposedTest
 from tosa_ref.conformance.generate.files import files_of
 from tosa_ref.conformance.operands.call import Call
 from tosa_ref.conformance.operands.draw import Draw
-from tosa_ref.conformance.operands.feeders import fed
+from tosa_ref.conformance.operands.feeders import fed_by
 from tosa_ref.conformance.operands.parts import offered_by
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.dtypes import FP32, INT8
@@ -106,11 +106,10 @@ def test_a_fusion_has_results_for_each_operand_and_readers_after_it():
 @pytest.mark.parametrize("name", ["RESHAPE", "TRANSPOSE", "SLICE", "CONCAT"])
 def test_a_feeder_that_moves_data_gives_the_operand_that_it_replaces(name):
     target, data = Target("1.0", ["PRO-INT"]), np.arange(24, dtype=np.int8).reshape(2, 3, 4)
-    offered = {name: offered_by(target)[name]}
-    sketches = (Sketch(Draw(seed, ""), target) for seed in range(150))
-    results = [fed(offered, sketch, Item(data, INT8, is_input=True)) for sketch in sketches]
-    assert any(result.step for result in results)
-    assert all(np.array_equal(result.data, data) for result in results)
+    for seed in range(10):
+        leaf = Item(data, INT8, is_input=True)
+        result = fed_by(offered_by(target), [name], Sketch(Draw(seed, ""), target), leaf)
+        assert result.step.call.op == name and np.array_equal(result.data, data)
 
 
 def test_a_web_reads_a_result_again_after_other_operators():

@@ -61,10 +61,17 @@ def _same_axis(op: TypedOperator, x: Array, steps: History) -> Call | None:
 
 
 def _transposed_back(op: TypedOperator, x: Array, steps: History) -> Call | None:
-    earlier = _latest(steps, "TRANSPOSE")
-    if not earlier or len(perms := earlier.call.attributes["perms"]) != x.ndim:
+    """An axis of size 1 that was added in between keeps its place."""
+    if not (earlier := _latest(steps, "TRANSPOSE")):
         return None
-    return op.call(x, perms=perms if op.draw.happens(25) else tuple(np.argsort(perms).tolist()))
+    perms = list(earlier.call.attributes["perms"])
+    if len(perms) + 1 == x.ndim and 1 in x.shape:
+        added = x.shape.index(1)
+        perms = [axis + (axis >= added) for axis in perms]
+        perms.insert(added, added)
+    if len(perms) != x.ndim:
+        return None
+    return op.call(x, perms=tuple(perms if op.draw.happens(25) else np.argsort(perms).tolist()))
 
 
 def _reshaped_back(op: TypedOperator, x: Array, steps: History) -> Call | None:

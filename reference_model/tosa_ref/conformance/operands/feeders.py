@@ -26,11 +26,11 @@ def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:
     if sketch.draw.happens(12):
         names = sketch.draw.shuffled(sketch.draw.choice(_TOGETHER))
     results: list[Item] = []
-    sketch.attempt(lambda: results.append(_fed_by(offered, names, sketch, leaf)))
+    sketch.attempt(lambda: results.append(fed_by(offered, names, sketch, leaf)))
     return results[0] if results else leaf
 
 
-def _fed_by(offered: Offered, names: Sequence[str], sketch: Sketch, leaf: Item) -> Item:
+def fed_by(offered: Offered, names: Sequence[str], sketch: Sketch, leaf: Item) -> Item:
     """The first of `names` gives the result, and the next gives its first operand."""
     if not names:
         return leaf
@@ -42,7 +42,7 @@ def _fed_by(offered: Offered, names: Sequence[str], sketch: Sketch, leaf: Item) 
     first, *rest = (Item(np.asarray(tensor.value), tensor.dtype) for tensor in call.operands)
     for item in [first, *rest] if op.signature.inputs[0].variadic else [first]:
         item.is_input = leaf.is_input
-    result = sketch.add(call, [_fed_by(offered, names[1:], sketch, first), *rest])
+    result = sketch.add(call, [fed_by(offered, names[1:], sketch, first), *rest])
     if result.shape != leaf.shape:
         raise UnsuitableError
     return result

@@ -34,7 +34,8 @@ def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
         way = chains.long_chain if draw.happens(10) else chains.chain
         result = way(_up_to(offered, name, sketch), sketch, kind)
     for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
-        result = _followed(offered, sketch, result) or result
+        follow = _split if draw.happens(7) else _followed
+        result = follow(offered, sketch, result) or result
     inner = [item for step in sketch.steps[start:-1] for item in step.results]
     if inner and draw.happens(25):
         _kept(offered, sketch, draw.choice(inner))
@@ -61,6 +62,30 @@ def _followed(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
         if link and parts.add_part(sketch, partial(chains.chain, [link], x=x), varied, 1):
             return sketch.steps[-1].results[0]
     return None
+
+
+def _split(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
+    """`x` cut into equal pieces and joined again, often along another axis or in another order."""
+    draw, (cut, join) = sketch.draw, (offered.get(name, ()) for name in ("SLICE", "CONCAT"))
+    ways = [(axis, n) for axis, size in enumerate(x.shape) for n in (2, 3, 4) if size % n == 0]
+    ops = [next((op for op in each if op.in_t is x.dtype), None) for each in (cut, join)]
+    if not (ways and ops[0] and ops[1]):
+        return None
+    (axis, count), slicing, joining = draw.choice(ways), ops[0], ops[1]
+    size = [n // count if i == axis else n for i, n in enumerate(x.shape)]
+
+    def piece(number: int) -> Item:
+        start = [number * n if i == axis else 0 for i, n in enumerate(size)]
+        call = slicing.call(x.data, start, size)
+        return sketch.add(call, [x, *parts.leaves(slicing, call, lambda _: False)[1:]])
+
+    def grow() -> None:
+        pieces = [piece(number) for number in range(count)]
+        pieces = draw.shuffled(pieces) if draw.happens(25) else pieces
+        along = draw.choice((axis, draw.integer(0, x.data.ndim - 1)))
+        sketch.add(joining.call(*(item.data for item in pieces), axis=along), pieces)
+
+    return sketch.steps[-1].results[0] if sketch.attempt(grow) else None
 
 
 def _kept(offered: Offered, sketch: Sketch, inner: Item) -> None:
