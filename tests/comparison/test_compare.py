@@ -9,7 +9,10 @@ from benchmarks.damaged_layers import weights_rounded as three_bits
 from tests.comparison import classifiers
 from tests.comparison.classifiers import PHOTOS, calibration, float_graph, int8_graph, quantized
 from tests.passes.random_graphs import make_dynamic, random_graph
+from tosa_ref.comparison.encoding import Encoding
+from tosa_ref.comparison.scales import fitted
 from tosa_ref.conformance.fuzz.graphs import GraphSource
+from tosa_ref.dtypes import INT8
 from tosa_ref.passes import optimize
 
 X = [PHOTOS[0]]
@@ -32,6 +35,11 @@ def test_scales_and_zero_points_are_recovered():
         assert (layer.scale, layer.zero_point) == (pytest.approx(scale, rel=1e-3), zero_point)
     assert comparison.products == (4, 4)
     assert comparison.unmatched == comparison.unmatched_in_reference == comparison.notes == []
+
+
+def test_a_fitted_zero_point_is_one_that_the_type_holds():
+    real, steps = np.float64([11, 12, 13, 14]), np.int8([-127, -117, -107, -97])
+    assert fitted(Encoding(INT8, -128, 127), steps, real, has_zero_point=False).zero_point == -128
 
 
 def test_the_ratios_are_those_of_plain_runs():

@@ -91,13 +91,11 @@ def _clean(pairs: list[Pair], a: Values, b: Values) -> tuple[Values, Values, Val
 def _tally(pair: Pair, a: Array, b: Array, a_own: Array, b_own: Array) -> Tally:
     encoding = pair.b_encoding
     real, given = unmasked(pair, a_own, b_own)
-    plain = unmasked(pair, a, b)
-    # Coarse operands can ruin the reference too, as in 1 / 0. That says nothing of this layer.
-    real = np.where(np.isfinite(plain[0]) & ~np.isfinite(real), given, real)
     # A limit at zero is a ReLU's, and one that the reference shares is no loss.
     step = encoding.scale * encoding.dtype.is_integer
     saturated = encoding.at_limit(b_own) & (given != 0) & (np.abs(real - given) > step)
-    return Tally(*powers(*plain), *powers(real, given), int(saturated.sum()), b.size)
+    so_far = powers(*unmasked(pair, a, b))
+    return Tally(*so_far, *powers(real, given), int(saturated.sum()), b.size)
 
 
 def unmasked(pair: Pair, a: Array, b: Array) -> tuple[Array, Array]:

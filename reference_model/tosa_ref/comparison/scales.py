@@ -151,8 +151,13 @@ def fitted(encoding: Encoding, values: Array, real: Array, has_zero_point: bool)
             continue
         q_zero, x_zero = (encoding.zero_point, 0) if has_zero_point else (q.mean(), x.mean())
         scale = float(((x - x_zero) ** 2).sum() / ((x - x_zero) * (q - q_zero)).sum())
-        if 0 < scale < np.inf and abs(q_zero - x_zero / scale) <= 2 * encoding.dtype.max + 1:
-            return encoding._replace(scale=scale, zero_point=round(q_zero - x_zero / scale))
+        if not 0 < scale < np.inf:
+            continue
+        zero_point = round(q_zero - x_zero / scale)
+        held = int(min(max(zero_point, encoding.dtype.min), max(encoding.dtype.max, encoding.high)))
+        if has_zero_point or held == zero_point:
+            return encoding._replace(scale=scale, zero_point=zero_point)
+        return fitted(encoding._replace(zero_point=held), values, real, True)  # the type holds it
     return None
 
 
