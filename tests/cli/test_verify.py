@@ -5,6 +5,7 @@ import pytest
 
 import tosa_ref
 from tests.command_line import cli
+from tests.importers.onnx.models import text_model
 from tools.arm_tools import write_test
 from tosa_ref_cli import arm_verifier
 from tosa_ref_cli.main import execute
@@ -121,3 +122,12 @@ def test_the_drop_in_verifier(tmp_path, capsys, scale, code, words):
 def test_arms_verifier_reads_our_reference_and_bounds(tmp_path, arm, scale, code):
     arguments = stored_arguments(tmp_path, EXP * np.float32(scale))
     assert arm.call(arm.verifier, *arguments).returncode == code
+
+
+@pytest.mark.parametrize(("last", "code"), [(3, 0), (4, 2), (3 + (1 << 32), 2)])
+def test_int64_results_of_an_onnx_model(last, code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.onnx").write_bytes(text_model("(int64[2] x) => (int64[2] y) { y = Abs(x) }"))
+    np.save("x.npy", np.int64([2, -3]))
+    np.save("y.npy", np.int64([2, last]))
+    assert cli("verify", "m.onnx", "--inputs", "x.npy", "--outputs", "y.npy").code == code

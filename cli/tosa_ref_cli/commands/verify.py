@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from tosa_ref.conformance.judge import Reference, Ruling
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.dtypes import Array
 from tosa_ref.errors import InputError, listing, printable
 from tosa_ref.evaluation.file_run import Job, named_files
 from tosa_ref.formats.tensor_file import existing_file, read_tensors
@@ -87,7 +89,10 @@ def command(
     reference = Reference(test, settings)
     paths = _result_files(job, loaded, options["outputs"], options["output_dir"])
     outputs = {name: expected.tensor for name, expected in reference.expectations.items()}
-    verdict = reference.judge(read_tensors(paths, outputs))
+    results = read_tensors(paths, outputs)
+    if descriptor.graph.suffix == ".onnx":
+        results = {name: _narrowed(result) for name, result in results.items()}
+    verdict = reference.judge(results)
     if as_json:
         read = {"files": {name: str(path) for name, path in paths.items()}}
         click.echo(json.dumps(verdict.to_json() | read, indent=2))
@@ -95,6 +100,12 @@ def command(
         lines = [f"read {name!r} from {printable(path)}" for name, path in paths.items()]
         click.echo("\n".join([*lines, str(verdict), _CONCLUSIONS[verdict.ruling]]))
     return verdict.ruling.exit_code
+
+
+def _narrowed(result: Array) -> Array:
+    """Other runtimes keep the int64 results of an ONNX model, which are int32 in our graph."""
+    fits = result.dtype == np.int64 and np.array_equal(result, result.astype(np.int32))
+    return result.astype(np.int32) if fits else result
 
 
 def _result_files(job: Job, graph: Graph, given: list[str], folder: Path | None) -> dict[str, Path]:
