@@ -24,7 +24,7 @@ NEED_MICROMAMBA := @command -v $(MICROMAMBA) > /dev/null || { echo "This needs m
 OLDEST := numpy==2.0.0 click==8.2.0 flatbuffers==24.3.6 threadpoolctl==3.5.0
 
 .PHONY: demo vectors test test-oldest lint schema bench bench-operators conformance arm clean
-.PHONY: agreement signatures mutate iree vulkan mlir chromium
+.PHONY: agreement signatures mutate iree vulkan mlir debian-tools
 
 DEMO := test_vectors/conv2d/conv2d_int8xint8xint32_typical
 demo: $(VENV)/.installed  ## Run a test vector, and judge the result
@@ -80,9 +80,10 @@ vulkan: $(VULKAN_VENV)/lavapipe/.installed  ## Install Arm's ML SDK, and a drive
 mlir: $(MLIR_VENV)/.installed  ## Install mlir-opt and mlir-runner (1.3 GB)
 
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
-chromium:  ## Install Debian's Chromium for the tests of the HTML pages, unless it is on PATH
-	{ command -v chromium && command -v chromedriver; } || { $(SUDO) apt-get update -qq && \
-		$(SUDO) apt-get install -y -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core; }
+debian-tools:  ## Install Chromium and Icarus Verilog for the tests, unless they are on PATH
+	{ command -v chromium && command -v chromedriver && command -v iverilog; } || { \
+		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends \
+		chromium chromium-driver fonts-dejavu-core iverilog; }
 
 clean:
 	rm -rf $(VENV) $(ARM_VENV) $(IREE_VENV) $(VULKAN_VENV) $(MLIR_VENV) .venv-oldest build dist

@@ -24,7 +24,7 @@ from tosa_ref_cli.main import command as tosa_ref_command
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the backends are shell scripts")
 
 SHAPE = 1, 3, 4, 5
-QUICKER = {"generate": ["--size", "smoke", "--op", "ABS"], "fuzz": ["--count", "1"]}
+QUICKER = {"generate": ["--size", "smoke", "--op", "ABS"], "fuzz": ["--count", "1", "-j", "1"]}
 
 
 def scripts():
@@ -130,6 +130,7 @@ def test_it_runs(words, furniture, tmp_path, monkeypatch, install):
     monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr("tosa_ref.conformance.fuzz.graphs._OPERATORS", (2, 2))  # quick to compile
     for name in "model.tosa", "dynamic.tosa":
         tosa_ref.save(model(words), name)
     if words[0] == "report":  # as the shell expands shard-*.json

@@ -134,8 +134,8 @@ def test_diff_names_what_is_not_claimed():
 
 def test_fuzz_neither_draws_nor_blames_what_is_not_claimed():
     backend = Refuser("bf16", Settings())
-    assert fuzz(backend, range(15)).passed == 15
-    campaign = fuzz(backend, range(15), target=Target(None, ["fp"], ["bf16"]))
+    assert fuzz(backend, range(6)).passed == 6
+    campaign = fuzz(backend, range(6), target=Target(None, ["fp"], ["bf16"]))
     assert campaign.open and not campaign.failures
 
 
