@@ -70,3 +70,10 @@ def test_a_pool_has_windows_in_which_the_lowest_float_of_its_padding_is_the_larg
     (input,), (output,) = case.inputs.values(), tosa_ref.run(case.graph, case.inputs).values()
     channels_without_it = ~(input == lowest).any(axis=(0, 1, 2))
     assert (output[..., channels_without_it] == lowest).any()
+
+
+def test_a_computed_tensor_is_given_as_two_outputs():
+    (test,) = (test for test in BY_RECIPE if re.match("reverse.*output_twice", test.name))
+    main = test.case(0).graph.main
+    assert [op.op for op in main.operators] == ["REVERSE", "IDENTITY"]
+    assert main.outputs == (*main.operators[-1].inputs, *main.operators[-1].outputs)

@@ -93,3 +93,8 @@ def test_a_verdict_as_json():
     expected = ruled | {"flushed": ["fp16"], "outputs": [output | ruled]}
     assert Verdict([judgement], ("fp16",)).to_json() == expected
     assert [json_value(value) for value in ((1, 2), b"\x01\xff")] == [[1, 2], "01ff"]
+
+
+def test_an_error_just_beyond_its_limit_is_printed_with_the_digits_that_show_it():
+    assert Element((0,), -22020096.0, -22085633.0, 65536.0).texts()[2:] == ("65537", "65536")
+    assert Element((0,), -22020096.0, -22185633.0, 65536.0).texts()[2:] == ("1.66e+05", "6.55e+04")

@@ -102,7 +102,8 @@ class Finding:
             yield from str(self.verdict).splitlines()
         if self.reply:
             yield f"the backend: {self.reply.reason}"
-            yield from (f"  {line:.200}" for line in self.reply.log.strip().splitlines()[:4])
+            log = self.reply.log.removeprefix(self.reply.reason)  # a pass's may be nothing else
+            yield from (f"  {line:.200}" for line in log.strip().splitlines()[:4])
         if self.note:
             yield self.note
 

@@ -45,8 +45,10 @@ class Element(NamedTuple):
 
     def texts(self) -> tuple[str, str, str, str]:
         """The result, the reference, the error and the error allowed."""
-        error, allowed = _number(abs(self.result - self.reference), 3), f"{self.allowed_error:.3g}"
-        return _number(self.result), _number(self.reference), error, allowed
+        error, allowed = abs(self.result - self.reference), self.allowed_error
+        digits = 9 if f"{error:.3g}" == f"{allowed:.3g}" else 3  # or it would seem to be allowed
+        limit = f"{allowed:.{digits}g}"
+        return _number(self.result), _number(self.reference), _number(error, digits), limit
 
 
 @dataclass

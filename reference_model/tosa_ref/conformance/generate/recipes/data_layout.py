@@ -49,6 +49,7 @@ def _movement(merged: Make = _merged) -> list[Scenario]:
         Scenario("shape", lambda t, shape: t.on(t.data(*shape)), _SHAPES, per_row=1),
         Scenario("large", lambda t: t.on(t.data(1, t.draw.large_size(), 1)), per_row=0),
         Scenario("merged", merged, per_row=0),
+        Scenario("output_twice", general.output_twice, per_row=0),
     ]
 
 

@@ -36,9 +36,19 @@ def _has_dynamic_operand(t: TypedOperator) -> bool:
 def _input_kept(t: Subject) -> TestCase:
     """A backend that works in place must not spoil a tensor that a later operator reads."""
     test = t.typical().test()
-    main, first = test.graph.main, test.graph.inputs[0]
-    add_tensor(main, Tensor("kept", first.shape, first.dtype))
-    main.operators.append(Operator("IDENTITY", (first.name,), ("kept",)))
+    return _also_giving(test, test.graph.inputs[0])
+
+
+def output_twice(t: Subject) -> TestCase:
+    """Once the IDENTITY has been folded away, one tensor must be written to two outputs."""
+    test = t.typical().test()
+    return _also_giving(test, test.graph.outputs[0])
+
+
+def _also_giving(test: TestCase, tensor: Tensor) -> TestCase:
+    main = test.graph.main
+    add_tensor(main, Tensor("kept", tensor.shape, tensor.dtype))
+    main.operators.append(Operator("IDENTITY", (tensor.name,), ("kept",)))
     main.outputs += ("kept",)
     return test
 

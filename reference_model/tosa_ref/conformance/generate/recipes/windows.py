@@ -277,6 +277,10 @@ def _negative_values(t: Subject) -> Call:
     return t.on(_GEOMETRIES["same_3x3"], source)
 
 
+def _pad_is_attribute(t: TypedOperator) -> bool:
+    return "pad" in t.node.attributes
+
+
 def _padded_with_lowest(t: Subject) -> TestCase:
     """Converters move a pool's padding into a PAD, and compilers move it back."""
     pool = t.edges()
@@ -322,7 +326,7 @@ _ANY_POOL = [
 _MAX_POOL = [
     *_windows(lambda t: _pool_edges(t, extreme_values(t.in_t))),
     *_ANY_POOL,
-    Scenario("padded_with_lowest", _padded_with_lowest, per_row=1),
+    Scenario("padded_with_lowest", _padded_with_lowest, when=_pad_is_attribute, per_row=1),
 ]
 _AVERAGE_POOL = [
     *_windows(lambda t: _pool_edges(t, summable_values(t.in_t))),
