@@ -7,6 +7,7 @@ taking the first from each, so 10 is linear. It is left out where start-up drown
 This process imports nothing large, because a child's peak memory starts from that of its parent.
 """
 
+import argparse
 import os
 import shlex
 import subprocess
@@ -25,15 +26,34 @@ ON_A_GRAPH = {
     "profile": "profile --graph {0}/test.tosa",
     "diff": "diff --test-desc {0}/desc.json --backend self",
     "check": "check {0} --backend self",
+    "convert to MLIR": "convert {0}/test.tosa {0}/test.mlir",
+    "convert from MLIR": "convert {0}/test.mlir {0}/back.tosa",
+    "diff --pass": "diff {0} --pass cat",
+    "inspect --listing": "inspect {0} --listing",
+    "compare": "compare {0} {0}/optimized.tosa",
+    "generate --from": "generate {0}-layers --from {0}",
 }
-ON_A_SUITE = {"check": "check {0} --backend self --junit {0}/r.xml --html {0}/r.html"}
+ON_A_MODEL = {name: ON_A_GRAPH[name] for name in ("run", "verify", "diff", "check")}
+ON_A_SUITE = {
+    "check": "check {0} --backend self --junit {0}.xml --html {0}.html --json {0}.json",
+    "check --pass": "check {0} --pass cat",
+    "report": "report {0}.json --html {0}.html",
+    "export": "export {0} {0}-c --format c",
+}
+ON_A_DATASET = {
+    "run --dataset": "{0}/test.tosa --dataset {0}/samples.npy --output-dir {0}/out",
+    "compare --dataset": "compare {0}/test.tosa {0}/test.tosa --dataset {0}/samples.npy",
+}
 
 # By kind of input: what its size counts, the sizes, and the commands.
 INPUTS = {
     "deep": ("operators in a chain", (13, 4_000, 40_000), ON_A_GRAPH),
     "wide": ("operators side by side", (14, 4_000, 40_000), ON_A_GRAPH),
     "large": ("elements in a tensor", (1_000, 400_000, 4_000_000), ON_A_GRAPH),
+    "floats": ("operators of an fp32 model", (7, 700, 7_000), ON_A_MODEL),
+    "wide_floats": ("elements in each tensor of it", (320, 400_000, 4_000_000), ON_A_MODEL),
     "suite": ("tests", (2, 200, 2_000), ON_A_SUITE),
+    "dataset": ("samples", (2, 1_000, 10_000), ON_A_DATASET),
 }
 MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024  # in the units of ru_maxrss
 
@@ -68,8 +88,12 @@ def cells(figures: tuple[float, ...], digits: int, noise: float) -> str:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=INPUTS, default=INPUTS, help="kinds of input")
+    chosen = parser.parse_args().only
     print("| Command | CPU seconds | Growth | Peak MB | Growth |\n|---|---|---|---|---|")
-    for kind, (unit, sizes, commands) in INPUTS.items():
+    for kind in chosen:
+        unit, sizes, commands = INPUTS[kind]
         print(f"| **{' / '.join(f'{size:,}' for size in sizes)} {unit}** | | | | |", flush=True)
         measured = [measure(kind, size, commands) for size in sizes]
         for name in measured[0]:

@@ -1,7 +1,4 @@
-"""Writes an input of the scaling benchmark: python -m benchmarks.scaling_inputs KIND SIZE FOLDER
-
-The specification bounds the output of each graph, so that `verify` can judge it.
-"""
+"""Writes an input of the scaling benchmark: python -m benchmarks.scaling_inputs KIND SIZE FOLDER"""
 
 import sys
 from pathlib import Path
@@ -48,6 +45,20 @@ def large(elements):
     return b.build({"y": b.tosa.transpose(y, perms=TO_NCHW)})
 
 
+def floats(operators, rows=10):
+    """Layers whose output the specification does not bound: 7 operators each, with constants."""
+    b = tosa_ref.Builder()
+    x = b.input("x", (1, rows, 32), "fp32")
+    for _ in range(operators // 7):
+        weights = RANDOM.standard_normal((1, 32, 32), np.float32) / 32
+        x = b.tosa.add(b.tosa.tanh(b.tosa.matmul(x, weights)), b.tosa.sigmoid(x))
+    return b.build({"y": x})
+
+
+def wide_floats(elements):
+    return floats(21, elements // 32)
+
+
 def write(graph, folder):
     TestCase(graph, tosa_ref.SubgraphTraverser(graph).random_inputs(0)).write(folder)
 
@@ -56,8 +67,12 @@ def main(kind, size, folder):
     if kind == "suite":
         for index in range(size):
             write(large(1000), folder / f"test{index}")
+    elif kind == "dataset":
+        write(deep(130), folder)
+        np.save(folder / "samples.npy", RANDOM.integers(-128, 128, (size, *SHAPE), np.int8))
     else:
-        write({"deep": deep, "wide": wide, "large": large}[kind](size), folder)
+        graphs = {make.__name__: make for make in (deep, wide, large, floats, wide_floats)}
+        write(graphs[kind](size), folder)
 
 
 if __name__ == "__main__":

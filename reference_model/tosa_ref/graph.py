@@ -78,6 +78,8 @@ class Operator:
 
 @dataclass(slots=True, eq=False)
 class Block:
+    """Operators in the order of the file, and the tensors that they name."""
+
     name: str
     operators: list[Operator] = field(default_factory=list)
     tensors: dict[str, Tensor] = field(default_factory=dict)

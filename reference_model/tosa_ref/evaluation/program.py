@@ -32,6 +32,8 @@ def locate(error: TosaError, block: Block, index: int) -> None:
 
 @dataclass
 class Program:
+    """`Validator` makes one for each block, and for each set of shapes that it is run with."""
+
     block: Block
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)

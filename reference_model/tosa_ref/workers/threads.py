@@ -7,7 +7,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -28,10 +28,14 @@ def check_threads(threads: int | None) -> int | None:
     return threads
 
 
-@contextmanager
-def using_threads(threads: int | None) -> Iterator[None]:
+def using_threads(threads: int | None) -> AbstractContextManager[None]:
     """Let `share` use this many, the caller's among them. None leaves the number as it is."""
-    token = _allowed.set(threads or _allowed.get())
+    return _allowing(threads) if threads else nullcontext()
+
+
+@contextmanager
+def _allowing(threads: int) -> Iterator[None]:
+    token = _allowed.set(threads)
     try:
         yield
     finally:
