@@ -116,20 +116,40 @@ def test_wrong_files_are_named_and_nothing_is_lost(words, message):
     assert code == 3 and message in err and contents(Path()) == before
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "suite --backend build/absent",
+        "absent --backend self",
+        "suite --backend self -k nothing",
+        "suite --backend self --target absent.toml",
+    ],
+)
+def test_a_check_that_cannot_start_leaves_no_earlier_pass(words):
+    make_green()
+    assert cli("check", *words.split(), "--shard", "2/2", "--json", "2.json").code == 3
+    code, out, _ = cli("report", "1.json", "2.json")
+    assert code == 3 and "2 passed" in out and "2.json: the run did not finish" in out
+
+
 def test_a_part_of_a_suite_has_its_seed():
     Path("suite/bug").mkdir()
     folders = "suite", "suite/add", "suite/add/fp32", "suite/bug", "."
     assert [seed_of(Path(folder)) for folder in folders] == [7, 7, 7, None, None]
 
 
-@pytest.mark.parametrize(("name", "code"), [("report.json", 0), ("shard-2.json", 2)])
-def test_a_report_of_the_first_release_opens_whole(name, code):
+@pytest.mark.parametrize(
+    ("name", "code"), [("report.json", 3), ("shard-1.json", 3), ("shard-2.json", 2)]
+)
+def test_a_report_of_the_first_release_opens_whole_and_never_passes(name, code):
+    """The first two passed, though one backend ran nothing and the other failed in shard 2."""
     done = cli("report", RELEASE / name, "--json", "new.json", "--html", "new.html")
-    assert done.code == code and "a whole run or a shard" in done.err
+    assert done.code == code and ("only a shard" in done.out) == (code == 3)
     old, new = read(RELEASE / name), read("new.json")
+    del old["exit_code"], old["stopped"]
     for was, now in zip([old, *old.pop("tests")], [new, *new["tests"]], strict=True):
         assert {key: now[key] for key in was} == was
-    assert "clz/clz_int32_typical" in Path("new.html").read_text("utf-8")
+    assert "clz/clz_int32_" in Path("new.html").read_text("utf-8")
 
 
 def test_shards_of_the_first_release_merge_with_no_verdict():

@@ -79,9 +79,10 @@ def command(suite: str, **options: Any) -> int:
       tosa-ref check suite --pass 'iree-opt --canonicalize'
       tosa-ref check suite --backend iree --known-failures known.txt --junit junit.xml
     """
+    _check_destinations(options)
+    replace_earlier_reports(CheckRun(suite, "", stopped="the run did not finish"), options)
     settings = replace(settings_from(options), jobs=options["jobs"])
     known = _known(options)
-    _check_destinations(options)
     everything = find_tests(suite)
     names = [test.name for test in everything]
     backend = _backend(suite, names, options, settings)
@@ -90,9 +91,6 @@ def command(suite: str, **options: Any) -> int:
     tests = _still_wanted(selection.share(chosen, len(everything)), suite, backend.name, options)
     if known and (unused := known.unused(names)):
         click.echo(f"note: the suite has no test for {listing(unused, 3)}", err=True)
-    unfinished = CheckRun(suite, backend.name, stopped="the run did not finish")
-    _describe(unfinished, chosen, options)
-    replace_earlier_reports(unfinished, options)
     with stopping_once():
         with progress_bar(len(tests)) as advance:
             run = check_suite(
@@ -145,8 +143,6 @@ def _selecting_words() -> Iterator[str]:
 
 def _known(options: dict[str, Any]) -> KnownFailures | None:
     path, update = options["known_failures"], options["update_known_failures"]
-    if update and not path:
-        raise click.UsageError("--update-known-failures needs --known-failures FILE.")
     if not path:
         return None
     return KnownFailures.read(path) if path.exists() or not update else KnownFailures()
@@ -154,6 +150,8 @@ def _known(options: dict[str, Any]) -> KnownFailures | None:
 
 def _check_destinations(options: dict[str, Any]) -> None:
     known = options["known_failures"]
+    if options["update_known_failures"] and not known:
+        raise click.UsageError("--update-known-failures needs --known-failures FILE.")
     check_report_files(options, [known] if known else [])
     if known:
         refuse_suite_file("known-failures", known)

@@ -41,8 +41,6 @@ def command(reports: tuple[Path, ...], **options: Any) -> int:
     except TosaError as error:
         replace_earlier_reports(CheckRun("", "", stopped=str(error)), options)
         raise
-    if not run.shards and not run.stopped:
-        click.echo("note: this report does not say whether it is a whole run or a shard", err=True)
     try:  # neither a closed pipe nor a full disk should cost both the files and the summary
         write_reports(run, options)
     finally:

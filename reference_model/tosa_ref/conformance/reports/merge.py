@@ -27,9 +27,11 @@ Part = tuple[PathLike, CheckRun]
 def merge_reports(paths: Sequence[PathLike]) -> CheckRun:
     """Raises InputError for a repeated or foreign shard. If one is missing, there is no verdict."""
     parts = [(path, read_report(path)) for path in paths]
-    _refuse_foreign(parts)
-    _refuse_repeated(parts)
-    runs = [run for _, run in parts]
+    # A check that stopped before its first result may not even say which run it is of.
+    started = [(path, run) for path, run in parts if run.results] or parts[:1]
+    _refuse_foreign(started)
+    _refuse_repeated(started)
+    runs = [run for _, run in started]
     merged = replace(
         runs[0],
         results=sorted((result for run in runs for result in run.results), key=attrgetter("name")),
@@ -66,8 +68,10 @@ def _why_incomplete(merged: CheckRun, parts: list[Part]) -> str:
     for path, run in parts:
         if run.stopped:
             return f"{path}: {run.stopped}" if parts[1:] else run.stopped
-    if not merged.shards:
-        return "these reports do not say which shards they are" if parts[1:] else ""
+    if not merged.shards and parts[1:]:
+        return "these reports do not say which shards they are"
+    if not merged.shards:  # a failure stands, whatever other shards there were
+        return "" if merged.exit_code else "the report does not say whether it is only a shard"
     count, present = merged.shard_count, set(merged.shards)
     if absent := count - len(present):
         missing = (f"{shard}/{count}" for shard in range(1, count + 1) if shard not in present)
