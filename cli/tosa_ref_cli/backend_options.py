@@ -10,7 +10,8 @@ from tosa_ref.conformance.backends import KINDS, Backend, parse_backend, parse_p
 from tosa_ref.conformance.check.results import check_command
 from tosa_ref.conformance.reports.text import visible
 from tosa_ref.conformance.settings import TIMEOUT, Settings
-from tosa_ref_cli.options import CustomOperators, target_from
+from tosa_ref_cli.custom_ops import CustomOperators
+from tosa_ref_cli.options import target_from
 
 
 def _positive(ctx: click.Context, param: click.Parameter, seconds: float) -> float:

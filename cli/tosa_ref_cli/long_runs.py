@@ -1,20 +1,15 @@
 """What the commands that may run for long share: processes, progress and stopping."""
 
-import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
-from tosa_ref.errors import FileError, InputError
-from tosa_ref.evaluation.file_run import Job
-from tosa_ref.formats.files import file_identity
 from tosa_ref.workers.cores import usable_cores
 
 PROGRESS_SECONDS = 10  # between lines, where there is no terminal for a bar
@@ -27,26 +22,6 @@ jobs_option = click.option(
     metavar="N",
     help="Processes to run at once. Default: one for each core.",
 )
-
-
-def check_reports(files: list[Path], *jobs: Job) -> None:
-    """Each can be written, and replaces neither another nor anything that the jobs read."""
-    read = (path for job in jobs for path in (job.graph, *job.inputs.values(), *job.protected))
-    used = dict.fromkeys(map(file_identity, read), "an input")
-    for file in files:
-        if (identity := file_identity(file)) in used:
-            raise InputError(f"writing {file} would replace {used[identity]}")
-        used[identity] = "another report"
-        check_writable(file)
-
-
-def check_writable(file: Path) -> None:
-    """Find out now, not after a long run."""
-    nearest = next(folder for folder in file.absolute().parents if folder.exists())
-    if (file.exists() and not file.is_file()) or not nearest.is_dir():
-        raise FileError(f"cannot write {file}: no file can be there")
-    if not os.access(nearest, os.W_OK):
-        raise FileError(f"cannot write {file}: {nearest} is read-only")
 
 
 @contextmanager
@@ -70,8 +45,11 @@ def stopping_once() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(total: int | None) -> Iterator[Callable[[bool], None]]:
-    """Gives a function to call after each step, with whether it went wrong."""
+def progress_bar(total: int | None, steps: str = "done") -> Iterator[Callable[[bool], None]]:
+    """Gives a function to call after each step, with whether it went wrong.
+
+    With no terminal or no `total`, it prints lines such as "12 done in 10 s" in place of a bar.
+    """
     done, wrong, start, ended = 0, 0, time.monotonic(), threading.Event()
 
     def advance(went_wrong: bool) -> None:
@@ -83,7 +61,7 @@ def progress_bar(total: int | None) -> Iterator[Callable[[bool], None]]:
         """By the clock, so that a step that hangs shows too."""
         while hidden and not ended.wait(PROGRESS_SECONDS):
             of = "" if total is None else f" of {total:,}"
-            line = f"{done:,}{of} done in {time.monotonic() - start:.0f} s"
+            line = f"{done:,}{of} {steps} in {time.monotonic() - start:.0f} s"
             with suppress(OSError):
                 click.echo(line + f", {wrong:,} wrong" * bool(wrong), err=True)
 

@@ -12,10 +12,10 @@ import click
 from click.shell_completion import shell_complete
 
 import tosa_ref
-from tosa_ref.errors import TosaError
+from tosa_ref.errors import ExitCode, TosaError
 from tosa_ref.formats.mapping import mapped_files
 
-COULD_NOT = TosaError.exit_code
+COULD_NOT = ExitCode.COULD_NOT
 
 SETTINGS = {
     "help_option_names": ["-h", "--help"],

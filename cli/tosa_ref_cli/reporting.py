@@ -13,8 +13,8 @@ from tosa_ref.conformance.reports.junit import junit_report
 from tosa_ref.conformance.suite_index import INDEX, read_index
 from tosa_ref.errors import InputError
 from tosa_ref.formats.desc import DESCRIPTOR
-from tosa_ref.formats.files import file_identity, write_files
-from tosa_ref_cli.long_runs import check_writable
+from tosa_ref.formats.files import write_files
+from tosa_ref_cli.destinations import check_reports
 from tosa_ref_cli.options import file_option, html_option, together
 
 REPORTS = {"json": json_report, "junit": junit_report, "html": html_report}
@@ -36,14 +36,10 @@ report_options = together(
 
 
 def check_report_files(options: dict[str, Any], inputs: Iterable[Path]) -> None:
-    """Before the work, which can be long."""
-    taken = set(map(file_identity, inputs))
-    for key, path in ((key, options[key]) for key in REPORTS if options[key]):
-        if file_identity(path) in taken:
-            raise InputError(f"--{key} needs a file of its own, and {path} is named twice")
-        taken.add(file_identity(path))
-        refuse_suite_file(key, path)
-        check_writable(path)
+    files = {key: options[key] for key in REPORTS if options[key]}
+    check_reports(files.values(), inputs)
+    for option, path in files.items():
+        refuse_suite_file(option, path)
 
 
 def refuse_suite_file(option: str, path: Path) -> None:
@@ -57,8 +53,8 @@ def write_reports(run: CheckRun, options: dict[str, Any]) -> None:
 
 def replace_earlier_reports(unfinished: CheckRun, options: dict[str, Any]) -> None:
     """Should this command fail or be killed, an earlier one's reports must not stand for it."""
-    earlier = {key: options[key] and options[key].is_file() and options[key] for key in REPORTS}
-    write_reports(unfinished, earlier)
+    earlier = [key for key in REPORTS if options[key] and options[key].is_file()]
+    write_files({options[key]: [REPORTS[key](unfinished)] for key in earlier})
 
 
 def coloured(text: str, state: State) -> str:

@@ -113,7 +113,7 @@ def test_only_news_is_red():
         (["--timeout", "nan"], "more than 0"),
         (["--known-failures", "absent"], "cannot read absent"),
         (["--html", "suite"], "cannot write suite"),
-        (["--html", "out.json"], "a file of its own"),
+        (["--html", "out.json"], "would replace another report"),
         (["--backend", "absent:run"], "cannot import absent:run"),
     ],
 )

@@ -104,7 +104,7 @@ def test_a_shard_that_does_not_fit_is_never_a_pass(fields, message):
     ("words", "message"),
     [
         ("1.json 1.json", "shard 1/2 is in both"),
-        ("1.json 2.json --json 2.json", "a file of its own"),
+        ("1.json 2.json --json 2.json", "would replace an input"),
         ("--json 1.json 2.json", "1.json is a shard"),
         ("1.json suite/suite.json", "suite.json: it is not a report"),
         ("1.json 3.json", "cannot read 3.json"),

@@ -26,8 +26,10 @@ from tosa_ref_cli.backend_options import (
     settings_from,
     timeout_option,
 )
-from tosa_ref_cli.long_runs import check_writable, jobs_option, progress_bar, stopping_once
-from tosa_ref_cli.options import Command, custom_ops_option, file_option, target_options
+from tosa_ref_cli.custom_ops import custom_ops_option
+from tosa_ref_cli.destinations import check_writable
+from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
+from tosa_ref_cli.options import Command, file_option, target_options
 from tosa_ref_cli.reporting import (
     REPORTS,
     check_report_files,
@@ -152,7 +154,7 @@ def _check_destinations(options: dict[str, Any]) -> None:
     known = options["known_failures"]
     if options["update_known_failures"] and not known:
         raise click.UsageError("--update-known-failures needs --known-failures FILE.")
-    check_report_files(options, [known] if known else [])
+    check_report_files(options, filter(None, [known, options["target"]]))
     if known:
         refuse_suite_file("known-failures", known)
     if options["update_known_failures"]:

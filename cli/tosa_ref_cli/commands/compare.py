@@ -19,6 +19,7 @@ from tosa_ref.evaluation.traverser import TraverserOptions
 from tosa_ref.formats.files import write_files
 from tosa_ref.formats.tensor_file import read_tensors
 from tosa_ref.graph_file import load, options_of
+from tosa_ref_cli.custom_ops import CustomOperators, custom_ops_option
 from tosa_ref_cli.dataset_options import (
     dataset_options,
     echo_failures,
@@ -26,11 +27,9 @@ from tosa_ref_cli.dataset_options import (
     has_dataset,
     labels_option,
 )
-from tosa_ref_cli.long_runs import check_reports
+from tosa_ref_cli.destinations import check_reports, read_by
 from tosa_ref_cli.options import (
     Command,
-    CustomOperators,
-    custom_ops_option,
     file_option,
     html_option,
     node_data_option,
@@ -84,7 +83,7 @@ def command(source: Source, changed: Path, **options: Any) -> None:
     reports = [path for key in ("json_file", "html", "node_data") if (path := options[key])]
     if many:
         with going_through(options, comparer.reference.inputs, reports) as (dataset, advance):
-            check_reports(reports, *jobs)
+            check_reports(reports, read_by(*jobs))
             comparison = comparer.compare(dataset, options["jobs"], advance)
     else:
         comparison = _compare_one(comparer, jobs, reports, options)
@@ -111,7 +110,7 @@ def _compare_one(
     """On the files given, or else on either test's own, or else on random inputs."""
     reference, changed = comparer.reference, comparer.changed
     jobs[0].inputs |= named_files(reference.inputs, options["inputs"])
-    check_reports(reports, *jobs)
+    check_reports(reports, read_by(*jobs))
     job, graph = (jobs[0], reference) if jobs[0].inputs else (jobs[1], changed)
     tensors, seed = {tensor.name: tensor for tensor in graph.inputs}, options["random_inputs"]
     may_be_random = seed is not None or not job.inputs

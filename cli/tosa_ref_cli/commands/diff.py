@@ -2,8 +2,6 @@
 
 import json
 import os
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,12 +23,13 @@ from tosa_ref_cli.backend_options import (
     settings_from,
     timeout_option,
 )
+from tosa_ref_cli.custom_ops import custom_ops_option
 from tosa_ref_cli.dataset_options import dataset_options, going_through, has_dataset
-from tosa_ref_cli.long_runs import check_reports, check_writable, stopping_once
+from tosa_ref_cli.destinations import check_reports, check_writable, read_by
+from tosa_ref_cli.long_runs import progress_bar, stopping_once
 from tosa_ref_cli.options import (
     PATH,
     Command,
-    custom_ops_option,
     file_option,
     html_option,
     node_data_option,
@@ -43,8 +42,6 @@ from tosa_ref_cli.sources import (
     job_from,
     load_job,
 )
-
-_PROGRESS_SECONDS = 10
 
 
 @click.command("diff", cls=Command)
@@ -113,9 +110,9 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
         if dump:
             backend, report = None, diagnose_dump(test, dump, settings, descriptor.outputs)
         else:
-            with stopping_once():
+            with stopping_once(), progress_bar(None, "runs of the backend") as advance:
                 backend = backend_from(options, settings)
-                report = diagnose(test, backend, settings, on_run=_progress())
+                report = diagnose(test, backend, settings, on_run=lambda: advance(False))
     finding = next(iter(report.reproducers), None)
     try:  # neither a closed pipe nor a full disk should cost both the files and the summary
         if json_file:
@@ -140,20 +137,6 @@ def command(source: Source, dump: Path | None, **options: Any) -> int:
     return report.exit_code
 
 
-def _progress() -> Callable[[], None]:
-    """Gives a function to call after each run. How many it will take is not known beforehand."""
-    runs, due = 0, time.monotonic() + _PROGRESS_SECONDS
-
-    def count() -> None:
-        nonlocal runs, due
-        runs += 1
-        if time.monotonic() > due:
-            due = time.monotonic() + _PROGRESS_SECONDS
-            click.echo(f"still working: the backend has run {runs} graphs", err=True)
-
-    return count
-
-
 def _input_facts(job: Job, options: dict[str, Any]) -> dict[str, Any]:
     files = options["dataset"] or ", ".join(sorted(set(map(str, job.inputs.values()))))
     return {"Inputs": files, "Seed": options["random_inputs"], "Limits": options["spec"]}
@@ -161,7 +144,7 @@ def _input_facts(job: Job, options: dict[str, Any]) -> dict[str, Any]:
 
 def _check_destinations(job: Job, folder: Path | None, reports: list[Path]) -> None:
     """Before the work, which can be long."""
-    check_reports(reports, job)
+    check_reports(reports, read_by(job))
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already; give --reproducer a new or empty folder")
     if folder:

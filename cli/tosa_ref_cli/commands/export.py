@@ -13,14 +13,9 @@ from tosa_ref.conformance.export import FORMATS, Outcome, export_suite
 from tosa_ref.conformance.reports.text import visible
 from tosa_ref.errors import ExitCode
 from tosa_ref_cli.backend_options import settings_from
+from tosa_ref_cli.custom_ops import custom_ops_option
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
-from tosa_ref_cli.options import (
-    PATH,
-    Command,
-    custom_ops_option,
-    mlir_version_option,
-    target_options,
-)
+from tosa_ref_cli.options import PATH, Command, mlir_version_option, target_options
 from tosa_ref_cli.selection import selection_from, selection_options
 
 _ERRORS_SHOWN = 10

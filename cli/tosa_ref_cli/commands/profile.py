@@ -12,15 +12,9 @@ from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.formats.files import write_files
 from tosa_ref.graph import Graph
 from tosa_ref.passes.profiling import REPEAT, Profile, Work, profile_runs
-from tosa_ref_cli.long_runs import check_reports
-from tosa_ref_cli.options import (
-    Command,
-    custom_operators,
-    custom_ops_option,
-    node_data_option,
-    target_from,
-    target_options,
-)
+from tosa_ref_cli.custom_ops import CustomOperators, custom_ops_option
+from tosa_ref_cli.destinations import check_reports, read_by
+from tosa_ref_cli.options import Command, node_data_option, target_from, target_options
 from tosa_ref_cli.sources import (
     Source,
     graph_options,
@@ -62,7 +56,7 @@ def command(source: Source, as_json: bool, show_all: bool, **options: Any) -> No
     job = job_from(source)
     graph = load_job(job, options)
     job.seed = job.seed or 0
-    operators = custom_operators(options["custom_ops"])
+    operators = CustomOperators(options["custom_ops"])
     traverser = SubgraphTraverser(graph, target=target_from(options), operators=operators)
     try:
         profile = profile_runs(traverser, job.read_inputs(traverser), options["repeat"])
@@ -71,7 +65,7 @@ def command(source: Source, as_json: bool, show_all: bool, **options: Any) -> No
             error.add_note("note: the inputs were random; give some that suit with --inputs")
         raise
     if file := options["node_data"]:
-        check_reports([file], job)
+        check_reports([file], read_by(job))
         write_files({file: [profile.node_data()]})
     if as_json:
         click.echo(json.dumps(profile.as_json(), indent=2))

@@ -16,6 +16,7 @@ from tosa_ref.evaluation.traverser import (
 )
 from tosa_ref.graph import Graph
 from tosa_ref_cli.arm_flags import arm_options, make_job
+from tosa_ref_cli.custom_ops import CustomOperators, custom_ops_option
 from tosa_ref_cli.dataset_options import (
     dataset_options,
     echo_failures,
@@ -23,15 +24,7 @@ from tosa_ref_cli.dataset_options import (
     has_dataset,
     labels_option,
 )
-from tosa_ref_cli.options import (
-    PATH,
-    Command,
-    CustomOperators,
-    custom_ops_option,
-    switch,
-    target_from,
-    target_options,
-)
+from tosa_ref_cli.options import PATH, Command, switch, target_from, target_options
 from tosa_ref_cli.sources import (
     Source,
     graph_options,

@@ -15,14 +15,8 @@ from tosa_ref.errors import InputError, listing, printable
 from tosa_ref.evaluation.file_run import Job, named_files
 from tosa_ref.formats.tensor_file import existing_file, read_tensors
 from tosa_ref.graph import Graph
-from tosa_ref_cli.options import (
-    PATH,
-    Command,
-    custom_operators,
-    custom_ops_option,
-    target_from,
-    target_options,
-)
+from tosa_ref_cli.custom_ops import CustomOperators, custom_ops_option
+from tosa_ref_cli.options import PATH, Command, target_from, target_options
 from tosa_ref_cli.sources import (
     Source,
     files_option,
@@ -83,7 +77,7 @@ def command(
     descriptor = source.descriptor()
     job = Job.from_descriptor(descriptor, options["output_dir"] or descriptor.folder)
     loaded = load_job(job, options)
-    operators = custom_operators(options["custom_ops"])
+    operators = CustomOperators(options["custom_ops"])
     settings = Settings(options["spec"], target_from(options), operators, atol=atol, rtol=rtol)
     test = TestCase(loaded, job.read_inputs(settings.traverser(loaded)), fields=descriptor.fields)
     reference = Reference(test, settings)
