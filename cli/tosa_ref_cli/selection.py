@@ -28,7 +28,7 @@ selection_options = together(
     _several(
         "--exclude", metavar="PATTERN", help="Leave out the tests whose names contain a pattern."
     ),
-    _several("--op", metavar="OP", help="Only the tests of these operators."),
+    _several("--op", metavar="OP", help="Only these operators, and the chains that have one."),
     click.option(
         "--kind",
         type=click.Choice(["positive", "negative"]),

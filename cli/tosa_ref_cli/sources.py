@@ -25,6 +25,8 @@ from tosa_ref_cli.options import PATH, file_option, together
 
 Callback = Callable[..., Any]
 
+_JSON_IS_A_FLAG = "In this command, --json takes no file. It prints, so write --json > FILE."
+
 
 class Source(NamedTuple):
     """Where a graph comes from. With both a test and a graph, the graph replaces the test's."""
@@ -83,14 +85,18 @@ def graph_options(*later_arguments: str) -> Callable[[Callback], Callback]:
             if later_arguments and count < (0 if graph or test_desc else 1):
                 raise click.UsageError(f"Missing argument {later_arguments[-1].upper()!r}.")
             later = dict(zip(later_arguments, paths[count:], strict=True))
-            return command(source=_source(paths[:count], graph, test_desc), **later, **options)
+            source = _source(paths[:count], graph, test_desc, options.get("as_json", False))
+            return command(source=source, **later, **options)
 
         return gathered
 
     return decorate
 
 
-def _source(paths: tuple[Path, ...], graph: Path | None, test: Path | None) -> Source:
+def _source(
+    paths: tuple[Path, ...], graph: Path | None, test: Path | None, as_json: bool
+) -> Source:
+    """Where --json is a flag, a file that the user meant for it comes here as one more graph."""
     named = [Source.at(path) for path in (*paths, graph) if path]
     if test:
         named.append(Source.of_test(test))
@@ -98,9 +104,10 @@ def _source(paths: tuple[Path, ...], graph: Path | None, test: Path | None) -> S
     tests = [source.test for source in named if source.test]
     for files in graphs, tests:
         if len(files) > 1:
-            raise click.UsageError(
-                f"Name one graph, not both {files[0]} and {files[1]}. Inputs follow --inputs."
-            )
+            advice = _JSON_IS_A_FLAG if as_json else "Inputs follow --inputs."
+            raise click.UsageError(f"Name one graph, not both {files[0]} and {files[1]}. {advice}")
+    if as_json and graphs and graphs[0].suffix == ".json" and not graphs[0].exists():
+        raise click.UsageError(f"There is no graph {graphs[0]}. {_JSON_IS_A_FLAG}")
     return Source(next(iter(graphs), None), next(iter(tests), None))
 
 

@@ -53,6 +53,20 @@ def test_two_graphs_are_refused(command):
     assert "not both test/g.tosa and other.tosa" in err
 
 
+@pytest.mark.parametrize("command", ["inspect", "verify", "profile"])
+@pytest.mark.parametrize("graph", ["test/g.tosa", "--graph test/g.tosa", "test"])
+def test_a_file_after_the_flag_json_is_explained(command, graph):
+    code, _, err = cli(*f"{command} {graph} --json out.json".split())
+    assert code == 3 and "--json > FILE" in err and not Path("out.json").exists()
+
+
+def test_a_graph_may_follow_the_flag_json():
+    assert cli("convert", "test", "g.json").code == 0
+    before = Path("g.json").read_bytes()
+    assert json.loads(cli("inspect", "--json", "g.json").out)["operators"] == {"ABS": 1}
+    assert Path("g.json").read_bytes() == before
+
+
 @pytest.mark.parametrize("command", WITH_INPUTS)
 def test_random_inputs_of_a_given_shape(command):
     given = "test --random-inputs 4 --shape x=5,2"

@@ -140,3 +140,29 @@ def test_hostile_names_stay_inside_the_suite(folder):
     assert all(path.is_relative_to(folder / "suite") for path in new)
     assert sum(path.name.startswith("precise_") for path in new) == 2
     assert cli("check", "suite", "--backend", "self", "-j", 1).code == 0
+
+
+def test_custom_operators_and_choosing_a_fused_layer_by_operator(folder):
+    (folder / "ops.py").write_text(
+        "import tosa_ref\n"
+        "class Flip(tosa_ref.CustomOperator):\n"
+        "    name = 'flip'\n"
+        "    def eval(self, x): return [x[::-1]]\n"
+    )
+    b = tosa_ref.Builder()
+    x = b.input("x", (3,), "int32")
+    (y,) = b.tosa.custom([x], [((3,), "int32")], domain_name="", operator_name="flip")
+    tosa_ref.save(b.build({"y": b.tosa.clz(b.tosa.abs(y))}), "net.tosa")
+    np.save("x.npy", np.int32([1, -2, 3]))
+    options = "--custom-ops", "ops.py", "-j", 1
+    assert cli("generate", "suite", "--from", "net.tosa", "--inputs", "x.npy", *options).code == 0
+    (expected,) = (folder / "suite/net/0000_custom_activations/expected").iterdir()
+    assert np.load(expected).tolist() == [3, -2, 1]
+
+    chosen = "--op", "CUSTOM", "CLZ", "--exclude", "edges", "--json", "run.json"
+    assert cli("check", "suite", "--backend", "self", *chosen, *options).code == 0
+    assert [test["name"] for test in json.loads((folder / "run.json").read_text())["tests"]] == [
+        "net/0000_custom_activations",
+        "net/0001_abs_clz_activations",
+        "net/0002_clz_activations",
+    ]

@@ -18,6 +18,7 @@ from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import Names
 from tosa_ref.errors import TosaError, listing, printable
 from tosa_ref.evaluation.traverser import SubgraphTraverser
+from tosa_ref_cli.custom_ops import CustomOperators, custom_ops_option
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
 from tosa_ref_cli.options import PATH, Command, feature_options, target_from
 from tosa_ref_cli.sources import (
@@ -61,6 +62,7 @@ from tosa_ref_cli.sources import (
 @descriptor_option
 @input_options
 @reading_options
+@custom_ops_option
 @click.option(
     "--seed", type=int, default=0, metavar="N", help="Another seed gives other data. Default: 0."
 )
@@ -104,6 +106,7 @@ def _drawn_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
         options["inputs"],
         options["shapes"],
         options["quantize"],
+        options["custom_ops"],
         *options["reading"].values(),
     )
     if any(of_models) or options["random_inputs"] is not None:
@@ -117,9 +120,11 @@ def _drawn_tests(options: dict[str, Any]) -> Sequence[PlannedTest]:
 
 
 def _layer_tests(sources: list[Source], options: dict[str, Any]) -> Sequence[PlannedTest]:
-    models = dict(zip(_model_names(sources), (_model(s, options) for s in sources), strict=True))
+    operators = CustomOperators(options["custom_ops"])
+    loaded = (_model(source, options, operators) for source in sources)
+    models = dict(zip(_model_names(sources), loaded, strict=True))
     scope = {"ops": options["ops"], "size": options["size"], "target": target_from(options)}
-    tests, left_out = plan_layers(models, **scope)
+    tests, left_out = plan_layers(models, **scope, operators=operators)
     for cause, count in Counter(misfit.cause for misfit in left_out).items():
         layers = f"{count:,} layer{'s' * (count > 1)}"
         click.echo(f"note: left out {layers} in which an operator {cause}", err=True)
@@ -134,7 +139,7 @@ def _model_names(sources: list[Source]) -> list[str]:
     return [names.fresh(f.parent.resolve().name if f.stem in shared else f.stem) for f in files]
 
 
-def _model(source: Source, options: dict[str, Any]) -> TestCase:
+def _model(source: Source, options: dict[str, Any], operators: CustomOperators) -> TestCase:
     """With no inputs at all, it gets random ones."""
     job, path = job_from(source), source.file
     graph = load_job(job, options)
@@ -142,7 +147,7 @@ def _model(source: Source, options: dict[str, Any]) -> TestCase:
         job.seed = options["seed"] % (1 << 64)
         click.echo(f"note: {printable(path)} has no --inputs, so it runs on random ones", err=True)
     try:
-        return TestCase(graph, job.read_inputs(SubgraphTraverser(graph)))
+        return TestCase(graph, job.read_inputs(SubgraphTraverser(graph, operators=operators)))
     except TosaError as error:
         error.add_note(f"note: the model is {printable(path)}")
         raise

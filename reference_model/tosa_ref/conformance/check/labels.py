@@ -10,12 +10,27 @@ MODEL = "(model)"  # stands for the operator of a graph that has several
 UNKNOWN = "?"
 
 
-def operator_of(descriptor: Descriptor, graph: Graph | None = None) -> str:
-    if isinstance(stated := descriptor.section("test_details").get("operator"), str):
-        return stated.upper()
-    operators = (graph or read_graph(descriptor)).main.operators
-    names = {op.op for op in operators if op.inputs} or {op.op for op in operators}
-    return names.pop() if len(names) == 1 else MODEL
+def operator_of(descriptor: Descriptor, graph: Graph) -> str:
+    names = _main_operators(graph)
+    return _stated_operator(descriptor) or (names.pop() if len(names) == 1 else MODEL)
+
+
+def operators_in(descriptor: Descriptor) -> set[str]:
+    """The operator under test or, in a chain or a model, every operator."""
+    if stated := _stated_operator(descriptor):
+        return {stated}
+    return _main_operators(read_graph(descriptor))
+
+
+def _stated_operator(descriptor: Descriptor) -> str:
+    stated = descriptor.section("test_details").get("operator")
+    return stated.upper() if isinstance(stated, str) else ""
+
+
+def _main_operators(graph: Graph) -> set[str]:
+    """Constants count only in a graph that has nothing else."""
+    operators = graph.main.operators
+    return {op.op for op in operators if op.inputs} or {op.op for op in operators}
 
 
 def type_of(graph: Graph, operator: str) -> str:

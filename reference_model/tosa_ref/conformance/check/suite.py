@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from tosa_ref.conformance.check.labels import operator_of
+from tosa_ref.conformance.check.labels import operators_in
 from tosa_ref.conformance.suite_index import INDEX, read_index
 from tosa_ref.errors import FileError, InputError, TosaError, listing
 from tosa_ref.formats.desc import DESCRIPTOR, Descriptor, read_descriptor
@@ -102,13 +102,13 @@ class Selection:
         return chosen[index - 1 :: count]
 
     def _by_contents(self, tests: list[SuiteEntry]) -> list[SuiteEntry]:
-        operators, found, chosen = set(operator_names(self.operators)), set(), []
+        operators, found, chosen = set(operator_names(self.operators)), set[str](), []
         for test in tests:
             try:
                 descriptor = test.read()
                 kind = "negative" if descriptor.expected_failure else "positive"
-                found.add(operator := operator_of(descriptor) if operators else "")
-                if self.kind in (None, kind) and (not operators or operator in operators):
+                found |= (own := operators_in(descriptor) if operators else set())
+                if self.kind in (None, kind) and (not operators or own & operators):
                     chosen.append(test._replace(descriptor=descriptor))
             except TosaError:
                 chosen.append(test)  # so that a damaged test is reported

@@ -9,6 +9,7 @@ import numpy as np
 from tosa_ref.conformance.judge import Reference
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.values import extreme_values, is_mx, typed
+from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase, Values
 from tosa_ref.dtypes import Array, DType
 from tosa_ref.errors import TosaError
@@ -20,9 +21,9 @@ from tosa_ref.target import SPECS
 _BITS = 64, 31, 30, 28, 24, 20, 16, 12, 8  # to which integers are held, in turn
 
 
-def with_edge_data(test: TestCase, draw: Draw) -> TestCase:
+def with_edge_data(test: TestCase, draw: Draw, settings: Settings) -> TestCase:
     """The boldest data for which the graph is predictable. Its own inputs are the last resort."""
-    traverser = SubgraphTraverser(test.graph)
+    traverser = settings.traverser(test.graph)
     tensors = {tensor.name: tensor for tensor in traverser.inputs}
     for edges in _ever_tamer(test, traverser):
         drawn = {n: _sprinkled(draw, test.inputs[n], values) for n, values in edges.items()}
@@ -31,7 +32,7 @@ def with_edge_data(test: TestCase, draw: Draw) -> TestCase:
             traverser.reset()
             results = traverser.run(bolder.inputs)
             has_floats = any(t.dtype.is_float for t in (*tensors.values(), *test.graph.outputs))
-            if not has_floats or Reference(bolder).judge(results):
+            if not has_floats or Reference(bolder, settings).judge(results):
                 return bolder
     return test
 

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from tosa_ref.block_scaled import is_block_scaled, join, split
+from tosa_ref.conformance.generate.layers import LayerTest
 from tosa_ref.conformance.generate.planning import PlannedTest
 from tosa_ref.conformance.judge import Reference
 from tosa_ref.conformance.judge.compare import Expectation
 from tosa_ref.conformance.judge.metadata import VERSION, compliance_metadata
 from tosa_ref.conformance.operands.values import typed
+from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import EXPECTED, TestCase, Values
 from tosa_ref.dtypes import BLOCK_SIZE, Array
 from tosa_ref.errors import IllegalGraphError, TosaError
@@ -31,14 +33,15 @@ _CONSTANTS = 0, 123  # what a backend that computes nothing may leave in its out
 
 def files_of(test: PlannedTest, seed: int) -> dict[str, Chunks]:
     """By name within the test's folder."""
+    settings = test.settings if isinstance(test, LayerTest) else Settings()
     try:
         with evaluating():
             if test.rule:
                 return _negative(test, _case(test, seed))
             for attempt in range(_ATTEMPTS):
                 case = _case(test, seed, attempt)
-                results = SubgraphTraverser(case.graph).run(case.inputs)
-                reference = Reference(TestCase(case.graph, case.inputs))
+                results = settings.traverser(case.graph).run(case.inputs)
+                reference = Reference(TestCase(case.graph, case.inputs), settings)
                 if case.data_set is not None or not passes_constant(reference, results):
                     break
             return _positive(test, case, results, reference)

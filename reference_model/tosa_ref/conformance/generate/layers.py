@@ -21,9 +21,8 @@ from tosa_ref.editing import Names
 from tosa_ref.errors import InputError, listing
 from tosa_ref.evaluation.misfits import Misfit
 from tosa_ref.evaluation.program import operator_label, shown_location
-from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import MAIN, Graph, Operator, Tensor
-from tosa_ref.ops import operator_names
+from tosa_ref.ops import OperatorTable, operator_names, operator_table
 from tosa_ref.ops.data_layout import Pad
 from tosa_ref.ops.families import Elementwise
 from tosa_ref.ops.node import GraphNode
@@ -38,6 +37,7 @@ class LayerTest(NamedTuple):
     ops: tuple[str, ...]
     needs: tuple[Need, ...]
     layer: TestCase  # on the model's activations
+    settings: Settings  # with the model's custom operators
     has_edges: bool = False
     rule: str = ""  # none is negative
 
@@ -53,7 +53,7 @@ class LayerTest(NamedTuple):
     def case(self, seed: int, attempt: int = 0) -> TestCase:
         if not self.has_edges:
             return self.layer
-        return with_edge_data(self.layer, Draw(seed, self.name + "+" * attempt))
+        return with_edge_data(self.layer, Draw(seed, self.name + "+" * attempt), self.settings)
 
 
 class LayerPlan(NamedTuple):
@@ -67,21 +67,25 @@ def plan_layers(
     ops: Iterable[str] = (),
     size: str = "standard",
     target: Target | None = None,
+    operators: OperatorTable | None = None,
 ) -> LayerPlan:
     """The tests of models, each of which has a name and inputs. `smoke` has no edge data."""
     check_size(size)
+    settings = Settings(operators=operators or operator_table())
     wanted, (tests, left_out) = set(operator_names(ops)), LayerPlan([], [])
-    for path, own_ops, layer in _distinct_layers(models):
+    for path, own_ops, layer in _distinct_layers(models, settings):
         if wanted and wanted.isdisjoint(own_ops):
             continue
-        traverser = SubgraphTraverser(layer.graph)
+        traverser = settings.traverser(layer.graph)
         if misfits := traverser.misfits(target) if target else []:
             left_out.append(misfits[-1])  # the first may be of a constant
             continue
         needs = tuple(traverser.needs)
-        tests.append(LayerTest(f"{path}_activations", own_ops, needs, layer))
+        tests.append(LayerTest(f"{path}_activations", own_ops, needs, layer, settings))
         if layer.inputs and size != "smoke":
-            tests.append(LayerTest(f"{path}_edges", own_ops, needs, layer, has_edges=True))
+            tests.append(
+                LayerTest(f"{path}_edges", own_ops, needs, layer, settings, has_edges=True)
+            )
     if left_out and not tests:
         raise InputError(f"no layer fits the target: {left_out[0].error()}")
     if not tests:
@@ -90,13 +94,13 @@ def plan_layers(
 
 
 def _distinct_layers(
-    models: Mapping[str, TestCase],
+    models: Mapping[str, TestCase], settings: Settings
 ) -> Iterable[tuple[str, tuple[str, ...], TestCase]]:
-    """Each after the start of its path and its operators. Its `tag` names every place it is in."""
+    """Each layer, after its path and its operators. Its `tag` names every place that it is in."""
     folders, distinct = Names(), dict[bytes, tuple[str, tuple[str, ...], TestCase]]()
     for name, test in models.items():
         folder = folders.fresh(re.sub(r"[^a-z0-9]+", "_", name.lower())[:40] or "model")
-        model = Model(test, Settings())
+        model = Model(test, settings)
         for positions, layer in _layers(model):
             if (key := _fingerprint(layer.graph)) not in distinct:
                 ops = tuple(model.nodes[position].op for position in positions)
