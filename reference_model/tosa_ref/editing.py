@@ -1,13 +1,14 @@
 """Naming tensors and adding them to a graph, for all that writes one. Nothing here validates."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tosa_ref.dtypes import SHAPE, DType
-from tosa_ref.graph import Block, Graph, Operator, Tensor
+from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor
 
 
 class Names:
@@ -62,3 +63,8 @@ def add_constant(block: Block, tensor: Tensor, location: str = "") -> Tensor:
     op = "CONST_SHAPE" if tensor.dtype is SHAPE else "CONST"
     block.operators.append(Operator(op, (), (tensor.name,), {}, location))
     return add_tensor(block, tensor)
+
+
+def with_main(graph: Graph, main: Block) -> Graph:
+    """A graph with another main block. It shares the other blocks with `graph`."""
+    return replace(graph, blocks=graph.blocks | {MAIN: main})

@@ -13,7 +13,7 @@ class ExitCode(IntEnum):
     VALID = 0  # everything was judged, and nothing is wrong
     UNPREDICTABLE = 1
     WRONG = 2  # an illegal graph, or results that do not conform
-    COULD_NOT = 3  # do the job, or tell
+    COULD_NOT = 3  # the job could not be done, or there is no verdict
 
 
 class TosaError(Exception):
@@ -78,6 +78,11 @@ def brackets(values: Iterable[object]) -> str:
     """A shape or index as messages write it: [1,32,32,3]."""
     items = [str(value) for value in values]
     return "[" + ",".join(items if len(items) <= 16 else [*items[:16], "..."]) + "]"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 test" or "2,000 tests"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def printable(text: object) -> str:

@@ -97,6 +97,9 @@ class Version(NamedTuple):
         return f"{self.major}.{self.minor}.{self.patch}" + ("-draft" if self.draft else "")
 
 
+DRAFT_VERSION = Version(1, 1, 0, draft=True)
+
+
 @dataclass(slots=True, eq=False)
 class Graph:
     """The block called "main", and the bodies of its control flow operators, by name."""

@@ -11,7 +11,7 @@ from tosa_ref.conformance.check.results import State
 from tosa_ref.conformance.check.suite import find_tests
 from tosa_ref.conformance.export import FORMATS, Outcome, export_suite
 from tosa_ref.conformance.reports.text import visible
-from tosa_ref.errors import ExitCode
+from tosa_ref.errors import ExitCode, counted
 from tosa_ref_cli.backend_options import settings_from
 from tosa_ref_cli.custom_ops import custom_ops_option
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
@@ -66,7 +66,7 @@ def _summary(outcomes: list[Outcome], out: Path) -> Iterator[str]:
     entries = [outcome.entry for outcome in outcomes if outcome.entry]
     if undecided := [entry["name"] for entry in entries if entry["undecided"]]:
         yield (
-            f"note: a bench alone can fail but not pass {_tests(len(undecided))}, such as "
+            f"note: a bench alone can fail but not pass {counted(len(undecided), 'test')}, such as "
             f"{undecided[0]}; `tosa-ref check --results` judges those"
         )
     counts = {
@@ -75,8 +75,4 @@ def _summary(outcomes: list[Outcome], out: Path) -> Iterator[str]:
         "more left out": len(errors),
     }
     details = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
-    yield f"wrote {_tests(len(entries))} to {out}" + f" ({details})" * bool(details)
-
-
-def _tests(count: int) -> str:
-    return f"{count:,} test{'s' * (count != 1)}"
+    yield f"wrote {counted(len(entries), 'test')} to {out}" + f" ({details})" * bool(details)

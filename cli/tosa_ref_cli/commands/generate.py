@@ -16,7 +16,7 @@ from tosa_ref.conformance.generate import (
 )
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.editing import Names
-from tosa_ref.errors import TosaError, listing, printable
+from tosa_ref.errors import TosaError, counted, listing, printable
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref_cli.custom_ops import CustomOperators, custom_ops_option
 from tosa_ref_cli.long_runs import jobs_option, progress_bar, stopping_once
@@ -96,8 +96,8 @@ def command(suite: Path | None, jobs: int, only_list: bool, **options: Any) -> i
         groups = listing(sorted({path.partition("/")[0] for path in gone}))
         click.echo(f"removed {len(gone):,} earlier tests that these options leave out, in {groups}")
     negative, operators = sum(bool(t.rule) for t in tests), len({t.op for t in tests if t.op})
-    counts = f"{len(tests):,} tests ({negative:,} negative) of {operators} operator"
-    click.echo(f"wrote {counts}{'s' * (operators > 1)} to {printable(suite)}")
+    counts = f"{len(tests):,} tests ({negative:,} negative) of {counted(operators, 'operator')}"
+    click.echo(f"wrote {counts} to {printable(suite)}")
     return 0
 
 
@@ -126,7 +126,7 @@ def _layer_tests(sources: list[Source], options: dict[str, Any]) -> Sequence[Pla
     scope = {"ops": options["ops"], "size": options["size"], "target": target_from(options)}
     tests, left_out = plan_layers(models, **scope, operators=operators)
     for cause, count in Counter(misfit.cause for misfit in left_out).items():
-        layers = f"{count:,} layer{'s' * (count > 1)}"
+        layers = counted(count, "layer")
         click.echo(f"note: left out {layers} in which an operator {cause}", err=True)
     return tests
 

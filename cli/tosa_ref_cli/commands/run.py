@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import tosa_ref
-from tosa_ref.errors import ExitCode, IllegalGraphError, UnpredictableError, printable
+from tosa_ref.errors import ExitCode, IllegalGraphError, UnpredictableError, counted, printable
 from tosa_ref.evaluation.file_run import Job, Result, intermediates, matching, write
 from tosa_ref.evaluation.program import operator_label
 from tosa_ref.evaluation.traverser import (
@@ -148,7 +148,7 @@ def _validate_only(job: Job, traverser: SubgraphTraverser) -> None:
     if job.shapes or job.arguments or any(tensor.is_dynamic for tensor in traverser.inputs):
         job.read_shapes(traverser, partly=True)
     count = len(traverser.program.nodes)
-    click.echo(f"valid: {printable(job.graph)}, {count} operator{'s' * (count != 1)}")
+    click.echo(f"valid: {printable(job.graph)}, {counted(count, 'operator')}")
 
 
 def _run(job: Job, traverser: SubgraphTraverser, options: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from tosa_ref.builder.graph_builder import GraphBuilder, as_value, block_outputs
 from tosa_ref.builder.value import Operand, Value
 from tosa_ref.builder.workspace import OpenBlock
 from tosa_ref.dtypes import BOOL
-from tosa_ref.errors import InputError
+from tosa_ref.errors import InputError, counted
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.graph import Block, Graph, Operator, Tensor
 from tosa_ref.ops import OPERATORS
@@ -197,7 +197,7 @@ def _called(name: str, function: BodyFunction, values: Sequence[Value]) -> Any:
     except TypeError as error:
         if error.__traceback__ and error.__traceback__.tb_next:
             raise  # from inside the function, where its traceback says more than we could
-        count = f"{len(values)} value{'s' * (len(values) != 1)}"
+        count = counted(len(values), "value")
         raise InputError(f"{name} must be a function that takes {count}: {error}") from None
 
 

@@ -13,7 +13,7 @@ from tosa_ref.builder.workspace import Workspace, check_name
 from tosa_ref.dtypes import SHAPE, Array, DType, DTypeLike, read_only
 from tosa_ref.editing import add_tensor
 from tosa_ref.errors import InputError, TosaError
-from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor, Version
+from tosa_ref.graph import DRAFT_VERSION, MAIN, Block, Graph, Operator, Tensor, Version
 from tosa_ref.target import Target
 
 
@@ -122,7 +122,7 @@ class GraphBuilder:
         target = self.workspace.validator.target
         released = Target("1.0", target.profiles, target.extensions)
         draft = not all(map(released.meets, self.workspace.validator.needs))
-        return Version(1, 1, 0, draft=True) if draft else Version()
+        return DRAFT_VERSION if draft else Version()
 
     def _named(self, outputs: Any) -> Mapping[str, Operand]:
         if isinstance(outputs, Mapping):

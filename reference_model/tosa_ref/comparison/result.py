@@ -7,7 +7,7 @@ from typing import Any
 
 from tosa_ref.datasets.labels import Accuracy
 from tosa_ref.datasets.spreading import Failure
-from tosa_ref.errors import printable
+from tosa_ref.errors import counted, printable
 from tosa_ref.formats.node_data import ORANGE, PALE, RED, YELLOW, node_data
 from tosa_ref.graph import MAIN
 
@@ -77,10 +77,10 @@ class Comparison:
         if self.accuracy:
             yield f"Reference: {self.accuracy[0]}"
             yield f"Changed:   {self.accuracy[1]}"
-        samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
+        samples = counted(self.samples, "sample")
         matched, total = self.products
         products = f", with {matched} of {total} convolutions and matrix products" * bool(total)
-        layers = f"{len(self.layers)} layer{'s' * (len(self.layers) != 1)}"
+        layers = counted(len(self.layers), "layer")
         failed = f"; {len(self.failures):,} failed" * bool(self.failures)
         yield f"Matched {layers}{products}, and measured {samples}{failed}"
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tosa_ref.dtypes import SHAPE, DType
-from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError
+from tosa_ref.errors import IllegalGraphError, TosaError, UnpredictableError, counted
 from tosa_ref.graph import Block, Operator, Tensor
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.checks import Demand
@@ -45,7 +45,7 @@ def worst_error(misfits: Sequence[Misfit], target: Target) -> TosaError:
 
 def misfit_lines(misfits: Sequence[Misfit]) -> Iterator[str]:
     """Every one, grouped by cause."""
-    yield f"{len(misfits):,} misfit{'s' * (len(misfits) != 1)}:"
+    yield counted(len(misfits), "misfit") + ":"
     groups = defaultdict(list)
     for misfit in misfits:
         groups[misfit.cause].append(misfit)

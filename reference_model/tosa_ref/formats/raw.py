@@ -27,7 +27,7 @@ def from_raw(data: bytes, tensor: Tensor) -> Array:
     if len(data) != (size := packed_size(shape, dtype)):
         each = f"{dtype.bits // 8} bytes" if dtype.bits > 8 else f"{dtype.bits} bits"
         needs = f"{size}, with {each} for each element"
-        raise _misfit(f"{len(data)} bytes", tensor, needs)
+        raise _wrong_size(f"{len(data)} bytes", tensor, needs)
     return unpack(data, shape, dtype)
 
 
@@ -40,7 +40,9 @@ def from_hex(data: bytes, tensor: Tensor) -> Array:
     words = _words(_COMMENT.sub(" ", decode_text(data)).replace("_", ""))
     dtype, shape = tensor.dtype, _shape(tensor, len(words))
     if len(words) != math.prod(shape):
-        raise _misfit(f"{len(words)} words", tensor, f"{math.prod(shape)}, one for each element")
+        raise _wrong_size(
+            f"{len(words)} words", tensor, f"{math.prod(shape)}, one for each element"
+        )
     if (widest := max(words, default=0)) >> dtype.bits:
         index = words.index(widest)
         raise FileError(f"word {index} is wider than the {dtype.bits} bits of {dtype}")
@@ -104,7 +106,7 @@ def _shape(tensor: Tensor, count: int) -> Shape:
     return tuple(found if size == UNKNOWN_SIZE else size for size in tensor.shape)
 
 
-def _misfit(held: str, tensor: Tensor, needs: str) -> FileError:
+def _wrong_size(held: str, tensor: Tensor, needs: str) -> FileError:
     such_as = "a size such as " * tensor.is_dynamic
     return FileError(
         f"it has {held}, but {tensor.name!r} is {tensor.type} and needs {such_as}{needs}"

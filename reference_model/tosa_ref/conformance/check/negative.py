@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
+from tosa_ref.editing import with_main
 from tosa_ref.errors import IllegalGraphError, InputError, LimitError
 from tosa_ref.evaluation.validation import Validator
-from tosa_ref.graph import MAIN, Graph
+from tosa_ref.graph import Graph
 from tosa_ref.ops import node_class
 from tosa_ref.target import SPECS, Target
 
@@ -29,7 +30,7 @@ def require_predictable(test: TestCase, settings: Settings) -> None:
     main = replace(test.graph.main, outputs=())
     while main.operators:  # run all that does not depend on an illegal operator
         try:
-            graph = replace(test.graph, blocks=test.graph.blocks | {MAIN: main})
+            graph = with_main(test.graph, main)
             with suppress(InputError, LimitError):
                 settings.traverser(graph).run(test.inputs)
             return

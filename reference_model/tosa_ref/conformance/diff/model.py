@@ -8,9 +8,9 @@ from tosa_ref.conformance.judge import CannotJudgeError, Reference
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase, Values
 from tosa_ref.dtypes import SHAPE, Array
-from tosa_ref.editing import Names, add_tensor
+from tosa_ref.editing import Names, add_tensor, with_main
 from tosa_ref.evaluation.traverser import SubgraphTraverser
-from tosa_ref.graph import MAIN, Graph, Operator, Tensor
+from tosa_ref.graph import Graph, Operator, Tensor
 from tosa_ref.ops.accuracy import EXACT
 from tosa_ref.ops.data_nodes import Identity
 from tosa_ref.ordering import Dependencies
@@ -74,9 +74,7 @@ class Model:
         return [p for p, op in operators if not links.isdisjoint((*op.inputs, *op.outputs))]
 
     def _compute(self, names: list[str]) -> dict[str, Array]:
-        main = replace(self.graph.main, outputs=tuple(names))
-        needed = remove_dead_code(replace(self.graph, blocks=self.graph.blocks | {MAIN: main}))
-        return self.settings.traverser(needed).run(self.inputs)
+        return self.settings.traverser(giving(self.graph, names)).run(self.inputs)
 
     def operands(self, position: int) -> list[Tensor]:
         """With those that the operator's bodies take from around them."""
@@ -115,6 +113,11 @@ class Model:
     def origin(self, position: int) -> int:
         """Where an operator is in `block`."""
         return self._origins.get(position, position)
+
+
+def giving(graph: Graph, names: Iterable[str]) -> Graph:
+    """As much of a graph as computes these tensors, which are its only outputs."""
+    return remove_dead_code(with_main(graph, replace(graph.main, outputs=tuple(names))))
 
 
 def reading_variables(test: TestCase) -> TestCase:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tosa_ref.conformance.backends import Backend, Reply, ReplyKind
+from tosa_ref.conformance.diff.model import giving
 from tosa_ref.conformance.judge.compare import in_storage_type
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.dtypes import FP32, INT32, Array, DType, convert
 from tosa_ref.editing import Names
-from tosa_ref.graph import MAIN, Graph, Operator, Tensor
+from tosa_ref.graph import Graph, Operator, Tensor
 from tosa_ref.ops.cast import Cast
-from tosa_ref.passes.dead_code import remove_dead_code
 from tosa_ref.passes.extract import expose
 from tosa_ref.target import SPECS
 
@@ -87,10 +87,7 @@ class Probe:
 
 
 def _giving(test: TestCase, name: str) -> TestCase:
-    """The graph as far as one tensor, which is its only output."""
-    main = replace(test.graph.main, outputs=(name,))
-    graph = remove_dead_code(replace(test.graph, blocks=test.graph.blocks | {MAIN: main}))
-    return TestCase(graph, test.inputs)
+    return TestCase(giving(test.graph, [name]), test.inputs)
 
 
 def typed(result: Array, tensor: Tensor) -> Array | None:

@@ -25,7 +25,7 @@ from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.dtypes import FP32, INT8, INT32, Array, DType
 from tosa_ref.errors import InputError
 from tosa_ref.evaluation.environment import evaluating
-from tosa_ref.graph import Graph, Version
+from tosa_ref.graph import DRAFT_VERSION, Graph
 from tosa_ref.ops import OPERATORS, families
 from tosa_ref.ops.signature import DRAFT
 from tosa_ref.target import SPECS, Target
@@ -76,7 +76,7 @@ class GraphSource:
             raise InputError("no random graph could be drawn within the target's limits")
         test = sketch.test()
         if self.target.spec == DRAFT:
-            test.graph.version = Version(1, 1, 0, draft=True)
+            test.graph.version = DRAFT_VERSION
         return test.graph, dict(test.inputs)
 
 

@@ -21,7 +21,7 @@ from tosa_ref.evaluation.environment import evaluating
 from tosa_ref.evaluation.traverser import SubgraphTraverser
 from tosa_ref.formats.files import Chunks
 from tosa_ref.formats.npy import npy_files
-from tosa_ref.graph import Graph, Version
+from tosa_ref.graph import DRAFT_VERSION, Graph
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.accuracy import EXACT, DotProduct, ScaledUlp
 from tosa_ref.ops.signature import DRAFT
@@ -52,7 +52,7 @@ def files_of(test: PlannedTest, seed: int) -> dict[str, Chunks]:
 def _case(test: PlannedTest, seed: int, attempt: int = 0) -> TestCase:
     case = test.case(seed, attempt)
     if any(need.since == DRAFT for need in test.needs):
-        case.graph.version = Version(1, 1, 0, draft=True)
+        case.graph.version = DRAFT_VERSION
     return case
 
 

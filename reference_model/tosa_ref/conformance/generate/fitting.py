@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tosa_ref.conformance.needs import unmet_declarations
 from tosa_ref.conformance.testcase import TestCase
-from tosa_ref.editing import add_constant, constant
+from tosa_ref.editing import add_constant, constant, with_main
 from tosa_ref.errors import IllegalGraphError, TosaError
 from tosa_ref.evaluation.environment import evaluating
 from tosa_ref.evaluation.misfits import constant_operands
@@ -78,7 +78,7 @@ def with_constants(test: TestCase, names: Iterable[str]) -> TestCase:
     for name in dict.fromkeys(fixed):
         add_constant(block, constant(name, test.inputs[name], main.tensors[name].dtype))
     block.operators += main.operators
-    graph = replace(test.graph, blocks=test.graph.blocks | {MAIN: block})
+    graph = with_main(test.graph, block)
     return replace(test, graph=graph, inputs={name: test.inputs[name] for name in inputs})
 
 

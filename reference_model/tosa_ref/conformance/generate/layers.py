@@ -17,11 +17,11 @@ from tosa_ref.conformance.generate.recipe import check_size
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.settings import Settings
 from tosa_ref.conformance.testcase import TestCase
-from tosa_ref.editing import Names
+from tosa_ref.editing import Names, with_main
 from tosa_ref.errors import InputError, listing
 from tosa_ref.evaluation.misfits import Misfit
 from tosa_ref.evaluation.program import operator_label, shown_location
-from tosa_ref.graph import MAIN, Graph, Operator, Tensor
+from tosa_ref.graph import Graph, Operator, Tensor
 from tosa_ref.ops import OperatorTable, operator_names, operator_table
 from tosa_ref.ops.data_layout import Pad
 from tosa_ref.ops.families import Elementwise
@@ -193,8 +193,7 @@ def _located(layer: TestCase, model: Model, positions: Iterable[int], folder: st
 
     main = layer.graph.main
     operators = [placed(op) if op.outputs in origins else op for op in main.operators]
-    blocks = layer.graph.blocks | {MAIN: replace(main, operators=operators)}
-    return replace(layer, graph=replace(layer.graph, blocks=blocks))
+    return replace(layer, graph=with_main(layer.graph, replace(main, operators=operators)))
 
 
 def _stem(position: int, ops: tuple[str, ...]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from tosa_ref.conformance.check.evidence import NO_RUN
 from tosa_ref.conformance.check.labels import UNKNOWN
 from tosa_ref.conformance.check.results import CheckResult, CheckRun, State
-from tosa_ref.errors import listing
+from tosa_ref.errors import counted, listing
 
 Style = Callable[[str, State], str]
 
@@ -24,7 +24,7 @@ def news(run: CheckRun, verbose: bool = False, style: Style = _plain) -> Iterato
             groups[result.state, operator, result.cause].append(result)
     for (state, operator, cause), results in sorted(groups.items()):
         types = ", ".join(sorted({result.type for result in results}))
-        count = f"{len(results)} test{'s' * (len(results) > 1)}"
+        count = counted(len(results), "test")
         title, about = f"{operator}: {cause}", f"{count}: {types}"
         if operator == UNKNOWN:
             title, about = cause, count

@@ -27,7 +27,7 @@ from tosa_ref.formats.mlir.spelling import (
 from tosa_ref.formats.mlir.symbols import TERMINATORS, Symbols
 from tosa_ref.formats.mlir.syntax import Dense, Opaque, Operation, Region, Type, Value
 from tosa_ref.formats.mlir.values import Values
-from tosa_ref.graph import MAIN, Block, Graph, Operator, Tensor, Version
+from tosa_ref.graph import DRAFT_VERSION, MAIN, Block, Graph, Operator, Tensor, Version
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.data_nodes import Const
 from tosa_ref.ops.node import GraphNode
@@ -35,7 +35,6 @@ from tosa_ref.ops.node import GraphNode
 MAX_REPEATED = 250_000  # operations and their values that are read again, as each call is a copy
 
 _STAMP = re.compile(r"(1)\.(\d{1,4})\.(\d{1,4})(d?)")
-_DRAFT = Version(1, 1, 0, draft=True)
 
 
 def from_text(text: str, entry: str | None = None) -> Graph:
@@ -138,7 +137,7 @@ class _Reader:
             or any(is_draft(OPERATORS[op]) for op in {o.op for o in self.graph.operators()})
             or any(map(_has_draft_attribute, self.graph.operators()))
         )
-        return _DRAFT if is_new else Version()
+        return DRAFT_VERSION if is_new else Version()
 
     def _body(
         self, region: Region, scope: _Scope, names: Sequence[str | None] = ()

@@ -7,7 +7,7 @@ from tosa_ref.formats.mlir.syntax import Type
 from tosa_ref.graph import UNKNOWN_SIZE, Shape
 from tosa_ref.ops import OPERATORS
 from tosa_ref.ops.node import GraphNode
-from tosa_ref.target import SPECS
+from tosa_ref.target import SPECS, is_later
 
 NODES = {f"tosa.{op.lower()}": node for op, node in OPERATORS.items()}
 
@@ -61,7 +61,7 @@ _NOT_IN_STRINGS = re.compile(rb'[^ -~]|["\\]')
 
 def is_draft(node: type[GraphNode]) -> bool:
     """Whether an operator came with TOSA 1.1."""
-    return all(row.need.since > SPECS[0] for row in node.signature.types)
+    return all(is_later(row.need.since, SPECS[0]) for row in node.signature.types)
 
 
 def dtype_of(element: Type) -> DType | None:
