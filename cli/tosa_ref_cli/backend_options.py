@@ -42,7 +42,7 @@ def settings_from(options: dict[str, Any]) -> Settings:
 
 
 def backend_from(options: dict[str, Any], settings: Settings) -> Backend:
-    """From --backend or --pass. To ask for illegal graphs is to say that a pass validates."""
+    """From --backend or --pass. With --kind negative, a pass must reject illegal graphs."""
     if (options["backend"] is None) == (options["pass"] is None):
         raise click.UsageError("Give either --backend or --pass.")
     if options["pass"] is None:

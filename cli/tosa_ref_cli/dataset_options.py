@@ -29,7 +29,7 @@ labels_option = file_option(
 
 
 def has_dataset(options: dict[str, Any], **others: object) -> bool:
-    """`others` are the values of further options that do not go with one."""
+    """Refuses the options that do not go with --dataset. `others` has more of those, by name."""
     if options["dataset"] is None:
         if options.get("labels"):
             raise click.UsageError("--labels needs --dataset.")

@@ -95,7 +95,7 @@ def command(source: Source, changed: Path, **options: Any) -> None:
 
 
 def _readings(jobs: list[Job], reading: dict[str, Any]) -> list[dict[str, Any]]:
-    """--entry, say, goes to each graph whose format has it. If neither has, `load` says so."""
+    """Each graph gets the options that its format takes. `load` refuses one that neither takes."""
     given = {name: value for name, value in reading.items() if value}
     known = [options_of(job.graph) if given else () for job in jobs]
     return [

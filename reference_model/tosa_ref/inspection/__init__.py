@@ -1,1 +1,1 @@
-"""What `inspect` says and lists."""
+"""The summary and the listing that `inspect` prints."""

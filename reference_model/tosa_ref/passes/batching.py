@@ -16,7 +16,7 @@ _OUTPUT_SHAPES = "shape", "size"  # the operands that spell out the result's sha
 
 
 def batched(single: SubgraphTraverser, outputs: list[str], count: int) -> SubgraphTraverser | None:
-    """With `count` for the first size, which is 1, of each tensor that depends on an input.
+    """The graph with a batch of `count`, in place of 1, in each tensor that depends on an input.
 
     None unless that gives each sample the very results that it has alone.
     """

@@ -1,1 +1,1 @@
-"""Processes of our own and of others, within limits of time and output."""
+"""Threads, worker processes, and other people's programs within limits of time and output."""

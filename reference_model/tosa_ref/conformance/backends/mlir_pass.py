@@ -67,7 +67,9 @@ class PassBackend(Toolchain):
     def execute(self, test: TestCase, steps: Steps) -> Reply:
         printed = self._rewrite(mlir_of(test.graph, self.version), steps)
         if _is_negative(test):
-            return Reply(ReplyKind.RAN)  # it let the graph through, and our own verdict is not its
+            return Reply(
+                ReplyKind.RAN
+            )  # the pass accepted it, so we must not reject it for the pass
         rewritten = _read(printed)
         _check_interface(test.graph, rewritten)
         return self._evaluate(test, rewritten)

@@ -24,8 +24,8 @@ EXIT_CODE = "exit_code.txt"  # what a command would have exited with; 0 if there
 class RecordedBackend(Backend):
     name: str  # the folder of all the results
     suite: Path  # absolute, as the folders of its tests are
-    root: Path  # is to their results as `suite` is to the tests
-    own: Path  # has the results of a test in `suite` itself
+    root: Path  # the test in `suite`/NAME has its results in `root`/NAME
+    own: Path  # where the results are if `suite` is itself a test
     settings: Settings
     is_live = False
 
@@ -82,7 +82,7 @@ class RecordedBackend(Backend):
 
 
 def _root(results: Path, suite: Path, names: Sequence[str]) -> Path:
-    """`suite` may be a folder within the one that was run, so that its tests had longer names."""
+    """If `suite` is only a part of what was run, such as add/, its results are in a subfolder."""
     roots = (results.joinpath(*suite.parts[start:]) for start in range(len(suite.parts), 0, -1))
     return next((r for r in roots if any(os.path.isdir(r / n) for n in names)), results)  # noqa: PTH112
 

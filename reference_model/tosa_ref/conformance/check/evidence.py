@@ -40,7 +40,7 @@ def seek_a_run(
 
 
 def discount(result: CheckResult, reason: str) -> None:
-    """Take back whatever a backend that runs nothing has got by with."""
+    """Turn a pass or a known failure into an error, since the backend runs no legal graph."""
     if result.is_credit:
         result.set(State.ERROR, NO_RUN, reason)
 

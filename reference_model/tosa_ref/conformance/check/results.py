@@ -49,11 +49,12 @@ class CheckResult:
 
     @property
     def is_news(self) -> bool:
+        """Whether it needs attention, and so keeps the run from exiting 0."""
         return self.state in (State.FAILED, State.ERROR, State.FIXED)
 
     @property
     def blames_backend(self) -> bool:
-        """Only such news can be listed as a known failure."""
+        """Only such a result can be listed as a known failure."""
         doubtful = self.state is State.ERROR and self.cause == "doubtful"
         return self.state is State.FAILED or doubtful
 
@@ -81,7 +82,7 @@ class CheckRun:
     version: str = tosa_ref.__version__
     started: str = field(default_factory=now)
     seed: int | None = None  # that the suite was generated from
-    selection: str = ""  # the options that chose the tests, or bear on how they end
+    selection: str = ""  # the options that chose the tests, or that can change their results
     shards: list[int] = field(default_factory=lambda: [1])  # empty if a report does not say
     shard_count: int = 1
     fingerprint: str = ""  # of the names of the tests that all the shards have between them

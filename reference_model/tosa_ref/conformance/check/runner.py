@@ -74,7 +74,7 @@ def check_suite(
 
 
 def _lacks_evidence(run: CheckRun, known: KnownFailures | None) -> bool:
-    """Whether a backend that has run no legal graph stands to gain, now or by joining the list."""
+    """Whether a test passed or could be a known failure, though no legal graph has run."""
     gains = (r.is_credit or (known and r.blames_backend) for r in run.results)
     return any(gains) and not any(result.ran_legal for result in run.results)
 

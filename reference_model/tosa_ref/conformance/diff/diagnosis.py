@@ -26,7 +26,7 @@ _ACCOUNTED = (
 _UNPROVEN = "Its results change by more than rounding when its intermediates are exposed."
 # Each body is run with all that it holds, so to open every one would take quadratic time.
 _DEEPEST_BODY = LEVELS["8K"].max_nesting
-_CONTEXT_STEPS = 3  # before an operator that fails only in the model, in which to seek the cause
+_CONTEXT_STEPS = 3  # how far back to seek the cause, if an operator fails only in the model
 
 
 def diagnose(

@@ -22,7 +22,7 @@ def diagnose_dump(
 ) -> Report:
     model = Model(test, settings)
     files, report = _files(model, folder, other_names), Report()
-    reproduced = set[Ruling]()  # operands can be large, so only the first of each keeps them
+    reproduced = set[Ruling]()  # tests can be large, so only the first of each ruling gets one
     for unit in units_of(model, lambda tensor: tensor.name in files):
         values = {name: read_tensor(files[name], tensor) for name, tensor in unit.tensors.items()}
         finding = judge_unit(model, unit, values)

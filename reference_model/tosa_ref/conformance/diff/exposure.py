@@ -22,9 +22,9 @@ class ExposedRuns:
     ) -> None:
         self.model, self.probe, self._wanted = model, probe, wanted
         self.outputs: list[Values] = []  # the graph's own, from each run
-        self.failing: set[int] = set()  # the operators that fail alone too
+        self.failing: set[int] = set()  # the operators that fail in the model and alone
         self.has_violator = False
-        self.context_faults: list[int] = []  # and those that do not
+        self.context_faults: list[int] = []  # those that fail only in the model
         self._reproduced: set[tuple[str, Ruling, bool]] = set()
 
     def judge(self) -> list[Judged]:

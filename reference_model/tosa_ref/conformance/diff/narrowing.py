@@ -14,14 +14,14 @@ from tosa_ref.errors import TosaError
 
 Positions = tuple[int, ...]
 
-_MOST_JUDGED_IN_FULL = 12  # operators; on the way down to so few, a hint is enough
+_MOST_JUDGED_IN_FULL = 12  # operators. A larger part only steers the search, so is judged quickly
 
 
 def fault_of(probe: Probe, test: TestCase, fused: bool = False) -> Finding | None:
     """How the backend fails on a graph as it is, if it does.
 
-    With `fused`, doubt is of results that change by more than rounding once intermediates are
-    exposed, even if they are within their bounds: a longer graph can have none.
+    With `fused`, results are doubtful if exposing the intermediates changes them by more than
+    rounding. That holds even within their bounds, since a long graph has no useful ones.
     """
     quick = fused and sum(bool(op.inputs) for op in test.graph.operators()) > _MOST_JUDGED_IN_FULL
     try:

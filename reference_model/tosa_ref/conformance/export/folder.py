@@ -36,7 +36,7 @@ class Destination:
             raise
 
     def replace(self, staging: Path, format: str, tests: list[Any], files: list[str]) -> None:
-        """Meanwhile the manifest lists no test and all files, so another export mends a break."""
+        """If cut short, it leaves a manifest with no test, and every file for a rerun to remove."""
         self._check_free(staging, "")
         self._write_manifest(format, [], sorted({*self._old, *files}))
         self._remove_old()

@@ -122,6 +122,7 @@ _SMOKE = {
 
 
 def _features(op: TypedOperator) -> Features:
+    """One set of profiles and extensions that runs it. It is empty if either profile will do."""
     needs = (need.choices for need in op.needs())
     own = {name for choices in needs if len(choices) == 1 for name in choices[0]}
     for choices in (need.choices for need in op.needs()):
@@ -189,7 +190,7 @@ def _pair_tests(first: str, second: str, is_full: bool) -> Iterator[ComposedTest
 
 
 def _pair_parts(first: str, second: str, dtype: DType, features: Features, draw: Draw) -> Drawn:
-    """Each operand in turn, and between conversions each pair of types."""
+    """`first` feeds each operand of `second` in turn. Two conversions get each pair of types."""
     routes: dict[object, tuple[list[TypedOperator], list[TypedOperator], int]] = {}
     converts = OPERATORS[first].converts and OPERATORS[second].converts
     for ops, links in _joints(first, second)[dtype, features]:
@@ -381,7 +382,7 @@ def _extreme_parts(name: str, label: str, draw: Draw) -> Drawn:
 
 
 def _sized_parts(name: str, label: str, position: int, axis: int | None, draw: Draw) -> Drawn:
-    """With no axis: two long ones at once, or the last."""
+    """An example for each width. With no `axis`, some have two long axes, and some the last."""
     features, ops = _rows(name)[label]
     kinds = draw.shuffled([*[sources.varied] * 3, sources.special, sources.large, sources.tied])
     widths = parts.WIDTHS if features.issubset(PROFILES) else parts.WIDTHS[::2]

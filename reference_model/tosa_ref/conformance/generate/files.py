@@ -69,7 +69,7 @@ def requirements(test: PlannedTest) -> tuple[list[str], list[str]]:
 
 
 def _negative(test: PlannedTest, case: TestCase) -> dict[str, Chunks]:
-    """The default target is every version, so no later one allows what it rejects."""
+    """The default target allows every version of TOSA, so the graph is illegal in them all."""
     graph, inputs = case.graph, case.inputs
     try:
         SubgraphTraverser(graph)

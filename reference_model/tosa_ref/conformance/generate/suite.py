@@ -75,7 +75,7 @@ def _contents(test: Path) -> list[Path]:
 
 
 def _swap(suite: Path, staging: Path, old: list[str], new: list[str], seed: int) -> None:
-    """The index lists both kinds meanwhile, so `check` sees a break and a rerun mends it."""
+    """Meanwhile the index lists old and new tests, so `check` notices if this is cut short."""
     write_index(suite, sorted({*old, *new}), seed)
     for path in old:
         _remove_test(suite / path)

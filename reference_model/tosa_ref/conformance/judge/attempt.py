@@ -43,7 +43,7 @@ class Attempt:
     shown: Collection[str]  # the inputs that the backend may have held more precisely
     flush: tuple[DType, ...] = ()
     _decisions: list[bool] = field(default_factory=list)
-    _disturbed: dict[Style, Values | None] = field(default_factory=dict)  # None tells nothing
+    _disturbed: dict[Style, Values | None] = field(default_factory=dict)  # None if unusable
 
     @cached_property
     def expectations(self) -> dict[str, Expectation]:

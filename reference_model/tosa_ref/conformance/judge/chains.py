@@ -119,7 +119,7 @@ def _largest(rule: Rule, operand: Interval, tensor: Tensor) -> Array:
 
 
 def _with_error(rule: Rule, dtype: DType, exact: Interval, bounds: Array | None) -> Interval:
-    """Each limit is furthest out at one end of the interval, as errors are convex in the result."""
+    """Widen by the rule's error. That is convex in the result, so only the two ends matter."""
     tensor, ends = Tensor("", exact.low.shape, dtype), []
     for end in exact.low.reshape(-1), exact.high.reshape(-1):
         if isinstance(rule, accuracy.Ulp):  # an ulp grows in steps, so take the line above them

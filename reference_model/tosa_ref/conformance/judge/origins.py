@@ -34,7 +34,7 @@ class Length(NamedTuple):
         return Length(self.operators + 1, inexact, self.products + is_product)
 
 
-# That of a fused layer. Beyond it, carried bounds are much wider than any backend can use.
+# The length of a fused layer. Beyond it, carried bounds are much wider than any backend can use.
 LONGEST_USEFUL = Length(operators=64, inexact=8, products=1)
 
 
@@ -58,7 +58,7 @@ class Moved(NamedTuple):
     rule: Rule
     length: Length
     operands: list[Array]  # Traced, if they are inexact
-    moves: int  # that are made again to find its limits, counting each way that leads to it
+    moves: int  # how many must be redone to find its limits. One on two paths counts twice
 
 
 class Enclosure(NamedTuple):
@@ -103,7 +103,7 @@ Origin = Computed | Moved | Carried | Shown | Unbounded | FreeZeros | None  # No
 
 
 class Traced(np.ndarray[Any, np.dtype[Any]]):
-    """A value with its origin, which so follows it through variables and control flow."""
+    """An array that carries its origin, even through variables and control flow."""
 
     origin: Origin = None
     # Exact for whatever follows, but as an output its zeros must have the right sign too.

@@ -116,10 +116,11 @@ def _in_range(reference: Array, dtype: DType) -> Array:
 
 
 def _pooling(sizes: Array, own_rounding: Array) -> Callable[[Array], Array]:
-    """A few samples say little of one element, so it takes the widest spread among those like it.
+    """A few samples say little of one element, so it takes the widest spread of similar elements.
 
-    They are the elements that are no larger, and the next few. Those count only if they are of a
-    like size, or their errors are far more than their size explains: a mask of -1e9 does not.
+    Those are all the elements that are no larger, and the next few that are larger. A larger one
+    counts only if it is near in size, or if its spread is far more than its size explains. So an
+    attention mask of -1e9 does not widen the yardstick of the other elements.
     """
     order = np.argsort(sizes.astype(np.float32))
     ordered, own_rounding = sizes[order], own_rounding[order]

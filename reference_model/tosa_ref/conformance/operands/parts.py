@@ -111,7 +111,7 @@ def any_rank(draw: Draw, *allowed: range) -> int:
 
 
 def add_part(sketch: Sketch, part: Part, kind: Kind, tries: int, must_show: bool = True) -> bool:
-    """Try `kind` of data and then tamer ones, at first insisting on a result that tells much."""
+    """Try `kind` of data, and then tamer ones. The first tries must give a result that `_shows`."""
 
     def grow(number: int) -> None:
         result = part(sketch, kind if number < 2 else TAME[(number - 2) % len(TAME)])

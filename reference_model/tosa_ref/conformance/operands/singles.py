@@ -36,7 +36,7 @@ def with_constants(
             data = own(draw, old.dtype, old.shape)
             call = call.placing(position, operand(old.name, data, old.dtype))
     has_weights = any(op.argument(position).name in WEIGHTS for position in kinds)
-    operands = leaves(op, call, lambda i: min(i, 1 if has_weights else i) not in kinds)
+    operands = leaves(op, call, lambda i: i not in kinds)
     if has_weights:
         operands[1].is_input = operands[2].is_input = False
     for position in op.signature.constant_positions if dynamic else ():

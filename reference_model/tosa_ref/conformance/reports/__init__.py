@@ -1,1 +1,1 @@
-"""A run of `check` as text, JSON, JUnit XML or a page; shards as one run; `diff` as a page."""
+"""Showing what `check` and `diff` found, and merging the reports of shards."""

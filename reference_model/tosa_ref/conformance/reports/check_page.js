@@ -36,8 +36,8 @@ function search(query) {
 function draw(view) {
   const found = search(view.q);
   const isNarrowed = Boolean(view.q) || Object.keys(FILTERS).some((key) => view[key]);
-  const hasNoStory = !isNarrowed && !view.open && !wrongTests.length && tests.length > 1;
-  const name = view.view ?? (hasNoStory ? "matrix" : "tests");
+  const isAllFine = !isNarrowed && !view.open && !wrongTests.length && tests.length > 1;
+  const name = view.view ?? (isAllFine ? "matrix" : "tests");
   const main = document.querySelector("main");
   const wasInMain = main.contains(document.activeElement);
   const scrolled = byId("broken")?.scrollTop;

@@ -1,4 +1,4 @@
-"""JUnit XML, which is red exactly where the exit code is."""
+"""JUnit XML. It has a failure or an error if, and only if, the exit code is not 0."""
 
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

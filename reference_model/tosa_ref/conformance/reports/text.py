@@ -16,7 +16,7 @@ def _plain(text: str, state: State) -> str:
 
 
 def news(run: CheckRun, verbose: bool = False, style: Style = _plain) -> Iterator[str]:
-    """Grouped by operator and cause, with one example of each."""
+    """The tests that need attention, by operator and cause, with one example of each group."""
     groups: dict[tuple[State, str, str], list[CheckResult]] = defaultdict(list)
     for result in run.results:
         if result.is_news:
@@ -45,6 +45,7 @@ def last_line(run: CheckRun, style: Style = _plain) -> str:
 
 
 def why_red(run: CheckRun) -> str:
+    """Why the exit code is not 0."""
     if run.stopped:
         return run.stopped + f"; {run.not_run} did not run" * bool(run.not_run)
     if run.counts[State.FAILED]:

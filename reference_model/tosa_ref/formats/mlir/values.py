@@ -27,7 +27,7 @@ from tosa_ref.ops.node import GraphNode
 # One number can stand for a whole constant. This bounds what constants take beyond their text.
 MAX_UNFOLDED_BYTES = 1 << 30
 
-_ALIGNMENT_BYTES = 4  # come first in a resource
+_ALIGNMENT_BYTES = 4  # a resource starts with its alignment
 _LOCATION_PART = re.compile(r'(#[\w$.-]+)|("(?:[^"\\]++|\\.)*")((?::\d+){0,2})')
 _NARROW = (
     "Export the model in fp32, or narrow it with mlir-opt --tosa-narrow-f64-to-f32 or with "

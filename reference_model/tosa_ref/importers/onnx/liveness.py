@@ -13,8 +13,8 @@ _DECIDING |= {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 _DECIDING |= {"ArgMax", "ArgMin", "TopK", "Hardmax", "ThresholdedRelu", "Shrink"}
 _FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16
 
-# No two implementations agree on the last bit of these, or else they ignore it. Log is not
-# here: all agree that that of 1 is 0, and its floor is how models put sizes into buckets.
+# Implementations differ in the last bit of these results, or the results ignore an operand's.
+# Log is not here: all agree that log(1) is 0, and models put sizes into buckets by its floor.
 _BLURRING = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Softmax", "Exp", "Erf"}
 _BLURRING |= {"Tanh", "Sigmoid", "Sin", "Cos", "LayerNormalization", "Shape", "Size"}
 _BLURRING |= {"DequantizeLinear", "ConvInteger", "MatMulInteger"}

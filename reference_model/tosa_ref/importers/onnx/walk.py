@@ -62,8 +62,10 @@ class Walk:
     def run(
         self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope, exact: bool
     ) -> list[Item]:
-        """The items of `outputs`, which `plain` may have to unwrap. A node that is refused is
-        noted, and the walk goes on."""
+        """The items of `outputs`, which `plain` may have to unwrap.
+
+        A node that is refused is noted, and the walk goes on.
+        """
         if scope.depth > MAX_DEPTH:
             raise LimitError(f"subgraphs and functions are nested more than {MAX_DEPTH} deep")
         for node, is_exact in needed(rewritten(nodes, scope.items), outputs, exact):
