@@ -7,6 +7,8 @@ import pytest
 import tosa_ref
 from benchmarks.verdicts.right_backends import keeps_fp16_in_fp32
 from tests.conformance import planted
+from tosa_ref.conformance.backends import parse_backend
+from tosa_ref.conformance.backends.toolchain import all_but
 from tosa_ref.conformance.fuzz import GraphSource, fuzz
 from tosa_ref.conformance.judge import verify
 from tosa_ref.dtypes import INT48
@@ -170,3 +172,20 @@ def test_a_crash_is_a_failure_too():
     assert failure.name.startswith("crashed-transpose-")
     assert operators(failure.finding.test.graph) == ["TRANSPOSE"]
     assert len(failure.graphs) > 1
+
+
+@pytest.mark.parametrize(("target", "rank"), [(None, 6), (Target(level="none"), 7)])
+def test_graphs_are_judged_at_the_level_that_they_are_drawn_for(target, rank, monkeypatch):
+    """A preset's claims have no level, and a graph of rank 7 once ended the campaign."""
+    ranks = []
+
+    def deepest(source, seed, number):
+        ranks.append(min(source.target.level.max_rank, 7))
+        b, x = tosa_ref.Builder(source.target), np.ones((1,) * ranks[-1], np.int32)
+        return b.build([b.tosa.clz(b.input("x", x.shape, "int32"))]), {"x": x}
+
+    monkeypatch.setattr(GraphSource, "graph", deepest)
+    unlimited = Target(level="none")
+    backend = parse_backend(lambda graph, inputs: tosa_ref.run(graph, inputs, target=unlimited))
+    backend.claims = all_but()
+    assert (fuzz(backend, [0], target=target).passed, ranks) == (1, [rank])

@@ -111,9 +111,12 @@ def fuzz(
         on_graph: called after each graph, with whether it conforms.
     """
     spec = spec or (target.stated_spec if target else None)
-    settings = Settings(spec, timeout=timeout, jobs=jobs)
+    any_graph = Target(level=target.level.name) if target else Target()
+    settings = Settings(spec, any_graph, timeout=timeout, jobs=jobs)
     backend = parse_backend(backend, settings)
-    task = _Task(backend, GraphSource(target or backend.claims, spec or SPECS[0]), seed, settings)
+    if not target and (claims := backend.claims):  # which say nothing of a level, so keep to 8K
+        target = Target(claims.spec, claims.profiles, claims.extensions or ["none"])
+    task = _Task(backend, GraphSource(target, spec or SPECS[0]), seed, settings)
     if minutes is not None:
         end = time.monotonic() + 60 * minutes
         numbers = (n for i, n in takewhile(partial(_is_due, end), enumerate(numbers)))
