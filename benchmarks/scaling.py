@@ -28,9 +28,11 @@ ON_A_GRAPH = {
     "check": "check {0} --backend self",
     "convert to MLIR": "convert {0}/test.tosa {0}/test.mlir",
     "convert from MLIR": "convert {0}/test.mlir {0}/back.tosa",
-    "diff --pass": "diff {0} --pass cat",
     "inspect --listing": "inspect {0} --listing",
-    "compare": "compare {0} {0}/optimized.tosa",
+}
+BY_LAYER = {
+    "diff --pass": "diff {0} --pass cat",
+    "compare": "compare {0} {0}",
     "generate --from": "generate {0}-layers --from {0}",
 }
 ON_A_MODEL = {name: ON_A_GRAPH[name] for name in ("run", "verify", "diff", "check")}
@@ -45,16 +47,18 @@ ON_A_DATASET = {
     "compare --dataset": "compare {0}/test.tosa {0}/test.tosa --dataset {0}/samples.npy",
 }
 
-# By kind of input: what its size counts, the sizes, and the commands.
-INPUTS = {
-    "deep": ("operators in a chain", (13, 4_000, 40_000), ON_A_GRAPH),
-    "wide": ("operators side by side", (14, 4_000, 40_000), ON_A_GRAPH),
-    "large": ("elements in a tensor", (1_000, 400_000, 4_000_000), ON_A_GRAPH),
-    "floats": ("operators of an fp32 model", (7, 700, 7_000), ON_A_MODEL),
-    "wide_floats": ("elements in each tensor of it", (320, 400_000, 4_000_000), ON_A_MODEL),
-    "suite": ("tests", (2, 200, 2_000), ON_A_SUITE),
-    "dataset": ("samples", (2, 1_000, 10_000), ON_A_DATASET),
-}
+# The kind of input, what its size counts, the sizes, and the commands.
+INPUTS = [
+    ("deep", "operators in a chain", (13, 4_000, 40_000), ON_A_GRAPH),
+    ("deep", "operators in a chain", (13, 500, 5_000), BY_LAYER),
+    ("wide", "operators side by side", (14, 4_000, 40_000), ON_A_GRAPH),
+    ("wide", "operators side by side", (14, 200, 2_000), BY_LAYER),
+    ("large", "elements in a tensor", (1_000, 400_000, 4_000_000), ON_A_GRAPH | BY_LAYER),
+    ("floats", "operators of an fp32 model", (7, 350, 3_500), ON_A_MODEL),
+    ("wide_floats", "elements in each of its tensors", (320, 200_000, 2_000_000), ON_A_MODEL),
+    ("suite", "tests", (2, 100, 1_000), ON_A_SUITE),
+    ("dataset", "samples", (2, 1_000, 10_000), ON_A_DATASET),
+]
 MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024  # in the units of ru_maxrss
 
 
@@ -89,11 +93,11 @@ def cells(figures: tuple[float, ...], digits: int, noise: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=INPUTS, default=INPUTS, help="kinds of input")
+    kinds = [*dict.fromkeys(kind for kind, *_ in INPUTS)]
+    parser.add_argument("--only", nargs="+", choices=kinds, default=kinds, help="kinds of input")
     chosen = parser.parse_args().only
     print("| Command | CPU seconds | Growth | Peak MB | Growth |\n|---|---|---|---|---|")
-    for kind in chosen:
-        unit, sizes, commands = INPUTS[kind]
+    for kind, unit, sizes, commands in (each for each in INPUTS if each[0] in chosen):
         print(f"| **{' / '.join(f'{size:,}' for size in sizes)} {unit}** | | | | |", flush=True)
         measured = [measure(kind, size, commands) for size in sizes]
         for name in measured[0]:

@@ -205,6 +205,8 @@ class Aligner:
                     score = _score(real, steps, scale, has_zero_point)
                 if score > most + _TIE:
                     best, most = Pair(other, name, axes, own, encoding), score
+            if most == _EQUAL:
+                break
         if most == _EQUAL and best and name not in self._stated:
             return best
         return best and self._with_scale(best, value, has_zero_point)

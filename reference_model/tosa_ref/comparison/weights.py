@@ -1,10 +1,9 @@
 """Matching the dot products of two graphs by their weights, and the rest by where it lies."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
@@ -41,10 +40,25 @@ class Product:
         return np.asarray(rows / np.where(lengths > 0, lengths, 1))
 
     def likeness(self, other: "Product") -> float:
-        """The mean cosine of the channels that both have, from 0 to 1."""
-        cosines = np.abs((self.directions * other.directions).sum(1))
-        alive = self.directions.any(1) & other.directions.any(1)
-        return float(cosines[alive].mean()) if alive.any() else 0
+        return float(self.likenesses(other.directions[None])[0])
+
+    def likenesses(self, others: Array) -> Array:
+        """To each of several `directions`: the mean cosine of the channels that both have."""
+        cosines = np.abs(np.einsum("rc,nrc->nr", self.directions, others))
+        alive = np.count_nonzero(self.directions.any(1) & others.any(2), axis=1)
+        return np.asarray(cosines.sum(1) / np.maximum(alive, 1))
+
+
+def _alike(ones: list[Product], others: list[Product]) -> Iterator[tuple[Product, Product, float]]:
+    """The pairs that may match, each with its likeness."""
+    by_shape = defaultdict(list)
+    for b in others:
+        by_shape[b.shape].append(b)
+    directions = {shape: np.stack([b.directions for b in own]) for shape, own in by_shape.items()}
+    for a in (a for a in ones if a.shape in by_shape):
+        likenesses = a.likenesses(directions[a.shape])
+        for index in np.flatnonzero(likenesses >= _LEAST_LIKENESS):
+            yield a, by_shape[a.shape][index], float(likenesses[index])
 
 
 def _some(values: Array, most: int, axis: int) -> Array:
@@ -101,11 +115,11 @@ class Matching:
 
     def _match_weights(self) -> None:
         """The most alike first. Among equals, such as shared weights, those at the same depth."""
-        pairs = [(a, b, a.likeness(b)) for a, b in product(*self.products) if a.shape == b.shape]
+        pairs = list(_alike(*self.products))
         pairs.sort(key=lambda pair: (-round(pair[2], 6), abs(pair[0].depth - pair[1].depth)))
         taken = set()
-        for a, b, likeness in pairs:
-            if likeness >= _LEAST_LIKENESS and a not in taken and b not in self.partners:
+        for a, b, _ in pairs:
+            if a not in taken and b not in self.partners:
                 self.partners[b] = a
                 taken.add(a)
 
