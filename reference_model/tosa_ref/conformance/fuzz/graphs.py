@@ -119,8 +119,8 @@ def _reader(sketch: Sketch, dtype: DType, allowed: range, before: str) -> Link:
 
 
 def _chained(sketch: Sketch, links: Sequence[Link]) -> Part:
-    ways = *[chains.chain] * 7, chains.shared, chains.shared, chains.twins, chains.long_chain
-    return partial(sketch.draw.choice(ways), links)
+    rare = chains.twins, chains.long_chain, chains.constant_chain
+    return partial(sketch.draw.choice([*[chains.chain] * 7, *[chains.shared] * 2, *rare]), links)
 
 
 def _pair(sketch: Sketch) -> Part:

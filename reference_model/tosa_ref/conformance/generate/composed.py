@@ -201,6 +201,9 @@ def _pair_parts(first: str, second: str, dtype: DType, features: Features, draw:
             route[1].append(other)
     every = list(routes.values())
     count = chains.interest(first, second) if len(features) < 2 else 3
+    is_elementwise = all(issubclass(OPERATORS[op], families.Elementwise) for op in (first, second))
+    if is_for_specials := count == 1 and dtype.is_float and is_elementwise and not converts:
+        count = 3  # so that each special value is likely to be there
     if converts and first == second:  # each pair of types has a rule of its own
         count = len(every) * (2 if first == "CAST" or len(features) > 1 else 5)
     every += every[:1] * (count // 2 - 1 if not converts else 0)  # the first operand matters most
@@ -210,12 +213,12 @@ def _pair_parts(first: str, second: str, dtype: DType, features: Features, draw:
         way = chains.chain if converts and number < len(every) else _way(draw, number)
         kinds = _CONVERTED if converts else _KINDS
         turn = number // len(every) if converts else number
-        yield partial(way, links), kinds[turn % len(kinds)]
+        yield partial(way, links), sources.special if is_for_specials else kinds[turn % len(kinds)]
 
 
 def _way(draw: Draw, number: int) -> Callable[..., Item]:
-    """The first example of a chain is plain. Later ones may be doubled, long or branched."""
-    others = chains.chain, chains.twins, chains.long_chain, chains.shared, chains.chain
+    """A chain's first example is plain. Later ones may be doubled, long, branched or constant."""
+    others = chains.chain, chains.twins, chains.long_chain, chains.shared, chains.constant_chain
     return others[number % 5] if number % 5 == 3 or draw.happens(50) else chains.chain
 
 
@@ -232,11 +235,7 @@ def _idiom_tests(wanted: set[str], size: str) -> Iterator[ComposedTest]:
                 continue
             if "EXT-DOUBLEROUND" in features and "RESCALE" not in idiom.ops:
                 continue
-            if (
-                size != "full"
-                and idiom.name.startswith("rescaled")
-                and not {*idiom.ops} <= parts.MERGED
-            ):
+            if size != "full" and _is_far_fetched(idiom, dtype):
                 continue
             name = f"{idiom.name}_{dtype}{_suffix(features - {'EXT-INT16'})}"
             if (size != "smoke" or name in _SMOKE) and idiom.links(ops, dtype):
@@ -244,11 +243,17 @@ def _idiom_tests(wanted: set[str], size: str) -> Iterator[ComposedTest]:
                 yield ComposedTest(name, tuple(idiom.ops), "idiom", features, drawn)
 
 
+def _is_far_fetched(idiom: idioms.Idiom, dtype: DType) -> bool:
+    """Whether it has integer conversions around an operator that compilers do little with."""
+    is_converted = idiom.name.startswith(("rescaled", "cast")) and dtype.is_integer
+    return is_converted and not {*idiom.ops} <= parts.MERGED
+
+
 def _idiom_parts(idiom: idioms.Idiom, dtype: DType, features: Features, draw: Draw) -> Drawn:
     links = idiom.links(parts.offered(SPECS[0], features), dtype)
     is_layout = all(OPERATORS[op].moves_data for op in idiom.ops)
     is_undone = idiom.ops[0] == idiom.ops[-1] and len(links) == 3 and {*idiom.ops} <= parts.MERGED
-    for number in range(12 if is_undone else 8 if is_layout else 4 if len(links) < 4 else 3):
+    for number in range(12 if is_undone else 8 if is_layout else 5 if len(links) < 7 else 3):
         way = chains.shared if number == 2 and draw.happens(30) else _way(draw, number)
         yield partial(way, links), _KINDS[(number + 1) % 2 if number < 3 else number % len(_KINDS)]
     if dtype.is_integer and "REDUCE_SUM" in idiom.ops:

@@ -26,7 +26,10 @@ _AROUND_FIRST: dict[type, Sequence[Callable[[TypedOperator, Array], Call]]] = {
     ops.data_layout.Concat: [movement.concat],
     ops.data_layout.Pad: [movement.pad, movement.pad_lightly, movement.pad_lightly],
     ops.data_layout.Reshape: [movement.reshape, movement.reshape_lightly],
-    ops.data_layout.Slice: [movement.slice_most, movement.slice_some_axes],
+    ops.data_layout.Slice: [
+        *[movement.slice_most, movement.slice_some_axes] * 2,
+        movement.slice_one_index,
+    ],
     ops.data_layout.Tile: [movement.tile, movement.tile_some_axes],
     ops.data_layout.Transpose: [
         movement.transpose_in_a_cycle,

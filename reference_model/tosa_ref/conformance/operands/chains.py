@@ -207,6 +207,21 @@ def twins(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
     return chain(links[1:], sketch, kind, sketch.add(call, [x, *others]))
 
 
+def constant_chain(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
+    """With no inputs, so that a compiler can fold all of it."""
+    feed = sketch.feed
+
+    def as_constant(leaf: Item) -> Item:
+        start = len(sketch.steps)
+        result = feed(leaf)
+        for item in leaf, *(item for step in sketch.steps[start:] for item in step.operands):
+            item.is_input = False
+        return result
+
+    with sketch.feeding(as_constant):
+        return chain(links, sketch, kind)
+
+
 def long_chain(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
     """Fused operators have kernels of their own, and so remainders of their own."""
     return chain(links, sketch, kind, width=sketch.draw.choice(WIDTHS))

@@ -75,6 +75,13 @@ def _transposed_back(op: TypedOperator, x: Array, steps: History) -> Call | None
 
 
 def _reshaped_back(op: TypedOperator, x: Array, steps: History) -> Call | None:
+    """Or without an axis that a reduction or SLICE cut to one element, as frameworks drop it."""
+    shrunk = next((s for s in steps if s.operands[0].data.size != x.size), None)
+    if shrunk and shrunk.results[0].shape == x.shape and shrunk.operands[0].data.ndim == x.ndim:
+        sizes = zip(x.shape, shrunk.operands[0].shape, strict=True)
+        kept = [size for size, before in sizes if size > 1 or before == 1]
+        if len(kept) < x.ndim:
+            return op.call(x, np.array(kept, np.int64))
     shapes = [step.operands[0].shape for step in steps if step.operands[0].data.size == x.size]
     return op.call(x, np.array(shapes[-1], np.int64)) if shapes else None
 
@@ -113,6 +120,8 @@ def _absorbing(op: TypedOperator, x: Array, steps: History) -> Call | None:
     if not padding:
         return geometry.window(op, x, usual=geometry.Axis(3, stride, 1, 1, 1))
     kernel = 2 * int(padding.data.max(initial=0)) + op.draw.choice((1, 1, 1, 2))
+    if op.draw.happens(35):  # one that the padding was not made for
+        kernel = op.draw.choice((1, 2, 3, 5, 7))
     return geometry.window(op, x, usual=geometry.Axis(kernel, stride))
 
 

@@ -16,11 +16,12 @@ CORES = (
     *("DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "AVG_POOL2D", "MAX_POOL2D", "ADD", "MUL") * 3,
     *("REDUCE_SUM", "RESIZE", "GATHER", "SUB", "CLAMP", "RESCALE", "CONCAT", "SELECT") * 2,
     *("CONV3D", "REDUCE_MAX", "ARGMAX", "SCATTER", "MAXIMUM", "MINIMUM", "CAST", "TABLE"),
-    *("NEGATE", "PAD", "SLICE", "TRANSPOSE", "RESHAPE", "TILE", "REVERSE"),
+    *("PAD", "SLICE", "TRANSPOSE", "RESHAPE") * 2,
+    *("NEGATE", "TILE", "REVERSE"),
 )
 _AFTER = (
     *("ADD", "MUL", "CLAMP", "RESCALE") * 3,
-    *("TRANSPOSE", "RESHAPE") * 2,
+    *("TRANSPOSE", "RESHAPE", "RESHAPE") * 2,
     *("SUB", "MAXIMUM", "MINIMUM", "CAST", "SLICE", "CONCAT", "PAD", "TABLE", "REDUCE_SUM"),
 )
 AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER]))
@@ -31,7 +32,7 @@ def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
     """Add the named operator, with others of `offered` before and after it."""
     draw, start = sketch.draw, len(sketch.steps)
     with sketch.feeding(partial(feeders.fed, offered, sketch)):
-        way = chains.long_chain if draw.happens(10) else chains.chain
+        way = draw.choice((*[chains.chain] * 8, chains.long_chain, chains.constant_chain))
         result = way(_up_to(offered, name, sketch), sketch, kind)
     for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
         follow = _split if draw.happens(7) else _followed

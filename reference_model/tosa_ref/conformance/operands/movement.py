@@ -82,6 +82,12 @@ def slice_some_axes(op: TypedOperator, x: Array) -> Call:
     return op.call(x, [op.draw.integer(0, n) for n in np.subtract(x.shape, sizes).tolist()], sizes)
 
 
+def slice_one_index(op: TypedOperator, x: Array) -> Call:
+    axis = op.draw.integer(0, x.ndim - 1)
+    starts = [op.draw.integer(0, n - 1) if i == axis else 0 for i, n in enumerate(x.shape)]
+    return op.call(x, starts, [1 if i == axis else n for i, n in enumerate(x.shape)])
+
+
 def tile(op: TypedOperator, x: Array) -> Call:
     counts = [2, 3, 1, 2, 1, 1] if x.size < 10_000 else [2, 1, 1, 1, 1, 1]
     return op.call(x, op.draw.shuffled(counts[: x.ndim]))

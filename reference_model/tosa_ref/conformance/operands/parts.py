@@ -23,7 +23,7 @@ Part = Callable[[Sketch, Kind], Item]
 WIDTHS = 8, 16, 32, 64, 128, 256  # of vectors and tiles
 LONG_SUMS = 1024, 4096  # terms, for which a narrow partial sum has no room
 
-_RANKS = 0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4, 4, 5, 6
+_RANKS = 0, 1, 1, *[2, 3] * 4, *[4] * 8, 5, 6
 TAME = sources.varied, sources.varied, sources.small, sources.signs, sources.small
 # The operators that compilers fuse, merge and move across each other.
 KERNELS = {"CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL", "AVG_POOL2D", "MAX_POOL2D"}

@@ -48,7 +48,7 @@ def special(draw: Draw, dtype: DType, shape: Shape) -> Array:
     odd = extreme_values(dtype)
     if dtype.is_float:
         odd = typed([np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -100, 100], dtype)
-    places = draw.permutation(values.size)[: min(len(odd), (values.size + 1) // 3)]
+    places = draw.permutation(values.size)[: min(len(odd), (values.size + 1) // 2)]
     values[places] = odd[draw.permutation(len(odd))[: len(places)]]
     return values.reshape(shape)
 
