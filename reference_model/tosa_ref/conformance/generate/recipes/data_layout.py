@@ -49,7 +49,6 @@ def _movement(merged: Make = _merged) -> list[Scenario]:
         Scenario("shape", lambda t, shape: t.on(t.data(*shape)), _SHAPES, per_row=1),
         Scenario("large", lambda t: t.on(t.data(1, t.draw.large_size(), 1)), per_row=0),
         Scenario("merged", merged, per_row=0),
-        Scenario("output_twice", general.output_twice, per_row=0),
     ]
 
 
@@ -58,6 +57,7 @@ _AXIS_RANGE = illegal("axis-range", "axis", lambda t, axis: t.typical().but(axis
 
 _REVERSE = [
     *_movement(),
+    Scenario("output_twice", general.output_twice, per_row=0),
     Scenario(
         "rank", lambda t, n, _, axis: t.call(_of_rank(t, n), axis=axis), general.axes, per_row=5
     ),

@@ -206,6 +206,11 @@ def _limits(t: TypedOperator) -> dict[str, tuple[float, float]]:
     return {**limits, "widest": widest, "relu": (0, np.inf), "infinite": (-np.inf, np.inf)}
 
 
+def _to_one_infinity(t: Subject, sign: int) -> Call:
+    """Both limits are infinite, and yet it changes every value."""
+    return clamp(t, landmarks(t.in_t), (sign * np.inf, sign * np.inf))
+
+
 def _clamps_merged(t: Subject, limits: tuple[int, int]) -> TestCase:
     """Compilers make one of two, whose ranges may not even overlap."""
     return clamp(t, landmarks(t.in_t), (0, 3)).then(clamp(t, landmarks(t.in_t), limits))
@@ -223,6 +228,7 @@ def _nan_limit(t: Subject, name: str) -> Call:
 _CLAMP = [
     *_elementwise(lambda t: clamp(t, t.draw.plain(t.in_t, (2, 3, 5)), (-1, 1))),
     Scenario("limits", lambda t, name: clamp(t, landmarks(t.in_t), _limits(t)[name]), _limits),
+    Scenario("one_infinity", _to_one_infinity, [-1, 1], is_float, per_row=0),
     Scenario("merged", _clamps_merged, [(2, 4), (5, 9), (-6, -2)], per_row=1),
     illegal("max-below-min", "swapped_limits", _swapped_limits, per_row=1),
     illegal("limit-nan", "nan", _nan_limit, ["min_val", "max_val"], is_float, per_row=2),

@@ -75,6 +75,16 @@ def _every_shift(t: Subject) -> Call:
     return _aimed(t, (23, 61), _fitting_scales(t, (61,))[0], t.draw.permutation(61) + 2)
 
 
+def _int32_ends(t: Subject) -> Call:
+    """By a scale of 1. INEXACT_ROUND may work in fp32, where the largest int32 becomes 2^31."""
+    return t.call(landmarks(INT32), [1 << 14], [14], [0], [0])
+
+
+def _may_round_int32(t: TypedOperator) -> bool:
+    is_plain = not (t.choices["scale32"] or _per_channel(t)) and t.in_t is INT32
+    return is_plain and t.choices["rounding_mode"] == "INEXACT_ROUND"
+
+
 def _then_signed(t: Subject) -> TestCase:
     """Types have no sign, so the next operator may read an unsigned result as signed."""
     b, call = Builder(), t.edges()
@@ -136,6 +146,7 @@ _RESCALE = [
     Scenario("ties_at_bit", _ties_at_bit, [1, 2, 5], per_row=3),
     Scenario("multiplier", _multiplier, ["zero", "one", "max"], per_row=2),
     Scenario("every_shift", _every_shift, when=_per_channel, per_row=2),
+    Scenario("int32_ends", _int32_ends, when=_may_round_int32, per_row=0),
     Scenario("then_signed", _then_signed, when=_gives_exact_unsigned, per_row=1),
     illegal(nonzero_rule, "nonzero", _nonzero, fixed_zero_points, _is_signed, per_row=1),
     illegal(

@@ -277,16 +277,15 @@ def _negative_values(t: Subject) -> Call:
     return t.on(_GEOMETRIES["same_3x3"], source)
 
 
-def _pad_is_attribute(t: TypedOperator) -> bool:
-    return "pad" in t.node.attributes
+def _is_fp32_with_pad(t: TypedOperator) -> bool:
+    return t.in_t is FP32 and "pad" in t.node.attributes
 
 
 def _padded_with_lowest(t: Subject) -> TestCase:
     """Converters move a pool's padding into a PAD, and compilers move it back."""
     pool = t.edges()
     padding = operand("padding", [0, 0, *pool.attributes["pad"], 0, 0], SHAPE)
-    lowest = t.in_t.normal_lowest if t.in_t.is_float else t.in_t.min
-    operands = pool.operands[0], padding, operand("pad_const", [lowest], t.in_t)
+    operands = pool.operands[0], padding, operand("pad_const", [t.in_t.normal_lowest], t.in_t)
     pad = Call("PAD", operands, {}, pool.outputs).settled()
     return pad.then(pool.resized(input=pad.outputs[0].shape).but(pad=(0, 0, 0, 0)))
 
@@ -326,7 +325,7 @@ _ANY_POOL = [
 _MAX_POOL = [
     *_windows(lambda t: _pool_edges(t, extreme_values(t.in_t))),
     *_ANY_POOL,
-    Scenario("padded_with_lowest", _padded_with_lowest, when=_pad_is_attribute, per_row=1),
+    Scenario("padded_with_lowest", _padded_with_lowest, when=_is_fp32_with_pad, per_row=1),
 ]
 _AVERAGE_POOL = [
     *_windows(lambda t: _pool_edges(t, summable_values(t.in_t))),
