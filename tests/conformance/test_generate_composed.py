@@ -58,8 +58,7 @@ def test_a_sample_is_legal_with_what_it_needs_and_has_its_operators_in_a_row(see
         main = case.graph.main
         operators = [operator for operator in main.operators if operator.inputs]
         present = {operator.op for operator in operators}
-        is_open = test.scenario in ("web", "fusion")  # they draw on the others as they go
-        assert {*test.ops[: 1 if is_open else None]} <= present <= {*test.ops}, name
+        assert {*test.essential_ops} <= present <= {*test.ops}, name
         if test.scenario == "pair":
             inner = {op.outputs[0] for op in operators if op.op == test.ops[0]} - {*main.outputs}
             assert any(inner & {*op.inputs} for op in operators if op.op == test.ops[1]), name

@@ -86,8 +86,8 @@ def plan(
             raise InputError(_why_none(node, target))
         tests.update((test.name, test) for test in found)
     for composed in composed_tests([node.op for node in named], size):
-        needed = composed.ops[:1] if composed.scenario == "web" else composed.ops  # not its glue
-        if composed.features <= target.features and all(map(target.support, needed)):
+        is_supported = all(map(target.support, composed.essential_ops))
+        if composed.features <= target.features and is_supported:
             tests[composed.name] = composed
     ordered = sorted(tests.values(), key=lambda test: test.path)
     return _fitted(ordered, target) if target.file else [*ordered]

@@ -9,7 +9,6 @@ from tosa_ref.conformance.operands.call import Call, TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
-from tosa_ref.target import LEVELS
 
 
 def along_an_axis(op: TypedOperator, x: Array) -> Call:
@@ -26,8 +25,8 @@ def concat(op: TypedOperator, x: Array, position: int = 0) -> Call:
     count = max(position + 1, op.draw.choice((1, 2, 2, 2, 2, 3, 3, 5)))
     call = joined(op, x, op.draw.integer(0, x.ndim - 1), count)
     if count > 1 and x.size < 100 and op.draw.happens(20):  # as long as the level allows
-        more = [*call.operands[1:]] * LEVELS["8K"].max_tensor_list_size
-        operands = (call.operands[0], *more)[: LEVELS["8K"].max_tensor_list_size]
+        more = [*call.operands[1:]] * op.level.max_tensor_list_size
+        operands = (call.operands[0], *more)[: op.level.max_tensor_list_size]
         return replace(call, operands=operands)
     return call
 

@@ -1,0 +1,105 @@
+"""Tests of longer groups of operators: idioms, webs and fusions."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from tosa_ref.conformance.generate.composed.record import (
+    KINDS,
+    ComposedTest,
+    Drawn,
+    Features,
+    suffix,
+    way_for,
+)
+from tosa_ref.conformance.operands import chains, fusion, idioms, parts, sources, webs
+from tosa_ref.conformance.operands.draw import Draw
+from tosa_ref.dtypes import FP16, FP32, INT8, INT16, INT32, DType
+from tosa_ref.ops import OPERATORS
+from tosa_ref.target import PROFILES, SPECS
+
+_FUSIONS = 40  # for each time that an operator is in `fusion.CORES`
+_GLUE = {
+    "PRO-INT": ("RESHAPE", "ADD", "CLAMP", "CAST", "RESCALE"),
+    "PRO-FP": ("RESHAPE", "ADD", "CLAMP", "CAST"),
+}
+_IDIOM_TYPES = (
+    (INT8, "PRO-INT"),
+    (INT32, "PRO-INT"),
+    (FP32, "PRO-FP"),
+    (INT8, "PRO-INT EXT-DOUBLEROUND"),
+    (INT16, "PRO-INT EXT-INT16"),
+    (FP16, "PRO-FP"),
+)
+
+
+def idiom_tests(wanted: set[str], size: str, named: Collection[str]) -> Iterator[ComposedTest]:
+    """If some are `named`, only those are worked out, which is quicker."""
+    for index, (dtype, listed) in enumerate(_IDIOM_TYPES):
+        features = frozenset(listed.split())
+        ops, is_main = parts.offered(SPECS[0], features), index < 3
+        table = idioms.idioms_for(dtype) | (idioms.AROUND_ANY if is_main or size == "full" else {})
+        for number, idiom in enumerate(idioms.expanded(table, list(ops))):
+            if wanted.isdisjoint(idiom.ops) or not (is_main or size == "full" or number % 3 == 0):
+                continue
+            if "EXT-DOUBLEROUND" in features and "RESCALE" not in idiom.ops:
+                continue
+            if size != "full" and _is_far_fetched(idiom, dtype):
+                continue
+            name = f"{idiom.name}_{dtype}{suffix(features - {'EXT-INT16'})}"
+            if (not named or name in named) and idiom.links(ops, dtype):
+                drawn = partial(_idiom_parts, idiom, dtype, features)
+                yield ComposedTest(name, tuple(idiom.ops), "idiom", features, drawn)
+
+
+def _is_far_fetched(idiom: idioms.Idiom, dtype: DType) -> bool:
+    """Whether it has integer conversions around an operator that compilers do little with."""
+    is_converted = idiom.name.startswith(("rescaled", "cast")) and dtype.is_integer
+    return is_converted and not {*idiom.ops} <= parts.MERGED
+
+
+def _idiom_parts(idiom: idioms.Idiom, dtype: DType, features: Features, draw: Draw) -> Drawn:
+    links = idiom.links(parts.offered(SPECS[0], features), dtype)
+    is_layout = all(OPERATORS[op].moves_data for op in idiom.ops)
+    is_undone = idiom.ops[0] == idiom.ops[-1] and len(links) == 3 and {*idiom.ops} <= parts.MERGED
+    for number in range(12 if is_undone else 8 if is_layout else 5 if len(links) < 7 else 3):
+        way = chains.shared if number == 2 and draw.happens(30) else way_for(draw, number)
+        yield partial(way, links), KINDS[(number + 1) % 2 if number < 3 else number % len(KINDS)]
+    if dtype.is_integer and "REDUCE_SUM" in idiom.ops:
+        yield from [(partial(chains.long_sum, links), sources.large)] * 2
+
+
+def web_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    """Each operator among a few that nearly every backend has."""
+    for profile, glue in _GLUE.items():
+        features = frozenset([profile])
+        for name in parts.offered(SPECS[0], features):
+            ops = tuple(dict.fromkeys([name, *glue]))
+            if wanted.intersection(ops):
+                drawn = partial(_web_parts, ops, features)
+                yield ComposedTest(f"web_{name}_{profile[4:]}".lower(), ops, "web", features, drawn)
+
+
+def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
+    offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
+    for name in [ops[0], *draw.shuffled([*ops[:1] * 8, *ops * 5])]:
+        yield partial(webs.woven, offered, name), sources.varied
+
+
+def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    for profile in PROFILES:
+        features = frozenset([profile])
+        offered = parts.offered(SPECS[0], features)
+        for name, weight in Counter(fusion.CORES).items():
+            ops = tuple(op for op in dict.fromkeys([name, *fusion.AROUND]) if op in offered)
+            tests = (weight + 1) // 2
+            for number in range(tests if name in offered and wanted.intersection(ops) else 0):
+                drawn = partial(_fusion_parts, ops, features, _FUSIONS * weight // tests)
+                label = f"fused_{name}_{profile[4:]}_{number}".lower()
+                yield ComposedTest(label, ops, "fusion", features, drawn)
+
+
+def _fusion_parts(ops: tuple[str, ...], features: Features, count: int, draw: Draw) -> Drawn:
+    offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
+    for number in range(count):
+        yield partial(fusion.fused, offered, ops[0]), KINDS[number % len(KINDS)]
