@@ -57,7 +57,7 @@ INPUTS = [
     ("floats", "operators of an fp32 model", (7, 350, 3_500), ON_A_MODEL),
     ("wide_floats", "elements in each of its tensors", (320, 200_000, 2_000_000), ON_A_MODEL),
     ("suite", "tests", (2, 100, 1_000), ON_A_SUITE),
-    ("dataset", "samples", (2, 1_000, 10_000), ON_A_DATASET),
+    ("dataset", "samples", (2, 200, 2_000), ON_A_DATASET),
 ]
 MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024  # in the units of ru_maxrss
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tosa_ref.dtypes import Array
-from tosa_ref.errors import TosaError
+from tosa_ref.errors import UnpredictableError
 from tosa_ref.graph import Shape, Tensor
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.parts import Tile, part_of, tiles
@@ -69,7 +69,7 @@ class Fusion:
             }
             parts = tiles(self.leading, _most(self.leading, self.size))
             share(partial(self._fill, given, results), parts)
-        except (TosaError, MemoryError):
+        except (UnpredictableError, MemoryError):
             return False  # only whole operators can say which fails first, and where
         values.update(results)
         for name in unwanted & given.keys():
