@@ -115,10 +115,14 @@ def main() -> None:
     options = parser.parse_args()
     begin(CHECKOUT)
     heading(*TITLES.values())
-    measured, large = [], defaultdict(list)
+    measured, large, failures = [], defaultdict(list), []
     for source, folder in chosen_tests(options):
         with tempfile.TemporaryDirectory() as scratch:
-            measured.append(found := figures(options.arm, folder, Path(scratch)))
+            try:
+                measured.append(found := figures(options.arm, folder, Path(scratch)))
+            except RuntimeError as error:  # the others have taken minutes
+                failures.append(f"{folder.name} is left out: {error}")
+                continue
         row(*(getattr(found, field) for field in TITLES))
         if found.binary > LARGE_MS:
             large[source].append(found)
@@ -132,6 +136,7 @@ def main() -> None:
     }.items():
         value, name = max((getattr(found, field), found.name) for found in measured)
         print(f"{text.format(value)} ({name}).")
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":
