@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from tosa_ref.conformance.fuzz import control
 from tosa_ref.conformance.operands import (
     UnsuitableError,
     chains,
+    control,
     fusion,
     idioms,
     parts,
@@ -209,6 +209,12 @@ def _stateful(sketch: Sketch) -> Part:
     return partial(sketch.draw.choice(ways), x)
 
 
+def _nested(sketch: Sketch) -> Part:
+    if "EXT-CONTROLFLOW" not in sketch.target.features or sketch.target.file:
+        raise UnsuitableError
+    return partial(control.nested, [_fused(sketch), _pair(sketch)], sketch.draw.happens(50))
+
+
 _WAYS: Sequence[Callable[[Sketch], Part]] = (
     *[_fused] * 12,
     *[_pair] * 7,
@@ -219,4 +225,5 @@ _WAYS: Sequence[Callable[[Sketch], Part]] = (
     *[_extreme] * 3,
     *[_sized] * 6,
     _stateful,
+    _nested,
 )

@@ -219,7 +219,7 @@ def constant_chain(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:
         return result
 
     with sketch.feeding(as_constant):
-        return chain(links, sketch, kind)
+        return chain(links, sketch, sketch.draw.choice((kind, sources.splat, sources.parameter)))
 
 
 def long_chain(links: Sequence[Link], sketch: Sketch, kind: Kind) -> Item:

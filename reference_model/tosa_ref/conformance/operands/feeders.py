@@ -54,6 +54,10 @@ def _unusualness(op: TypedOperator) -> tuple[bool, bool]:
     return bool(is_unsigned), op.in_t.is_float != op.out_t.is_float or op.in_t.bits > op.out_t.bits
 
 
+def _usual_axis(op: TypedOperator, data: Array) -> int:
+    return op.draw.choice((data.ndim - 1, op.draw.integer(0, data.ndim - 1)))
+
+
 def _reshaped(op: TypedOperator, data: Array) -> Call:
     other = movement.reshape_lightly(op, data)["shape"]
     return op.call(data.reshape(other), np.array(data.shape, np.int64))
@@ -65,21 +69,25 @@ def _transposed(op: TypedOperator, data: Array) -> Call:
 
 
 def _sliced(op: TypedOperator, data: Array) -> Call:
-    whole, starts = data, []
+    """Often along one axis alone, as when a tensor is split into equal pieces."""
+    whole, starts, only = data, [], op.draw.choice((None, None, _usual_axis(op, data)))
     for axis, size in enumerate(data.shape):
-        before, after = op.draw.choice(((0, 0), (0, 0), (0, 2), (1, 0), (1, 1), (0, size)))
+        if only is None:
+            before, after = op.draw.choice(((0, 0), (0, 0), (0, 2), (1, 0), (1, 1), (0, size)))
+        else:
+            before, after = op.draw.choice(((0, size), (size, 0))) if axis == only else (0, 0)
         whole = whole.take(np.arange(-before, size + after), axis, mode="wrap")
         starts.append(before)
     return op.call(whole, starts, data.shape)
 
 
 def _joined(op: TypedOperator, data: Array) -> Call:
-    axis = op.draw.choice((data.ndim - 1, op.draw.integer(0, data.ndim - 1)))
+    axis = _usual_axis(op, data)
     return op.call(*np.array_split(data, min(data.shape[axis], 2), axis), axis=axis)
 
 
 def _tiled(op: TypedOperator, data: Array) -> Call:
-    axis = op.draw.integer(0, data.ndim - 1)
+    axis = op.draw.choice((0, op.draw.integer(0, data.ndim - 1)))
     multiples = [size if i == axis else 1 for i, size in enumerate(data.shape)]
     return op.call(data.take([0], axis), multiples)
 
@@ -91,7 +99,7 @@ def _converted(op: TypedOperator, data: Array) -> Call:
 
 def _affine(op: TypedOperator, data: Array) -> Call:
     """With a scalar or a vector. Now and then it is the vector that gives its axis a size."""
-    axis = op.draw.choice((data.ndim - 1, op.draw.integer(0, data.ndim - 1)))
+    axis = _usual_axis(op, data)
     length = op.draw.choice((1, data.shape[axis], data.shape[axis]))
     vector = sources.small(
         op.draw, op.in_t, tuple(length if i == axis else 1 for i in range(data.ndim))

@@ -1,5 +1,6 @@
 """An operator among all that a compiler might fuse with it: on each operand, and after it."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from tosa_ref.conformance.operands import chains, echoes, feeders, parts, webs
@@ -24,7 +25,8 @@ _AFTER = (
     *("TRANSPOSE", "RESHAPE", "RESHAPE") * 2,
     *("SUB", "MAXIMUM", "MINIMUM", "CAST", "SLICE", "CONCAT", "PAD", "TABLE", "REDUCE_SUM"),
 )
-AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER]))
+_WINDOWS = "CONV2D", "DEPTHWISE_CONV2D", "AVG_POOL2D", "MAX_POOL2D"
+AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER, *_WINDOWS]))
 _TRIES = 4
 
 
@@ -34,12 +36,15 @@ def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
     with sketch.feeding(partial(feeders.fed, offered, sketch)):
         way = draw.choice((*[chains.chain] * 8, chains.long_chain, chains.constant_chain))
         result = way(_up_to(offered, name, sketch), sketch, kind)
+    first, *_ = sketch.steps[-1].operands
     for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
         follow = _split if draw.happens(7) else _followed
         result = follow(offered, sketch, result) or result
     inner = [item for step in sketch.steps[start:-1] for item in step.results]
     if inner and draw.happens(25):
         _kept(offered, sketch, draw.choice(inner))
+    if draw.happens(20):  # what is chosen for one reader of a tensor must not harm another
+        _followed(offered, sketch, first, (name, *_WINDOWS))
     return result
 
 
@@ -54,11 +59,13 @@ def _up_to(offered: Offered, name: str, sketch: Sketch) -> list[Link]:
     return [Link(edges), Link([core])] if has_edge else [Link([core])]
 
 
-def _followed(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
+def _followed(
+    offered: Offered, sketch: Sketch, x: Item, names: Sequence[str] = (*_AFTER, *_WINDOWS)
+) -> Item | None:
     """One more operator on `x`. It is often one that came before, which it may then undo."""
     earlier = [step.call.op for step in echoes.history(x)[1:]]
     for _ in range(_TRIES):
-        name = sketch.draw.choice(earlier if earlier and sketch.draw.happens(35) else _AFTER)
+        name = sketch.draw.choice(earlier if earlier and sketch.draw.happens(35) else names)
         link = webs.reader_of(sketch, offered[name], x) if name in offered else None
         if link and parts.add_part(sketch, partial(chains.chain, [link], x=x), varied, 1):
             return sketch.steps[-1].results[0]

@@ -119,13 +119,17 @@ class Sketch:
             item.step = self.steps[-1]
         return results[0]
 
-    def test(self) -> TestCase:
-        """The outputs are the results that nothing reads, and those marked; in any order."""
+    def inputs(self) -> list[Item]:
+        return list(dict.fromkeys(i for step in self.steps for i in step.operands if i.is_input))
+
+    def outputs(self) -> list[Item]:
+        """The results that nothing reads, and those marked; in any order."""
         read = {item for step in self.steps for item in step.operands}
         results = (item for step in self.steps for item in step.results if not item.is_variable)
-        outputs = self.draw.shuffled([i for i in results if i.is_output or i not in read])
-        given = [i for step in self.steps for i in step.operands if i.is_input]
-        inputs = list(dict.fromkeys(given))
+        return self.draw.shuffled([i for i in results if i.is_output or i not in read])
+
+    def test(self) -> TestCase:
+        inputs, outputs = self.inputs(), self.outputs()
         main = self.block(MAIN, inputs, outputs)
         values = {name: item.data for name, item in zip(main.inputs, inputs, strict=True)}
         return TestCase(Graph({MAIN: main, **self.bodies}), values)

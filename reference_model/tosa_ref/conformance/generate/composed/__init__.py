@@ -7,12 +7,14 @@ import itertools
 from collections.abc import Collection, Iterator
 
 from tosa_ref.conformance.generate.composed.alone import rows, single_tests
-from tosa_ref.conformance.generate.composed.groups import fusion_tests, idiom_tests, web_tests
-from tosa_ref.conformance.generate.composed.pairs import pair_tests
-from tosa_ref.conformance.generate.composed.record import (
-    EVERYTHING,
-    ComposedTest,
+from tosa_ref.conformance.generate.composed.groups import (
+    fusion_tests,
+    idiom_tests,
+    nested_tests,
+    web_tests,
 )
+from tosa_ref.conformance.generate.composed.pairs import pair_tests
+from tosa_ref.conformance.generate.composed.record import EVERYTHING, ComposedTest
 from tosa_ref.conformance.operands import parts
 from tosa_ref.target import SPECS
 
@@ -40,7 +42,8 @@ def composed_tests(ops: Collection[str], size: str) -> Iterator[ComposedTest]:
         for test in pair_tests(pair[0], pair[1], size == "full")
     )
     named = _SMOKE if size == "smoke" else ()
-    longer = idiom_tests(wanted, size, named), web_tests(wanted), fusion_tests(wanted)
+    longer = [idiom_tests(wanted, size, named)]
+    longer += (tests(wanted) for tests in (web_tests, fusion_tests, nested_tests))
     for test in itertools.chain(alone, pairs, *longer):
         if size != "smoke" or test.name in _SMOKE:
             yield test

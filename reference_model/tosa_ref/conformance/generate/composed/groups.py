@@ -12,13 +12,21 @@ from tosa_ref.conformance.generate.composed.record import (
     suffix,
     way_for,
 )
-from tosa_ref.conformance.operands import chains, fusion, idioms, parts, sources, webs
+from tosa_ref.conformance.operands import chains, control, fusion, idioms, parts, sources, webs
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.dtypes import FP16, FP32, INT8, INT16, INT32, DType
 from tosa_ref.ops import OPERATORS
-from tosa_ref.target import PROFILES, SPECS
+from tosa_ref.target import SPECS
 
 _FUSIONS = 40  # for each time that an operator is in `fusion.CORES`
+_FUSED = {
+    "int": ("PRO-INT", fusion.CORES),
+    "fp": ("PRO-FP", fusion.CORES),
+    "int16": (
+        "PRO-INT EXT-INT16 EXT-DOUBLEROUND",
+        sorted([*parts.KERNELS, "RESCALE", "TABLE"] * 2),
+    ),
+}
 _GLUE = {
     "PRO-INT": ("RESHAPE", "ADD", "CLAMP", "CAST", "RESCALE"),
     "PRO-FP": ("RESHAPE", "ADD", "CLAMP", "CAST"),
@@ -87,19 +95,43 @@ def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
 
 
 def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
-    for profile in PROFILES:
-        features = frozenset([profile])
+    for label, (listed, cores) in _FUSED.items():
+        features = frozenset(listed.split())
         offered = parts.offered(SPECS[0], features)
-        for name, weight in Counter(fusion.CORES).items():
+        for name, weight in Counter(cores).items():
             ops = tuple(op for op in dict.fromkeys([name, *fusion.AROUND]) if op in offered)
             tests = (weight + 1) // 2
             for number in range(tests if name in offered and wanted.intersection(ops) else 0):
                 drawn = partial(_fusion_parts, ops, features, _FUSIONS * weight // tests)
-                label = f"fused_{name}_{profile[4:]}_{number}".lower()
-                yield ComposedTest(label, ops, "fusion", features, drawn)
+                yield ComposedTest(
+                    f"fused_{name.lower()}_{label}_{number}", ops, "fusion", features, drawn
+                )
+
+
+def nested_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    """Fusions in the bodies of control flow. A loop needs PRO-INT to count."""
+    for name, profile in ("COND_IF", "PRO-INT"), ("COND_IF", "PRO-FP"), ("WHILE_LOOP", "PRO-INT"):
+        features = frozenset([profile, "EXT-CONTROLFLOW"])
+        around = (op for op in fusion.AROUND if op in parts.offered(SPECS[0], features))
+        ops = name, "IDENTITY", *["GREATER"] * (name == "WHILE_LOOP"), *around
+        if wanted.intersection(ops):
+            drawn = partial(_nested_parts, ops, features)
+            yield ComposedTest(
+                f"nested_{name}_{profile[4:]}".lower(), ops, "nested", features, drawn
+            )
+
+
+def _nested_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
+    offered = {name: own for name, own in parts.offered(SPECS[0], features).items() if name in ops}
+    cores = [name for name in fusion.CORES if name in offered]
+    for number in range(_FUSIONS // 2):
+        inner = [partial(fusion.fused, offered, draw.choice(cores)) for _ in range(3)]
+        yield partial(control.nested, inner, ops[0] == "WHILE_LOOP"), KINDS[number % len(KINDS)]
 
 
 def _fusion_parts(ops: tuple[str, ...], features: Features, count: int, draw: Draw) -> Drawn:
     offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
+    if "EXT-INT16" in features:  # other tests have the other types
+        offered[ops[0]] = [op for op in offered[ops[0]] if INT16 in (op.in_t, op.out_t)]
     for number in range(count):
         yield partial(fusion.fused, offered, ops[0]), KINDS[number % len(KINDS)]
