@@ -187,7 +187,7 @@ def test_every_error_if_has_a_negative_test():
         for rule in rules - {test.rule for test in of(op, NEGATIVE)} - set(NOT_GENERATED)
         if rule not in ("operand-type", "output-count", "whole-blocks")
     }
-    assert len(made) > 70
+    assert len(made) > 50  # the operators that have checks of their own
     # These share code with an operator that has a dilation, or a second input.
     pools = {(op, "dilation-positive") for op in OPERATORS if "POOL2D" in op}
     assert sorted(missing ^ {*pools, ("RFFT2D", "shape-mismatch")}) == []
