@@ -78,6 +78,40 @@ meet()
     assert in_new_process(code) == ["met"] * 3
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_the_child_of_a_fork_can_run_though_another_thread_was_starting_to():
+    code = f"""
+import os, signal, threading, time
+from tosa_ref.workers import blas
+inside, find = threading.Event(), blas._blas
+blas._blas = lambda: inside.set() or time.sleep(0.1) or find()
+def run():
+    with blas.one_blas_thread():
+        pass
+threading.Thread(target=run).start()
+inside.wait()
+if os.fork():
+    os.wait()
+else:
+    signal.alarm({PATIENCE})
+    run()
+    print("ran")
+"""
+    assert in_new_process(code) == ["ran"]
+
+
+def test_a_part_that_exits_in_a_helper_is_not_taken_as_done():
+    together, caller = threading.Barrier(2, timeout=PATIENCE), threading.current_thread()
+
+    def work(_):
+        together.wait()
+        if threading.current_thread() is not caller:
+            sys.exit(7)
+
+    with using_threads(2), pytest.raises(SystemExit, match="7"):
+        share(work, range(2))
+
+
 def test_only_a_large_operator_starts_threads():
     code = """
 import threading, numpy as np, tosa_ref

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,3 +103,20 @@ def test_a_writer_that_would_cut_the_file_short_waits_until_we_have_stopped(path
 def test_a_file_that_is_open_for_writing_is_read(path):
     with path.open("r+b"), tosa_ref.mapped_files():
         assert not is_mapped(tosa_ref.load(path))
+
+
+def test_loading_many_files_does_not_use_up_the_descriptors(path):
+    before = len([*Path("/dev/fd").iterdir()])
+    with tosa_ref.mapped_files():
+        for _ in range(50):
+            assert tosa_ref.run(tosa_ref.load(path))["y"] == 1
+        assert len([*Path("/dev/fd").iterdir()]) < before + 20
+
+
+def test_an_inner_block_writes_nothing_after_a_change_to_an_outer_ones_file(path, no_lease):
+    with pytest.raises(FileError, match="written to while in use"), tosa_ref.mapped_files():
+        graph = tosa_ref.load(path)
+        overwrite(path)
+        with tosa_ref.mapped_files():
+            tosa_ref.save(graph, path.with_name("copy.tosa"))
+    assert list(path.parent.iterdir()) == [path]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mmap import mmap
 
 LEAST_BYTES = 4 << 20
+MOST_FILES = 8  # each stays open until the scope ends, and a suite may have thousands
 
 
 class _Watched(NamedTuple):
@@ -50,7 +51,8 @@ _scope: ContextVar[_Scope | None] = ContextVar("mapped files", default=None)
 def mapped_files() -> Iterator[None]:
     """Within this, `load` maps a large .tosa file. Its graph must not be used afterwards."""
     with ExitStack() as cleanup:
-        cleanup.callback(_scope.reset, _scope.set(_Scope([], cleanup)))
+        files = [*outer.files] if (outer := _scope.get()) else []
+        cleanup.callback(_scope.reset, _scope.set(_Scope(files, cleanup)))
         try:
             yield
         finally:
@@ -71,7 +73,7 @@ def mapped(descriptor: int, name: str, mark: bytes) -> "mmap | None":
     # Windows would refuse to replace the file meanwhile.
     if scope is None or status.st_size < LEAST_BYTES or sys.platform == "win32":
         return None
-    if os.pread(descriptor, len(mark), 4) != mark:
+    if len(scope.files) >= MOST_FILES or os.pread(descriptor, len(mark), 4) != mark:
         return None
     import mmap
 

@@ -1,13 +1,21 @@
 """Holding BLAS to one thread."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-_limiting = threading.Lock()
+_limiting = threading.RLock()
 _relying: dict[object, dict[Any, int]] = {}  # runs that found BLAS limited, and what each must undo
+
+if hasattr(os, "register_at_fork"):  # or a child could wait for a thread that it does not have
+    os.register_at_fork(
+        before=_limiting.acquire,
+        after_in_parent=_limiting.release,
+        after_in_child=_limiting.release,
+    )
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def share(work: Callable[[P], object], parts: Sequence[P]) -> None:
 class _Job(Generic[P]):
     def __init__(self, work: Callable[[P], object], parts: Sequence[P]) -> None:
         self._waiting = deque((index, partial(work, part)) for index, part in enumerate(parts))
-        self._failures: dict[int, Exception] = {}
+        self._failures: dict[int, BaseException] = {}
         self._seats: list[threading.Lock] = []  # each is held while its helper is at work
 
     def invitation(self) -> Callable[[], None]:
@@ -88,8 +88,9 @@ class _Job(Generic[P]):
                 index, work = self._waiting.popleft()
                 try:
                     work()
-                except Exception as failure:
-                    self._failures[index] = failure
+                except BaseException as failure:
+                    # Ctrl-C or an exit comes before any part's error, which a caller may catch.
+                    self._failures[index if isinstance(failure, Exception) else -1] = failure
                     self._waiting.clear()
 
     def close(self) -> None:
