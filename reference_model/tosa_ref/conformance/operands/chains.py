@@ -153,8 +153,8 @@ def _partner(sketch: Sketch, op: TypedOperator, x: Item, drawn: Item) -> Item:
         call, (first, *rest), _ = x.step
         if draw.happens(50):
             return sketch.add(call, [echoes.shuffled(first, draw), *rest])
-        if sibling := _sibling(sketch, x):
-            return sibling
+        if other := sibling(sketch, x):
+            return other
     if draw.happens(25 if x.step else 8):
         kin = draw.choice(echoes.relatives(x))
         if kin.is_constant and kin.dtype is not BOOL and draw.happens(40):
@@ -165,7 +165,7 @@ def _partner(sketch: Sketch, op: TypedOperator, x: Item, drawn: Item) -> Item:
     return drawn
 
 
-def _sibling(sketch: Sketch, x: Item) -> Item | None:
+def sibling(sketch: Sketch, x: Item) -> Item | None:
     """The operator that gave `x` again, on the same data, with other attributes or constants."""
     assert x.step
     call, (first, *_), _ = x.step

@@ -4,6 +4,7 @@ A chain grows forwards, so only one operand of each operator is a result. These 
 any operand. Each gives a call whose result has the shape of `data`, and mostly its values.
 """
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -25,6 +26,8 @@ def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:
     names = [sketch.draw.choice(_USUAL) for _ in range(sketch.draw.choice((1, 1, 2)))]
     if sketch.draw.happens(12):
         names = sketch.draw.shuffled(sketch.draw.choice(_TOGETHER))
+    if leaf.shape[0] == 1 and sketch.draw.happens(25):  # as converters make ranks equal
+        names = ["RESHAPE"]
     results: list[Item] = []
     sketch.attempt(lambda: results.append(fed_by(offered, names, sketch, leaf)))
     return results[0] if results else leaf
@@ -59,7 +62,9 @@ def _usual_axis(op: TypedOperator, data: Array) -> int:
 
 
 def _reshaped(op: TypedOperator, data: Array) -> Call:
-    other = movement.reshape_lightly(op, data)["shape"]
+    other = movement.reshape_lightly(op, data)["shape"].tolist()
+    if data.shape[0] == 1 and op.draw.happens(60):
+        other = list(itertools.dropwhile(lambda size: size == 1, data.shape))
     return op.call(data.reshape(other), np.array(data.shape, np.int64))
 
 

@@ -1,9 +1,17 @@
 """An operator among all that a compiler might fuse with it: on each operand, and after it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from tosa_ref.conformance.operands import chains, echoes, feeders, parts, webs
+from tosa_ref.conformance.operands import (
+    UnsuitableError,
+    chains,
+    echoes,
+    elementwise,
+    feeders,
+    parts,
+    webs,
+)
 from tosa_ref.conformance.operands.chains import Link
 from tosa_ref.conformance.operands.feeders import Offered
 from tosa_ref.conformance.operands.parts import any_of
@@ -25,6 +33,7 @@ _AFTER = (
     *("TRANSPOSE", "RESHAPE", "RESHAPE") * 2,
     *("SUB", "MAXIMUM", "MINIMUM", "CAST", "SLICE", "CONCAT", "PAD", "TABLE", "REDUCE_SUM"),
 )
+_BINARY = "ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM"
 _WINDOWS = "CONV2D", "DEPTHWISE_CONV2D", "AVG_POOL2D", "MAX_POOL2D"
 AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER, *_WINDOWS]))
 _TRIES = 4
@@ -38,8 +47,7 @@ def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
         result = way(_up_to(offered, name, sketch), sketch, kind)
     first, *_ = sketch.steps[-1].operands
     for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
-        follow = _split if draw.happens(7) else _followed
-        result = follow(offered, sketch, result) or result
+        result = draw.choice(_FOLLOWERS)(offered, sketch, result) or result
     inner = [item for step in sketch.steps[start:-1] for item in step.results]
     if inner and draw.happens(25):
         _kept(offered, sketch, draw.choice(inner))
@@ -90,13 +98,47 @@ def _split(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
     def grow() -> None:
         pieces = [piece(number) for number in range(count)]
         pieces = draw.shuffled(pieces) if draw.happens(25) else pieces
+        if count == 2 and draw.happens(50):  # as a gate takes the halves of a tensor
+            _combined(offered, sketch, *pieces)
+            return
         along = draw.choice((axis, draw.integer(0, x.data.ndim - 1)))
         sketch.add(joining.call(*(item.data for item in pieces), axis=along), pieces)
 
     return sketch.steps[-1].results[0] if sketch.attempt(grow) else None
 
 
+def _forked(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
+    """One operator twice on `x`, with other attributes or constants, and then one on both."""
+
+    def grow() -> None:
+        one = _followed(offered, sketch, x)
+        if not (
+            one
+            and one.step
+            and one.step.operands[0] is x
+            and (other := chains.sibling(sketch, one))
+        ):
+            raise UnsuitableError
+        _combined(offered, sketch, one, other)
+
+    return sketch.steps[-1].results[0] if sketch.attempt(grow) else None
+
+
+def _combined(offered: Offered, sketch: Sketch, a: Item, b: Item) -> None:
+    name = sketch.draw.choice(_BINARY)
+    op = any_of(sketch.draw, [op for op in offered.get(name, ()) if op.in_t is a.dtype])
+    call = elementwise.applied(op, a.data, b.data)
+    sketch.add(call, [a, b, *parts.leaves(op, call, lambda _: False)[2:]])
+
+
 def _kept(offered: Offered, sketch: Sketch, inner: Item) -> None:
     """A result that a fusion would do away with is an output, or is read again afterwards."""
     if sketch.draw.happens(40) or not _followed(offered, sketch, inner):
         inner.is_output = True
+
+
+_FOLLOWERS: Sequence[Callable[[Offered, Sketch, Item], Item | None]] = (
+    *[_followed] * 8,
+    _split,
+    _forked,
+)

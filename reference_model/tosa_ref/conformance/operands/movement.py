@@ -7,6 +7,7 @@ import numpy as np
 
 from tosa_ref.conformance.operands.call import Call, TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
+from tosa_ref.conformance.operands.values import extreme_values
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
 
@@ -44,7 +45,8 @@ def pad_lightly(op: TypedOperator, x: Array) -> Call:
         padding = np.tile(op.draw.choice(((1, 1), (1, 1), (0, 1), (2, 2))), x.ndim)
     if x.ndim >= 4 and op.draw.happens(85):
         padding[:2] = padding[-2:] = 0
-    return op.call(x, padding, op.data(1) if op.draw.happens(40) else [0])
+    value = op.data(1) if op.draw.happens(70) else op.draw.among(extreme_values(op.in_t), (1,))
+    return op.call(x, padding, value if op.draw.happens(45) else [0])
 
 
 def reshape(op: TypedOperator, x: Array) -> Call:

@@ -1,6 +1,7 @@
 """Parts of one operator, with constants or sizes that compilers treat specially."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,6 +50,13 @@ def folded(op: TypedOperator, sketch: Sketch, kind: Kind) -> Item:
     rank = any_rank(sketch.draw, ranks(op, 0, sketch.target.spec))
     call = first_call(sketch, op, kind, sources.small_shape(sketch.draw, rank))
     return sketch.add(call, leaves(op, call, lambda _: False))
+
+
+def folded_twice(op: TypedOperator, sketch: Sketch, kind: Kind) -> Item:
+    """Two equal constant results, which a compiler may make into one."""
+    folded(op, sketch, kind)
+    call, operands, _ = sketch.steps[-1]
+    return sketch.add(call, [replace(item) for item in operands])
 
 
 def filled_with(value: Array) -> Kind:

@@ -75,6 +75,7 @@ def _folded_parts(name: str, label: str, draw: Draw) -> Drawn:
     is_folded = issubclass(ops[0].node, families.Elementwise) and features.issubset(PROFILES)
     for kind in [sources.splat] * (10 if is_folded else 4) + [sources.edgy, sources.parameter]:
         yield partial(singles.folded, any_of(draw, ops)), kind
+    yield partial(singles.folded_twice, any_of(draw, ops)), sources.varied
 
 
 def _constant_parts(name: str, label: str, position: int, draw: Draw) -> Drawn:

@@ -1,5 +1,6 @@
-"""Tests of longer groups of operators: idioms, webs and fusions."""
+"""Tests of longer groups of operators: idioms, webs, fusions and triples."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -27,6 +28,7 @@ _FUSED = {
         sorted([*parts.KERNELS, "RESCALE", "TABLE"] * 2),
     ),
 }
+_MOVES = "CONCAT", "PAD", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"
 _GLUE = {
     "PRO-INT": ("RESHAPE", "ADD", "CLAMP", "CAST", "RESCALE"),
     "PRO-FP": ("RESHAPE", "ADD", "CLAMP", "CAST"),
@@ -106,6 +108,26 @@ def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
                 yield ComposedTest(
                     f"fused_{name.lower()}_{label}_{number}", ops, "fusion", features, drawn
                 )
+
+
+def triple_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    """Any three operators that move data, in a row. Compilers reorder and merge those most."""
+    if wanted.isdisjoint(_MOVES):
+        return
+    for first, (dtype, profile) in itertools.product(_MOVES, ((INT8, "PRO-INT"), (FP32, "PRO-FP"))):
+        ops, features = tuple(dict.fromkeys([first, *_MOVES])), frozenset([profile])
+        drawn = partial(_triple_parts, first, dtype, features)
+        yield ComposedTest(f"moves_{first}_{dtype}".lower(), ops, "triples", features, drawn)
+
+
+def _triple_parts(first: str, dtype: DType, features: Features, draw: Draw) -> Drawn:
+    offered = parts.offered(SPECS[0], features)
+    links = {name: chains.Link([op for op in offered[name] if op.in_t is dtype]) for name in _MOVES}
+    for second, third, number in itertools.product(_MOVES, _MOVES, range(3)):
+        yield (
+            partial(way_for(draw, number), [links[first], links[second], links[third]]),
+            sources.varied,
+        )
 
 
 def nested_tests(wanted: set[str]) -> Iterator[ComposedTest]:

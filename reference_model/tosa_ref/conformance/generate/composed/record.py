@@ -36,7 +36,7 @@ KINDS = (
 class ComposedTest(NamedTuple):
     name: str
     ops: tuple[str, ...]
-    scenario: str  # "pair", "idiom", "web", "fusion", "nested", "constants" or "sizes"
+    scenario: str  # "pair", "idiom", "web", "fusion", "triples", "nested", "constants" or "sizes"
     features: Features  # that a backend needs, all of them
     draw_parts: Callable[[Draw], Drawn]
     rule: str = ""  # none is negative
@@ -48,8 +48,9 @@ class ComposedTest(NamedTuple):
 
     @property
     def essential_ops(self) -> tuple[str, ...]:
-        """A web, a fusion or a nested one can do without any but its first."""
-        return self.ops[:1] if self.scenario in ("web", "fusion", "nested") else self.ops
+        """The examples of some tests differ, and such a test can do without any but its first."""
+        is_mixed = self.scenario in ("web", "fusion", "triples", "nested")
+        return self.ops[:1] if is_mixed else self.ops
 
     @property
     def path(self) -> str:
