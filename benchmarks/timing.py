@@ -30,8 +30,8 @@ def median_ms(action: Callable[[], object], least: int = 5, seconds: float = 0.3
     """
     first = seconds_of(action)
     least = 3 if first > SLOW_SECONDS / 10 else least
-    times = [first] if first > SLOW_SECONDS else []
-    while first <= SLOW_SECONDS and (len(times) < least or sum(times) < seconds):
+    times, end = [first] if first > SLOW_SECONDS else [], time.perf_counter() + seconds
+    while first <= SLOW_SECONDS and (len(times) < least or time.perf_counter() < end):
         times.append(seconds_of(action))
     return statistics.median(times) * 1e3
 
