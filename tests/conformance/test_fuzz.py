@@ -140,8 +140,8 @@ def test_a_fusion_bug_shrinks_to_its_pair_and_duplicates_are_dropped():
         graph, inputs = source.graph(0, number)
         return not verify(graph, inputs, planted.wrong_fusion(graph, inputs))
 
-    numbers = list(itertools.islice(filter(shows_it, range(100)), 2))
-    failures = fuzz(planted.wrong_fusion, numbers * 2, target=INTEGERS).failures
+    numbers = list(itertools.islice(filter(shows_it, range(100)), 4))
+    failures = fuzz(planted.wrong_fusion, numbers, target=INTEGERS).failures
     assert sum(len(failure.graphs) for failure in failures) > len(failures) > 0
     for failure in failures:
         graph, inputs = failure.finding.test.graph, failure.finding.test.inputs

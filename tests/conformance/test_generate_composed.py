@@ -97,7 +97,7 @@ def test_a_fusion_has_results_for_each_operand_and_readers_after_it():
     products = [op for op in main.operators if op.op == "MATMUL"]
     for position in 0, 1:
         before = {given_by[name].op for op in products if (name := op.inputs[position]) in given_by}
-        assert before >= {"TRANSPOSE", "RESHAPE", "MUL"}
+        assert before > {"TRANSPOSE", "RESHAPE", "CONST"}
     results = {op.outputs[0] for op in products}
     assert {op.op for op in main.operators if results & {*op.inputs}} >= {"ADD", "MUL", "CLAMP"}
 

@@ -20,10 +20,10 @@ Offered = Mapping[str, Sequence[TypedOperator]]
 
 
 def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:
-    """Often the result of one or two operators, in place of this input or constant."""
+    """Often the result of up to three operators, in place of this input or constant."""
     if not (leaf.data.ndim and sketch.draw.happens(15 if leaf.is_constant else 55)):
         return leaf
-    names = [sketch.draw.choice(_USUAL) for _ in range(sketch.draw.choice((1, 1, 2)))]
+    names = [sketch.draw.choice(_USUAL) for _ in range(sketch.draw.choice((1, 1, 1, 2, 2, 3)))]
     if sketch.draw.happens(12):
         names = sketch.draw.shuffled(sketch.draw.choice(_TOGETHER))
     if leaf.shape[0] == 1 and sketch.draw.happens(25):  # as converters make ranks equal
@@ -141,5 +141,6 @@ _TOGETHER = (
     ("CAST", "TRANSPOSE"),
     ("RESHAPE", "TRANSPOSE"),
     ("RESHAPE", "TILE"),
+    ("TRANSPOSE", "TILE"),
     ("ADD", "MUL"),
 )

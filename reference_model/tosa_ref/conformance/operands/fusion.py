@@ -12,6 +12,7 @@ from tosa_ref.conformance.operands import (
     parts,
     webs,
 )
+from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.chains import Link
 from tosa_ref.conformance.operands.feeders import Offered
 from tosa_ref.conformance.operands.parts import any_of
@@ -34,8 +35,9 @@ _AFTER = (
     *("SUB", "MAXIMUM", "MINIMUM", "CAST", "SLICE", "CONCAT", "PAD", "TABLE", "REDUCE_SUM"),
 )
 _BINARY = "ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM"
-_WINDOWS = "CONV2D", "DEPTHWISE_CONV2D", "AVG_POOL2D", "MAX_POOL2D"
-AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER, *_WINDOWS]))
+_KERNELS = "CONV2D", "DEPTHWISE_CONV2D", "AVG_POOL2D", "MAX_POOL2D", "MATMUL"
+AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER, *_KERNELS]))
+_FOLLOWER_COUNTS = 0, 1, 1, 2, 2, 3, 4, 6
 _TRIES = 4
 
 
@@ -45,15 +47,29 @@ def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
     with sketch.feeding(partial(feeders.fed, offered, sketch)):
         way = draw.choice((*[chains.chain] * 8, chains.long_chain, chains.constant_chain))
         result = way(_up_to(offered, name, sketch), sketch, kind)
-    first, *_ = sketch.steps[-1].operands
-    for _ in range(draw.choice((0, 1, 1, 2, 2, 3))):
-        result = draw.choice(_FOLLOWERS)(offered, sketch, result) or result
-    inner = [item for step in sketch.steps[start:-1] for item in step.results]
+    result = _as_layer(offered, sketch, result)
+    for _ in range(draw.choice(_FOLLOWER_COUNTS)):
+        if following := draw.choice(_FOLLOWERS)(offered, sketch, result):
+            result = _as_layer(offered, sketch, following)
+    steps = sketch.steps[start:]
+    inner = [item for step in steps[:-1] for item in step.results]
     if inner and draw.happens(25):
         _kept(offered, sketch, draw.choice(inner))
-    if draw.happens(20):  # what is chosen for one reader of a tensor must not harm another
-        _followed(offered, sketch, first, (name, *_WINDOWS))
+    # What a compiler does to a tensor for one reader must not harm a later one.
+    read = [item for step in steps for item in step.operands[:2] if not item.is_constant]
+    if read and draw.happens(35):
+        _followed(offered, sketch, draw.choice(read), (name, *_BINARY, *_KERNELS))
     return result
+
+
+def _as_layer(offered: Offered, sketch: Sketch, x: Item) -> Item:
+    """A convolution or product mostly goes on as networks have it, so that another can follow."""
+    if x.step and x.step.call.op in parts.KERNELS and sketch.draw.happens(50):
+        narrowing = [op for op in offered.get("RESCALE", ()) if op.out_t.bits <= 16 < op.in_t.bits]
+        x = _applied(narrowing, sketch, x) or x
+        if sketch.draw.happens(50):
+            x = _applied(offered.get("CLAMP", ()), sketch, x) or x
+    return x
 
 
 def _up_to(offered: Offered, name: str, sketch: Sketch) -> list[Link]:
@@ -68,15 +84,21 @@ def _up_to(offered: Offered, name: str, sketch: Sketch) -> list[Link]:
 
 
 def _followed(
-    offered: Offered, sketch: Sketch, x: Item, names: Sequence[str] = (*_AFTER, *_WINDOWS)
+    offered: Offered, sketch: Sketch, x: Item, names: Sequence[str] = (*_AFTER, *_KERNELS * 2)
 ) -> Item | None:
     """One more operator on `x`. It is often one that came before, which it may then undo."""
     earlier = [step.call.op for step in echoes.history(x)[1:]]
     for _ in range(_TRIES):
         name = sketch.draw.choice(earlier if earlier and sketch.draw.happens(35) else names)
-        link = webs.reader_of(sketch, offered[name], x) if name in offered else None
-        if link and parts.add_part(sketch, partial(chains.chain, [link], x=x), varied, 1):
-            return sketch.steps[-1].results[0]
+        if result := _applied(offered.get(name, ()), sketch, x):
+            return result
+    return None
+
+
+def _applied(ops: Sequence[TypedOperator], sketch: Sketch, x: Item) -> Item | None:
+    link = webs.reader_of(sketch, ops, x) if ops else None
+    if link and parts.add_part(sketch, partial(chains.chain, [link], x=x), varied, 1):
+        return sketch.steps[-1].results[0]
     return None
 
 
@@ -112,12 +134,8 @@ def _forked(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
 
     def grow() -> None:
         one = _followed(offered, sketch, x)
-        if not (
-            one
-            and one.step
-            and one.step.operands[0] is x
-            and (other := chains.sibling(sketch, one))
-        ):
+        is_on_x = one and one.step and one.step.operands[0] is x
+        if not (one and is_on_x and (other := chains.sibling(sketch, one))):
             raise UnsuitableError
         _combined(offered, sketch, one, other)
 
