@@ -67,9 +67,8 @@ class PassBackend(Toolchain):
     def execute(self, test: TestCase, steps: Steps) -> Reply:
         printed = self._rewrite(mlir_of(test.graph, self.version), steps)
         if _is_negative(test):
-            return Reply(
-                ReplyKind.RAN
-            )  # the pass accepted it, so we must not reject it for the pass
+            # The pass accepted it, so we must not reject it for the pass.
+            return Reply(ReplyKind.RAN)
         rewritten = _read(printed)
         _check_interface(test.graph, rewritten)
         return self._evaluate(test, rewritten)

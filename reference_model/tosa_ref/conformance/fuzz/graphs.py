@@ -19,7 +19,7 @@ from tosa_ref.conformance.operands import (
 from tosa_ref.conformance.operands.call import TypedOperator, usable
 from tosa_ref.conformance.operands.chains import Link
 from tosa_ref.conformance.operands.draw import Draw
-from tosa_ref.conformance.operands.parts import Part, any_of, data_positions, ranks
+from tosa_ref.conformance.operands.parts import Part, data_positions, ranks
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.dtypes import FP32, INT8, INT32, Array, DType
@@ -98,8 +98,7 @@ def _any_name(draw: Draw, names: Sequence[str]) -> str:
 
 def _any_operator(sketch: Sketch) -> TypedOperator:
     ops = _offered(sketch)[_any_name(sketch.draw, list(_offered(sketch)))]
-    usual = [op for op in ops if op.in_t in (INT8, INT32, FP32)]
-    return any_of(sketch.draw, usual if usual and sketch.draw.happens(55) else ops)
+    return parts.any_usual(sketch.draw, ops, 55)
 
 
 def _reader(sketch: Sketch, dtype: DType, allowed: range, before: str) -> Link:

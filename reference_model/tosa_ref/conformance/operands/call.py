@@ -189,6 +189,11 @@ class TypedOperator:
         """The attribute acc_type, if the operator has it."""
         return self.columns["acc_t"] if "acc_type" in self.node.attributes else None
 
+    @property
+    def is_unsigned(self) -> bool:
+        """Whether it reads or writes unsigned values, as only RESCALE can."""
+        return bool(self.choices.get("input_unsigned") or self.choices.get("output_unsigned"))
+
     def takes(self, name: str) -> bool:
         """Whether the operator has this attribute or operand."""
         return name in self.node.attributes or any(a.name == name for a in self.signature.inputs)

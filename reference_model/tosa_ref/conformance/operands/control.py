@@ -23,10 +23,14 @@ def _call(op: str, *results: DType, **attributes: Any) -> Call:
     return Call(op, (), attributes, tuple(Tensor("", (), t, unranked=True) for t in results))
 
 
+def _as_inputs(items: Sequence[Item]) -> Items:
+    return [Item(item.data, item.dtype, is_input=True) for item in items]
+
+
 def _body(sketch: Sketch, given: Sequence[Item], grow: Callable[..., list[Item]]) -> str:
     """Add the block that `grow` makes from a sketch and its inputs, and return its name."""
     inner = Sketch(sketch.draw, sketch.target)
-    inputs = [Item(item.data, item.dtype, is_input=True) for item in given]
+    inputs = _as_inputs(given)
     return _named_body(sketch, inner, inputs, grow(inner, *inputs))
 
 
@@ -103,8 +107,8 @@ def nested(inner_parts: Sequence[Part], is_loop: bool, sketch: Sketch, kind: Kin
     results = [_moved(item, np.asarray) for item in outputs]
     # Where the body does not run, these come out in place of its results.
     unset = [Item(np.zeros_like(item.data), item.dtype) for item in outputs]
-    given = [Item(item.data, item.dtype, is_input=True) for item in inputs] + unset
-    inputs += [Item(item.data, item.dtype, is_input=True) for item in unset]
+    given = _as_inputs(inputs) + unset
+    inputs += _as_inputs(unset)
     (_repeat if is_loop else _choose)(sketch, inner, inputs, outputs, given, results)
     return results[0]
 

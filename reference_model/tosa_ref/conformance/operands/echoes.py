@@ -127,7 +127,7 @@ def _absorbing(op: TypedOperator, x: Array, steps: History) -> Call | None:
 
 def _rescaled_back(op: TypedOperator, x: Array, steps: History) -> Call | None:
     earlier = _latest(steps, "RESCALE")
-    if not earlier or op.choices["input_unsigned"] or op.choices["output_unsigned"]:
+    if not earlier or op.is_unsigned:
         return None
     _, multiplier, shift, input_zp, _ = earlier.operands
     channels, bits = x.shape[-1] if op.choices["per_channel"] and x.ndim else 1, op.input_t(1).bits

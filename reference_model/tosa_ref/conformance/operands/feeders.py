@@ -53,8 +53,7 @@ def fed_by(offered: Offered, names: Sequence[str], sketch: Sketch, leaf: Item) -
 
 def _unusualness(op: TypedOperator) -> tuple[bool, bool]:
     """Networks mostly widen a value within its kind, and mostly have signed ones."""
-    is_unsigned = op.choices.get("input_unsigned") or op.choices.get("output_unsigned")
-    return bool(is_unsigned), op.in_t.is_float != op.out_t.is_float or op.in_t.bits > op.out_t.bits
+    return op.is_unsigned, op.in_t.is_float != op.out_t.is_float or op.in_t.bits > op.out_t.bits
 
 
 def _usual_axis(op: TypedOperator, data: Array) -> int:

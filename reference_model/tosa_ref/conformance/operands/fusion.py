@@ -18,7 +18,6 @@ from tosa_ref.conformance.operands.feeders import Offered
 from tosa_ref.conformance.operands.parts import any_of
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind, varied
-from tosa_ref.dtypes import FP32, INT8, INT32
 
 # Compilers have most rules for these, so they are there more than once.
 CORES = (
@@ -75,8 +74,7 @@ def _as_layer(offered: Offered, sketch: Sketch, x: Item) -> Item:
 def _up_to(offered: Offered, name: str, sketch: Sketch) -> list[Link]:
     """A window often comes after a PAD or SLICE, which it could take over."""
     draw = sketch.draw
-    usual = [op for op in offered[name] if op.in_t in (INT8, INT32, FP32)]
-    core = any_of(draw, usual if usual and draw.happens(65) else offered[name])
+    core = parts.any_usual(draw, offered[name], 65)
     edges = offered.get(draw.choice(("PAD", "PAD", "SLICE")), ())
     edges = [op for op in edges if op.out_t is core.in_t]
     has_edge = edges and core.takes("stride") and draw.happens(40)
@@ -104,12 +102,15 @@ def _applied(ops: Sequence[TypedOperator], sketch: Sketch, x: Item) -> Item | No
 
 def _split(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
     """`x` cut into equal pieces and joined again, often along another axis or in another order."""
-    draw, (cut, join) = sketch.draw, (offered.get(name, ()) for name in ("SLICE", "CONCAT"))
+    slicing, joining = (
+        next((op for op in offered.get(name, ()) if op.in_t is x.dtype), None)
+        for name in ("SLICE", "CONCAT")
+    )
     ways = [(axis, n) for axis, size in enumerate(x.shape) for n in (2, 3, 4) if size % n == 0]
-    ops = [next((op for op in each if op.in_t is x.dtype), None) for each in (cut, join)]
-    if not (ways and ops[0] and ops[1]):
+    if not (ways and slicing and joining):
         return None
-    (axis, count), slicing, joining = draw.choice(ways), ops[0], ops[1]
+    draw = sketch.draw
+    axis, count = draw.choice(ways)
     size = [n // count if i == axis else n for i, n in enumerate(x.shape)]
 
     def piece(number: int) -> Item:

@@ -12,7 +12,7 @@ from tosa_ref.conformance.operands.call import Call, TypedOperator, typed_operat
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
-from tosa_ref.dtypes import BOOL
+from tosa_ref.dtypes import BOOL, FP32, INT8, INT32
 from tosa_ref.graph import Shape
 from tosa_ref.ops import OPERATORS, fft
 from tosa_ref.target import SPECS, Target
@@ -85,9 +85,15 @@ def any_of(draw: Draw, ops: Sequence[TypedOperator]) -> TypedOperator:
         raise UnsuitableError
     op = draw.choice(ops)
     for _ in range(3):
-        if op.choices.get("input_unsigned") or op.choices.get("output_unsigned"):
+        if op.is_unsigned:
             op = draw.choice(ops)
     return op
+
+
+def any_usual(draw: Draw, ops: Sequence[TypedOperator], percent: int) -> TypedOperator:
+    """This often, one in the types that networks mostly have."""
+    usual = [op for op in ops if op.in_t in (INT8, INT32, FP32)]
+    return any_of(draw, usual if usual and draw.happens(percent) else ops)
 
 
 def data_positions(op: TypedOperator) -> list[int]:

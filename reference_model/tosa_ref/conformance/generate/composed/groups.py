@@ -14,6 +14,7 @@ from tosa_ref.conformance.generate.composed.record import (
     way_for,
 )
 from tosa_ref.conformance.operands import chains, control, fusion, idioms, parts, sources, webs
+from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.dtypes import FP16, FP32, INT8, INT16, INT32, DType
 from tosa_ref.ops import OPERATORS
@@ -90,8 +91,14 @@ def web_tests(wanted: set[str]) -> Iterator[ComposedTest]:
                 yield ComposedTest(f"web_{name}_{profile[4:]}".lower(), ops, "web", features, drawn)
 
 
+def _only(ops: tuple[str, ...], features: Features) -> dict[str, list[TypedOperator]]:
+    """What the parts of a test with these operators may draw on."""
+    offered = parts.offered(SPECS[0], features)
+    return {name: offered[name] for name in ops if name in offered}
+
+
 def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
-    offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
+    offered = _only(ops, features)
     for name in [ops[0], *draw.shuffled([*ops[:1] * 8, *ops * 5])]:
         yield partial(webs.woven, offered, name), sources.varied
 
@@ -108,6 +115,14 @@ def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
                 yield ComposedTest(
                     f"fused_{name.lower()}_{label}_{number}", ops, "fusion", features, drawn
                 )
+
+
+def _fusion_parts(ops: tuple[str, ...], features: Features, count: int, draw: Draw) -> Drawn:
+    offered = _only(ops, features)
+    if "EXT-INT16" in features:  # other tests have the other types
+        offered[ops[0]] = [op for op in offered[ops[0]] if INT16 in (op.in_t, op.out_t)]
+    for number in range(count):
+        yield partial(fusion.fused, offered, ops[0]), KINDS[number % len(KINDS)]
 
 
 def triple_tests(wanted: set[str]) -> Iterator[ComposedTest]:
@@ -144,16 +159,8 @@ def nested_tests(wanted: set[str]) -> Iterator[ComposedTest]:
 
 
 def _nested_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
-    offered = {name: own for name, own in parts.offered(SPECS[0], features).items() if name in ops}
+    offered = _only(ops, features)
     cores = [name for name in fusion.CORES if name in offered]
     for number in range(_FUSIONS // 2):
         inner = [partial(fusion.fused, offered, draw.choice(cores)) for _ in range(3)]
         yield partial(control.nested, inner, ops[0] == "WHILE_LOOP"), KINDS[number % len(KINDS)]
-
-
-def _fusion_parts(ops: tuple[str, ...], features: Features, count: int, draw: Draw) -> Drawn:
-    offered = {name: parts.offered(SPECS[0], features)[name] for name in ops}
-    if "EXT-INT16" in features:  # other tests have the other types
-        offered[ops[0]] = [op for op in offered[ops[0]] if INT16 in (op.in_t, op.out_t)]
-    for number in range(count):
-        yield partial(fusion.fused, offered, ops[0]), KINDS[number % len(KINDS)]
