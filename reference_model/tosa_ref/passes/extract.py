@@ -18,7 +18,8 @@ def expose(graph: Graph, names: Iterable[str]) -> Graph:
     """A copy of `graph` that also returns these tensors of its main block, after its outputs."""
     main, names = graph.main, list(names)
     _check_outputs(main, names)
-    further = (name for name in dict.fromkeys(names) if name not in main.outputs)
+    returned = set(main.outputs)
+    further = (name for name in dict.fromkeys(names) if name not in returned)
     outputs = (*main.outputs, *further)
     copy = Block(MAIN, list(main.operators), dict(main.tensors), main.inputs, outputs)
     return Graph(graph.blocks | {MAIN: copy}, graph.version)
@@ -44,10 +45,20 @@ def extract(
     nodes, chosen = traverser.program.nodes, set(positions)
     if missing := chosen - nodes.keys():
         raise InputError(f"there is no operator #{min(missing)}; the main block has {len(nodes)}")
+    in_order = (node for position, node in nodes.items() if position in chosen)
+    return extract_nodes(traverser, in_order, outputs, variables)
+
+
+def extract_nodes(
+    traverser: SubgraphTraverser,
+    nodes: Iterable[GraphNode],
+    outputs: Iterable[str] | None = None,
+    variables: Mapping[str, Array] | None = None,
+) -> Graph:
+    """As `extract`, for nodes in running order. That spares a search of the whole block."""
     part = _Part(traverser, variables or {})
-    # In running order. One operator needs no search, or extracting each would be quadratic.
-    for position in filter(chosen.__contains__, nodes) if len(chosen) > 1 else chosen:
-        part.add(nodes[position])
+    for node in nodes:
+        part.add(node)
     return part.finish(outputs)
 
 

@@ -15,7 +15,7 @@ from tosa_ref.ops.accuracy import EXACT
 from tosa_ref.ops.data_nodes import Identity
 from tosa_ref.ordering import Dependencies
 from tosa_ref.passes.dead_code import remove_dead_code
-from tosa_ref.passes.extract import expose, extract
+from tosa_ref.passes.extract import expose, extract, extract_nodes
 
 
 class Model:
@@ -29,12 +29,13 @@ class Model:
         self.traverser = settings.traverser(graph)
         self.settings = settings.for_parts()
         self.inputs = self.traverser.bind(test.inputs)
-        self.outputs = graph.main.outputs
+        self.outputs = dict.fromkeys(graph.main.outputs).keys()  # a set, in the graph's order
         self.reference = reference or _reference(test, settings)
         self.program = self.traverser.program
         self.block = graph.main  # where reports say that the operators are
         self.depth = 0  # of that block in control flow
         self._origins: dict[int, int] = {}
+        self._turns = {position: turn for turn, position in enumerate(self.program.nodes)}
         self.graph = _with_sizes(graph, self.traverser)
         self.test = TestCase(self.graph, self.inputs)
         self.nodes = {
@@ -95,12 +96,13 @@ class Model:
         self, positions: Iterable[int], values: Values | None = None, outputs: Sequence[str] = ()
     ) -> TestCase:
         """Some operators as a graph, on `values` or else on those that we compute."""
-        graph = extract(self.traverser, positions, outputs or None)
+        nodes = (self.program.nodes[p] for p in sorted(set(positions), key=self._turns.__getitem__))
+        graph = extract_nodes(self.traverser, nodes, outputs or None)
         if values is None:
             wanted = [name for name in graph.main.inputs if name not in self.inputs]
             values = self._compute(wanted) if wanted else {}
-        known = {**self.inputs, **values}
-        return TestCase(graph, {name: known[name] for name in graph.main.inputs})
+        known = {n: values[n] if n in values else self.inputs[n] for n in graph.main.inputs}
+        return TestCase(graph, known)
 
     def of_part(self, test: TestCase) -> "Model":
         """The model of a `part`, whose operators are reported as they are in this one."""
