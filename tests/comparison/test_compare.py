@@ -1,3 +1,4 @@
+import cProfile
 import math
 
 import numpy as np
@@ -284,3 +285,18 @@ def test_a_damaged_layer_of_a_published_model_is_named_first(shared, name, damag
     a, b = (shared / "models" / f"{name}_{kind}" for kind in ("fp32", "int8"))
     graphs = (tosa_ref.load(folder / "model.tosa") for folder in (a, b))
     assert misses(*graphs, [np.load(a / "in0.npy")], damage) == []
+
+
+def calls_to_compare(branches):
+    b = tosa_ref.Builder()
+    x = b.input("x", (4,), "fp32")
+    graph = b.build({f"y{i}": b.tosa.negate(b.tosa.abs(x)) for i in range(branches)})
+    with cProfile.Profile() as profile:
+        comparison = tosa_ref.compare(graph, graph, [np.float32([1, -2, 3, -4])])
+    assert all(layer.tensor == layer.reference_tensor for layer in comparison.layers)
+    assert len(comparison.outputs) == branches
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+def test_work_grows_in_step_with_the_operators_side_by_side():
+    assert calls_to_compare(160) < 4.1 * calls_to_compare(40)

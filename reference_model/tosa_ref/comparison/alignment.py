@@ -5,18 +5,19 @@ Once a tensor is matched, the run goes on with the reference's value in its plac
 matched, and its scale fitted, undisturbed by what earlier layers lost.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from tosa_ref.comparison.candidates import Candidates
 from tosa_ref.comparison.encoding import Encoding, Pair, encoding_of, layouts, zero_point_of
 from tosa_ref.comparison.measuring import decibels, powers, unmasked
 from tosa_ref.comparison.network import Network, Values, computed, run_through
 from tosa_ref.comparison.scales import TRUSTED, Estimate, fitted
-from tosa_ref.comparison.weights import Matching, Region
-from tosa_ref.dtypes import Array
+from tosa_ref.comparison.weights import Matching
+from tosa_ref.dtypes import Array, DType
 from tosa_ref.graph import Shape
 from tosa_ref.ops.activation import Clamp
 from tosa_ref.ops.elementwise_binary import Arithmetic
@@ -32,7 +33,7 @@ _FAR_OFF = 3  # times the error of the step before, for a step to be no part of 
 
 
 class _Choice(NamedTuple):
-    names: list[str]  # of the reference's tensors
+    names: Iterable[str]  # of the reference's tensors
     is_certain: bool  # that it is one of them, however far off its values are
 
 
@@ -47,18 +48,25 @@ class _EarlyEnd(NamedTuple):
 
 class Aligner:
     def __init__(self, matching: Matching, stated: dict[str, Estimate], inputs: list[Pair]) -> None:
-        self.a, self.b, self.pairs = matching.reference, matching.changed, list(inputs)
+        self.a, self.b = matching.reference, matching.changed
         self._regions = matching.regions[1]
         self._partners = {b.node: a.node for b, a in matching.partners.items()}
         self._stated = {n: e.scale.item() for n, e in stated.items() if e.spread < TRUSTED}
-        self._by_region: dict[Region, list[str]] = defaultdict(list)
-        for name in (*self.a.program.block.inputs, *self.a.producer):
-            if self._may_be_matched(name):
-                self._by_region[matching.regions[0][name]].append(name)
+        names = filter(self._may_be_matched, (*self.a.program.block.inputs, *self.a.producer))
+        self._candidates = Candidates(self.a, {name: matching.regions[0][name] for name in names})
+        self._a_encoding = cache(partial(encoding_of, self.a))
         self._values: Values = {}  # the reference's
         self._early_ends: dict[str, _EarlyEnd] = {}  # by the tensor that would otherwise be the end
         self._parameters = dict(self.b.constants)  # with the ranges that the run has given
         self._clipped: Values = {}  # those that it goes on with in place of its own
+        self.pairs: list[Pair] = []
+        self._ends: set[str] = set()  # the changed graph's tensor of each pair
+        self._held: set[tuple[str, DType]] = (
+            set()
+        )  # the reference's, unmoved, with the other's type
+        for pair in inputs:
+            self._add(pair)
+            self._candidates.take(pair.a)
 
     def align(self, a_inputs: Values, b_inputs: Values) -> list[Pair]:
         """The pairs of the inputs, and then the others in running order."""
@@ -69,9 +77,13 @@ class Aligner:
         run_through(self.b.traverser, b_inputs, self._visit)
         return self.pairs
 
+    def _add(self, pair: Pair) -> None:
+        self.pairs.append(pair)
+        self._ends.add(pair.b)
+        self._held.add((self.a.unmoved(pair.a), pair.b_encoding.dtype))
+
     def _run_reference(self) -> None:
-        wanted = {name for names in self._by_region.values() for name in names}
-        wanted.update(self._inputs)
+        wanted = {*self._candidates.regions, *self._inputs}
         self._values = computed(self.a.traverser, self._inputs, wanted, self._clipped)
         self._values |= self._clipped
 
@@ -88,7 +100,7 @@ class Aligner:
     def _may_be_matched(self, name: str) -> bool:
         """Not if a clamp or a change of type is still to come, which may do nothing this time."""
         a = self.a
-        if name in a.outputs:
+        if name in a.returned:
             return a.ends_layer(name)
         node = next((node for node in a.finishing(name) if not a.moves(node)), None)
         narrows = node and (node.converts or isinstance(node, Clamp))
@@ -104,15 +116,23 @@ class Aligner:
         if not self.b.ends_layer(name):
             self._note_early_end(name, value, origin)
             return value
+        count = len(self.pairs)
+        value = self._match(name, value, origin)
+        for pair in self.pairs[count:]:  # only now, since that reorders the choices
+            self._candidates.take(pair.a)
+        return value
+
+    def _match(self, name: str, value: Array, origin: GraphNode) -> Array:
+        """Pair the end of a layer if that can be done, and give the value to go on with."""
         early = self._early_ends.pop(name, None)
         for names, is_certain in self._choices(name, origin):
             pair = self._best(name, value, names)
             is_near = pair and self._is_near(pair, value)
             if early and not is_near and early.beats(self._error(pair, value)):
-                self.pairs.append(early.pair)
+                self._add(early.pair)
                 value, early = self._redone(early.pair, name), None
             elif pair and (is_certain or (is_near and not self._is_repeat(pair))):
-                self.pairs.append(pair)
+                self._add(pair)
                 return self._clean(pair, value.shape)
         return value
 
@@ -121,13 +141,13 @@ class Aligner:
         if not self.b.finishes(node):
             return False
         source = self.b.unmoved(self.b.sources[node][0])
-        return not (isinstance(node, Arithmetic) and any(pair.b == source for pair in self.pairs))
+        return not (isinstance(node, Arithmetic) and source in self._ends)
 
     def _is_repeat(self, pair: Pair) -> bool:
         """Floats that come back to an earlier layer's result, as x / s * s does, end no layer."""
-        dtype, unmoved = pair.b_encoding.dtype, self.a.unmoved
-        earlier = (p.b_encoding.dtype for p in self.pairs if unmoved(p.a) == unmoved(pair.a))
-        return dtype.is_float and dtype in earlier and pair.b not in self.b.outputs
+        dtype = pair.b_encoding.dtype
+        is_held = (self.a.unmoved(pair.a), dtype) in self._held
+        return dtype.is_float and is_held and pair.b not in self.b.returned
 
     def _note_early_end(self, name: str, value: Array, origin: GraphNode) -> None:
         """A constant factor after a product may instead start the next function, as in 2x."""
@@ -161,29 +181,26 @@ class Aligner:
 
     def _choices(self, name: str, origin: GraphNode) -> Iterator[_Choice]:
         """From the narrowest to the widest. `origin` is the node whose result `name` finishes."""
-        a, b = self.a, self.b
-        taken = {pair.a for pair in self.pairs}
-        region = self._by_region[self._regions[name]]
-        inside = (node for n in taken.intersection(region) for node in a.preceding(n, a.finishes))
-        passed = {a.sources[node][0] for node in inside if a.finishes(node)}
-        region = sorted(  # of equals, the first wins
-            region, key=lambda n: ((n in a.outputs) != (name in b.outputs), n in passed, n in taken)
-        )
+        a, b, candidates, taken = self.a, self.b, self._candidates, self._candidates.taken
+        region, is_output = self._regions[name], name in b.returned
         if partner := self._partners.get(origin):
-            finished = {*a.following(partner.outputs[0].name, a.finishes)}
-            yield _Choice([n for n in region if n in finished], True)
-        if name in b.outputs:
-            yield _Choice([n for n in region if n in a.outputs], False)
+            finished = a.following(partner.outputs[0].name, a.finishes)
+            yield _Choice(candidates.among(finished, region, is_output), True)
+        if is_output:
+            yield _Choice(candidates.outputs_in(region), False)
         products = b.products_reading(name)
-        yield _Choice(region, any(node in self._partners for node in products))
+        is_certain = any(node in self._partners for node in products)
+        yield _Choice(candidates.in_region(region, is_output), is_certain)
         if products:  # such as that of attention, whose operands have no weights to go by
-            yield _Choice([n for n in region if n not in taken and a.products_reading(n)], True)
-        if name in b.outputs:
+            untaken = (n for n in candidates.in_region(region, is_output) if n not in taken)
+            yield _Choice(filter(a.products_reading, untaken), True)
+        if is_output:
             free = [n for n in a.outputs if n in self._values and n not in taken]
-            near = [n for n in free if n in region]
+            near = [n for n in free if candidates.regions.get(n) == region]
             yield _Choice(near or free, bool(near) or len(a.outputs) == len(b.outputs) == 1)
 
-    def _best(self, name: str, value: Array, names: list[str]) -> Pair | None:
+    def _best(self, name: str, value: Array, names: Iterable[str]) -> Pair | None:
+        """Of equals, the first wins. An exact match ends the search."""
         encoding, best, most = encoding_of(self.b, name), None, -np.inf
         has_zero_point = zero_point_of(self.b, name) is not None
         picks = np.arange(value.size)
@@ -191,11 +208,11 @@ class Aligner:
             picks = np.random.default_rng(0).integers(value.size, size=_MOST_ELEMENTS)
         steps = encoding.decode(value.flat[picks])
         for other in (other for other in names if self._values[other].size == value.size):
-            own, values = encoding_of(self.a, other), self._values[other]
+            own, values = self._a_encoding(other), self._values[other]
             scale = self._stated.get(name, float(own.dtype is encoding.dtype))
             scale = scale if _has_scale(own, encoding) else 1
             # Where its use fixes the order, a wrong result must not get away with another.
-            is_used_alike = name in self.b.outputs or _roles(self.a, other) & _roles(self.b, name)
+            is_used_alike = name in self.b.returned or _roles(self.a, other) & _roles(self.b, name)
             is_fixed = is_used_alike and values.shape == value.shape
             for axes in layouts(values.shape, value.shape)[: 1 if is_fixed else None]:
                 real = own.decode(values.transpose(axes).flat[picks])

@@ -130,7 +130,7 @@ class Comparer:
     def _scores(self, pairs: list[Pair], labels: Array | None) -> Pair | None:
         """The pair of the reference's first output, if that may be a classifier's."""
         outputs = self.reference.program.outputs
-        firsts = (p for p in pairs if p.b in self.graphs[1].main.outputs and p.a == outputs[0].name)
+        firsts = (p for p in pairs if p.a == outputs[0].name and p.b in self.graphs[1].main.outputs)
         pair = next(firsts, None) if outputs else None
         if labels is None:
             return pair if pair and is_class_scores(outputs[0]) else None

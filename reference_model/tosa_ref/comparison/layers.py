@@ -36,7 +36,7 @@ def describe_layers(
         )
         if not nodes or not all(map(b.moves, nodes)) or layer.own_snr < _ROUNDING:
             layers.append(layer)
-        if pair.a in a.outputs and pair.b in b.outputs:
+        if pair.a in a.returned and pair.b in b.returned:
             outputs.append(layer)
     return layers, outputs
 
@@ -79,7 +79,7 @@ def unmatched(
         for node in network.sources
         if node not in covered or (node.multiplies and node not in paired | by_weights)
     }
-    returned = [pair for pair in pairs if pair.a in a.outputs and pair.b in b.outputs]
+    returned = [pair for pair in pairs if pair.a in a.returned and pair.b in b.returned]
     in_reference = _missed(a, missed, {pair.a for pair in returned})
     in_changed = _missed(b, missed, {pair.b for pair in returned})
     products = [node for node in b.sources if node.multiplies]

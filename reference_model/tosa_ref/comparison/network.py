@@ -27,12 +27,14 @@ class Network:
     def __init__(self, traverser: SubgraphTraverser) -> None:
         self.traverser, self.program = traverser, traverser.program
         self.tensors, self.outputs = self.program.tensors, self.program.block.outputs
+        self.returned = set(self.outputs)
         self.constants = dict(self.program.constants)  # with what is computed from them alone
         self.sources: dict[GraphNode, list[str]] = {}  # of each other node, in running order
         # A tensor's least or greatest value, and what is computed from those alone. Dynamic
         # quantisation makes its scales so. They are parameters, like constants, and not data.
         self.ranges: set[str] = set()
         self.positions = {node: position for position, node in self.program.nodes.items()}
+        self._turns = {node: turn for turn, node in enumerate(self.positions)}
         self.producer: dict[str, GraphNode] = {}
         self.readers: dict[str, list[GraphNode]] = defaultdict(list)
         dependencies = Dependencies(traverser.graph, traverser.target.level.max_nesting)
@@ -84,14 +86,14 @@ class Network:
 
     def finishing(self, name: str) -> Iterator[GraphNode]:
         """The nodes that finish a tensor one after another, while nothing else reads it."""
-        while name not in self.outputs and len(self.readers[name]) == 1:
+        while name not in self.returned and len(self.readers[name]) == 1:
             if not self.finishes(node := self.readers[name][0]):
                 return
             yield node
             name = node.outputs[0].name
 
     def ends_layer(self, name: str) -> bool:
-        if name in self.outputs:
+        if name in self.returned:
             return self.tensors[name].dtype.kind in ("float", "int", "bool")
         if name in self.ranges or self._has_changing_scale(name):
             return False
@@ -141,7 +143,7 @@ class Network:
                 nodes.add(node)
                 used = *self.sources[node], *self.ranges.intersection(node.operator.inputs)
                 waiting += [source for source in used if source not in ends]
-        return [node for node in self.sources if node in nodes]
+        return sorted(nodes, key=self._turns.__getitem__)
 
     def argument(self, node: GraphNode, name: str) -> Array | None:
         """The operand that the specification calls `name`, if there is one and it is constant."""

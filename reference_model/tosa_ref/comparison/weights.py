@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.numerics import fp64
 
 # The nearest inputs and matched weights that a tensor comes from. Tensors that stand for each
-# other in two graphs are in the same region, however each graph spells the way there.
-Region = frozenset[Hashable]
+# other in two graphs are in the same region, however each graph spells the way there. It has a bit
+# for each of those, as skip connections can bring thousands together.
+Region = int
 
 _LEAST_LIKENESS = 0.7  # weights of 3 bits have about 0.95, and unrelated 3 by 3 ones 0.3
 _MOST_COLUMNS, _MOST_ROWS = 256, 64  # that are looked at
@@ -140,16 +142,19 @@ class Matching:
         marks = {a: hash(a.filters.tobytes()) for a in self.partners.values()}
         of_a = {a.node.outputs[0].name: mark for a, mark in marks.items()}
         of_b = {b.node.outputs[0].name: marks[a] for b, a in self.partners.items()}
+        every_mark = dict.fromkeys([*self._inputs.values(), *marks.values()])
+        bits = {mark: 1 << index for index, mark in enumerate(every_mark)}
+        inputs = {name: name for name in self._inputs.values()}
         self.regions = (
-            _regions(self.reference, {**of_a, **{name: name for name in self._inputs.values()}}),
-            _regions(self.changed, {**of_b, **self._inputs}),
+            _regions(self.reference, {n: bits[mark] for n, mark in (of_a | inputs).items()}),
+            _regions(self.changed, {n: bits[mark] for n, mark in {**of_b, **self._inputs}.items()}),
         )
 
 
-def _regions(network: Network, marks: Mapping[str, Hashable]) -> dict[str, Region]:
-    regions = {name: frozenset([mark]) for name, mark in marks.items()}
+def _regions(network: Network, marked: Mapping[str, Region]) -> dict[str, Region]:
+    regions = dict(marked)
     for node, sources in network.sources.items():
-        joined = Region().union(*(regions.get(name, ()) for name in sources))
+        joined = reduce(or_, (regions.get(name, 0) for name in sources), 0)
         for name in node.operator.outputs:
             regions.setdefault(name, joined)
     return regions
