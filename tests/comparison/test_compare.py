@@ -299,4 +299,5 @@ def calls_to_compare(branches):
 
 
 def test_work_grows_in_step_with_the_operators_side_by_side():
+    calls_to_compare(1)  # the first imports modules
     assert calls_to_compare(160) < 4.1 * calls_to_compare(40)
