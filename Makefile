@@ -21,7 +21,7 @@ CONDA_CREATE := $(MICROMAMBA) create --yes --quiet --override-channels --channel
 NEED_MICROMAMBA := @command -v $(MICROMAMBA) > /dev/null || { echo "This needs micromamba. Install it \
 	as https://mamba.readthedocs.io says, or give make MICROMAMBA=conda or =mamba." >&2; exit 1; }
 
-OLDEST := numpy==2.0.0 click==8.2.0 flatbuffers==24.3.6 threadpoolctl==3.5.0
+OLDEST := numpy==2.0.0 click==8.2.0 threadpoolctl==3.5.0
 
 .PHONY: demo vectors test test-oldest lint schema bench bench-operators conformance arm clean
 .PHONY: agreement signatures mutate iree vulkan mlir debian-tools

@@ -27,9 +27,6 @@ def files(folder):
 def test_the_committed_vectors_are_current(tmp_path):
     committed = files(VECTORS)
     assert sum(map(len, committed.values())) < 2_000_000
-    # Releases of the flatbuffers library lay out the same graph differently.
-    for name in [name for name in committed if name.endswith(".tosa")]:
-        committed[name] = tosa_ref.to_bytes(tosa_ref.load(committed[name]))
     del committed[".gitattributes"]
     ops = {path.partition("/")[0] for path in json.loads(committed["suite.json"])["tests"]}
     ops.discard("chains")

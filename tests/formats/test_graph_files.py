@@ -249,8 +249,7 @@ def test_a_large_constant_is_whole_in_json(tmp_path):
     assert region["blocks"][0]["tensors"][0]["data"] == (values % 256).tolist()
 
 
-def test_the_buffer_for_a_graph_need_not_grow():
-    """Growing doubles it, with a copy."""
+def test_the_buffer_for_a_graph_is_no_larger_than_it_needs():
     root = encode_graph(graph([tensor("y", "int8", (10_000,), np.ones(10_000))], [], "", "y"))
     (written,) = flatbuffer_writer.write_flatbuffer(root, SCHEMA, b"TOSA")
     assert 10_000 < len(written) <= len(written.obj) < 12_000
