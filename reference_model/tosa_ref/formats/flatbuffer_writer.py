@@ -23,7 +23,8 @@ def write_flatbuffer(root: Record, schema: Schema, identifier: bytes) -> list[by
     writer.finish(writer.table(schema.root, root), identifier)
     if writer.size + writer.tail_bytes > _MAX_BYTES:
         raise OverflowError("a flatbuffer cannot pass 2 GiB")
-    return [memoryview(b"".join(reversed(writer.pieces))), *writer.tail]
+    writer.backwards.reverse()
+    return [memoryview(writer.backwards), *writer.tail]
 
 
 class _Field(NamedTuple):
@@ -47,10 +48,10 @@ class _Writer:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self.pieces: list[bytes | memoryview] = []  # the last first
+        self.backwards = bytearray()  # the last byte first, so that it grows at its own end
         self.size = 0
         self.alignment = 4  # the largest that any piece needs
-        self.tail: list[bytes | memoryview] = []  # what follows the pieces
+        self.tail: list[bytes | memoryview] = []  # what follows those bytes
         self.tail_bytes = 0
         self.strings: dict[str, int] = {}  # each is written once, and so is each vtable
         self.vtables: dict[bytes, int] = {}
@@ -60,8 +61,8 @@ class _Writer:
             for kind, names in schema.enums.items()
         }
 
-    def prepend(self, piece: bytes | memoryview) -> int:
-        self.pieces.append(piece)
+    def prepend(self, piece: bytes) -> int:
+        self.backwards += piece[::-1]
         self.size += len(piece)
         return self.size
 
@@ -129,7 +130,7 @@ class _Writer:
         if kind == BYTES and len(value) >= _LONG:
             return self.in_tail(value)
         if kind == BYTES:
-            return self.vector(value, len(value), _VIEWABLE)
+            return self.vector(bytes(value), len(value), _VIEWABLE)
         if (element := kind[1:-1]) in SCALARS:
             numbers = np.array(value, "<" + SCALARS[element])
             return self.vector(numbers.tobytes(), numbers.size, max(numbers.itemsize, 4))
@@ -139,7 +140,7 @@ class _Writer:
             self.pointer(target)
         return self.prepend(_UINT32.pack(len(targets)))
 
-    def vector(self, data: bytes | memoryview, length: int, alignment: int) -> int:
+    def vector(self, data: bytes, length: int, alignment: int) -> int:
         self.align(alignment, ahead=len(data))
         self.prepend(data)
         return self.prepend(_UINT32.pack(length))
