@@ -1,11 +1,12 @@
 """Reading files with plain messages, and writing them whole or not at all."""
 
+import codecs
 import json
 import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
@@ -16,6 +17,7 @@ from tosa_ref.formats.mapping import check_unchanged, mapped
 PathLike = str | os.PathLike[str]
 Chunks = Iterable[bytes | memoryview]
 
+_CHECKED_AT_ONCE = 1 << 20  # bytes of text
 _UNSAFE = re.compile(r"[^\w.+-]|^[.-]")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
@@ -48,9 +50,30 @@ def decode_text(data: bytes) -> str:
         raise FileError(f"byte {error.start} is not valid text; save the file as UTF-8") from None
 
 
-def parse_json(text: str) -> Any:
+def as_utf8(data: bytes) -> bytes:
+    """Text as valid UTF-8, which may start with a BOM. If it is that already, no copy is made."""
+    if json.detect_encoding(data).startswith("utf-8") and (data.isascii() or _is_utf8(data)):
+        return data
+    return decode_text(data).encode("utf-8-sig")
+
+
+def _is_utf8(data: bytes) -> bool:
+    parts = (data[at : at + _CHECKED_AT_ONCE] for at in range(0, len(data), _CHECKED_AT_ONCE))
     try:
-        return json.loads(text, object_pairs_hook=_object)
+        for _ in codecs.iterdecode(parts, "utf-8"):
+            pass
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def bom_length(utf8: bytes) -> int:
+    return len(codecs.BOM_UTF8) if utf8.startswith(codecs.BOM_UTF8) else 0
+
+
+def parse_json(text: str, parse_constant: Callable[[str], Any] | None = None) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_object, parse_constant=parse_constant)
     except (ValueError, RecursionError) as error:
         raise FileError(f"not valid JSON: {error}") from None
 

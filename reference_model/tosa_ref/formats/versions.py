@@ -4,7 +4,7 @@ import re
 
 from tosa_ref.errors import FileError
 from tosa_ref.formats.decode import ATTRIBUTE_TABLES, decode_version
-from tosa_ref.formats.files import decode_text
+from tosa_ref.formats.files import as_utf8
 from tosa_ref.formats.flatbuffer_reader import read_flatbuffer
 from tosa_ref.formats.schema import Record, Schema
 from tosa_ref.formats.tosa_generated import SCHEMA
@@ -14,7 +14,7 @@ from tosa_ref.graph import MAIN, Version
 _VERSION_ONLY = Schema(
     "Root", (), {}, {"Root": SCHEMA.tables[SCHEMA.root][:1], "Version": SCHEMA.tables["Version"]}
 )
-_JSON_VERSION = r'\bversion"?\s*:\s*(\{[^{}]*\})'
+_JSON_VERSION = rb'\bversion"?\s*:\s*(\{[^{}]*\})'
 
 
 def binary_version(data: bytes) -> Version:
@@ -24,14 +24,14 @@ def binary_version(data: bytes) -> Version:
 def json_version(data: bytes) -> Version:
     from tosa_ref.formats.flatc_json import read_json
 
-    found = re.search(_JSON_VERSION, decode_text(data))
-    text = f"{{version: {found[1]}}}" if found else "{}"
-    return decode_version(read_json(text.encode(), _VERSION_ONLY))
+    found = re.search(_JSON_VERSION, as_utf8(data))
+    text = b"{version: %s}" % found[1] if found else b"{}"
+    return decode_version(read_json(text, _VERSION_ONLY))
 
 
 def has_json_field(data: bytes, name: str) -> bool:
-    text = decode_text(data)
-    return any(f"{name}{end}:" in text for end in ("", " ", '"', '" '))
+    text = as_utf8(data)
+    return any(f"{name}{end}:".encode() in text for end in ("", " ", '"', '" '))
 
 
 def _outline(data: bytes, **wanted: tuple[str, ...]) -> list[Record]:

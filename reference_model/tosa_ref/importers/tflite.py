@@ -7,6 +7,7 @@ from pathlib import Path
 from tosa_ref.errors import FileError, TosaError, UnsupportedError, printable
 from tosa_ref.formats.mlir.parser import Parser
 from tosa_ref.formats.mlir.reader import from_text
+from tosa_ref.formats.mlir.source import Source
 from tosa_ref.graph import Graph
 from tosa_ref.workers.processes import installed_tool, run_process, scratch, telling_line
 
@@ -61,7 +62,9 @@ def _converted(data: bytes) -> str:
 
 def _unconverted(text: str) -> str:
     """The operators that the converter left as they were. It does not count that as a failure."""
-    names = (inner.name for outer in Parser(text).file().operations for inner in outer.walk())
+    names = (
+        inner.name for outer in Parser(Source(text)).file().operations for inner in outer.walk()
+    )
     left = Counter(name for name in names if name.startswith("tfl.") and name not in _OPERANDS)
     return ", ".join(
         name.removeprefix("tfl.").upper() + f" ({count} times)" * (count > 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 from tosa_ref.formats.decode import MAX_STORED_RANK
 from tosa_ref.formats.mlir.scanner import WORD, Scanner
+from tosa_ref.formats.mlir.source import Source
 from tosa_ref.formats.mlir.syntax import (
     Attributes,
     Dense,
@@ -33,8 +34,8 @@ _STORAGE = re.compile(r"<\s*(u?)i?(\d+)", re.ASCII)
 
 
 class AttributeParser(Scanner):
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         self.aliases: dict[str, Any] = {}
 
     def type(self) -> Type:
@@ -178,7 +179,7 @@ class AttributeParser(Scanner):
             self.skip_brackets()
         if self.accept(":"):
             self.type()
-        return Opaque(self.text[start : self.at])
+        return Opaque(self.source.between(start, self.at))
 
     def _alias(self, name: str, at: int) -> Any:
         if name not in self.aliases:

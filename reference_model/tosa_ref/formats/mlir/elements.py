@@ -1,9 +1,7 @@
 """The elements of constants, between arrays and MLIR's text. Bad text raises ValueError."""
 
-import binascii
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -36,13 +34,6 @@ def read_elements(
     if not has_whole_blocks(shape) or len(words) != math.prod(scale_shape(shape)):
         raise ValueError(f"has {len(words)} scales, but needs one for each block of 32")
     return join(values, read_words(words, FP8UE8M0).reshape(scale_shape(shape)))
-
-
-def from_hex(text: str, span: slice) -> memoryview:
-    if text.startswith("0x", span.start, span.stop):
-        with suppress(ValueError):
-            return memoryview(binascii.unhexlify(text[span.start + 2 : span.stop]))
-    raise ValueError("has a string that is not 0x and pairs of hex digits")
 
 
 def _from_literals(data: Literals, shape: Shape, dtype: DType) -> Array:

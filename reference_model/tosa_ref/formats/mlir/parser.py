@@ -55,23 +55,22 @@ class Parser(AttributeParser):
             self.aliases[alias] = self.type() if alias.startswith("!") else self.attribute()
 
     def _metadata(self, file: File) -> None:
-        """Sections hold groups, which hold keys. One group has the data of `dense_resource`."""
-
-        def entry(*path: str) -> None:
-            at, key = self.at, self.name("a key")
-            self.expect(":")
-            if len(path) < 2:
-                self.enclosed("{", lambda: entry(*path, key))
-            elif path == ("dialect_resources", "builtin"):
-                if key in file.resources:  # as in two files that were joined
-                    raise self.error(f"there is a resource {key!r} already", at)
-                file.resources[key] = self.string_span()
-            else:
-                self.attribute()
-
         if not self.sees("#-}"):
-            self.separated(entry)
+            self.separated(lambda: self._metadata_entry(file))
         self.expect("#-}")
+
+    def _metadata_entry(self, file: File, *path: str) -> None:
+        """Sections hold groups, which hold keys. One group has the data of `dense_resource`."""
+        at, key = self.at, self.name("a key")
+        self.expect(":")
+        if len(path) < 2:
+            self.enclosed("{", lambda: self._metadata_entry(file, *path, key))
+        elif path == ("dialect_resources", "builtin"):
+            if key in file.resources:  # as in two files that were joined
+                raise self.error(f"there is a resource {key!r} already", at)
+            file.resources[key] = self.string_span()
+        else:
+            self.attribute()
 
     def _operation(self) -> Operation:
         names = self._result_names()

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from tosa_ref.dtypes import SHAPE
 from tosa_ref.editing import Names, add_tensor
 from tosa_ref.errors import LimitError, UnsupportedError
-from tosa_ref.formats.files import decode_text
 from tosa_ref.formats.mlir.parser import UNSTATED, Parser
+from tosa_ref.formats.mlir.source import Source
 from tosa_ref.formats.mlir.spelling import (
     DRAFT_TYPES,
     NAME,
@@ -39,12 +39,12 @@ _STAMP = re.compile(r"(1)\.(\d{1,4})\.(\d{1,4})(d?)")
 
 def from_text(text: str, entry: str | None = None) -> Graph:
     """The graph of the function `entry`: by default `main`, or the only public one."""
-    return _Reader(Parser(text)).read(entry)
+    return _Reader(Parser(Source(text))).read(entry)
 
 
 def from_bytes(data: bytes, entry: str | None = None, assume_version: str | None = None) -> Graph:
     """The text tells its own generation, so `assume_version` is not needed."""
-    return from_text(decode_text(data), entry)
+    return _Reader(Parser(Source.of_file(data))).read(entry)
 
 
 class _Scope(NamedTuple):
@@ -203,7 +203,7 @@ class _Reader:
         operands = (tuple(tensor.name for tensor in side) for side in (inputs, outputs))
         operator = Operator(NODES[operation.name].op, next(operands), next(operands))
         operator.location = self.values.location(operation.location)
-        operator.position = self.scanner.position(operation.at)
+        operator.position = self.scanner.source.position(operation.at)
         scope.block.operators.append(operator)
         return operator
 

@@ -1,13 +1,12 @@
 """A cursor in MLIR's text. It always rests on a token, past spaces and comments."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TypeVar
 
 from tosa_ref.errors import FileError, LimitError, TosaError
+from tosa_ref.formats.mlir.source import Source
 
 T = TypeVar("T")
 
@@ -22,8 +21,8 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
 class Scanner:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, source: Source) -> None:
+        self.source, self.text = source, source.text
         self.at = 0
         self._depth = 0
         self.move_to(0)
@@ -78,7 +77,8 @@ class Scanner:
 
     def string(self) -> str:
         """A quoted string. Bytes that are not UTF-8 come as surrogate escapes."""
-        start, content = self.at, self.text[self.string_span()]
+        start, span = self.at, self.string_span()
+        content = self.source.between(span.start, span.stop)
         if "\\" not in content:
             return content
 
@@ -140,7 +140,7 @@ class Scanner:
             raise self.error(f"no {awaited[0]!r} closes this. Is the file cut short?", start)
         at = at if found else len(self.text)
         self.move_to(at)
-        return self.text[start:at]
+        return self.source.between(start, at)
 
     @contextmanager
     def nested(self, at: int | None = None) -> Iterator[None]:
@@ -157,15 +157,4 @@ class Scanner:
     def error(
         self, message: str, at: int | None = None, kind: type[TosaError] = FileError
     ) -> TosaError:
-        return kind(f"{self.position(self.at if at is None else at)}: {message}")
-
-    def position(self, at: int) -> str:
-        line = bisect_right(self._line_starts, at)
-        return f"line {line}, column {at - self._line_starts[line - 1] + 1}"
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        starts = [0]
-        while start := self.text.find("\n", starts[-1]) + 1:
-            starts.append(start)
-        return starts
+        return kind(f"{self.source.position(self.at if at is None else at)}: {message}")

@@ -10,8 +10,9 @@ from typing import Any
 from tosa_ref.dtypes import BOOL, INT32, SHAPE, Array, DType
 from tosa_ref.errors import LimitError, UnsupportedError
 from tosa_ref.formats.decode import MAX_STORED_RANK
-from tosa_ref.formats.mlir.elements import from_hex, integer, read_elements, read_words
+from tosa_ref.formats.mlir.elements import integer, read_elements, read_words
 from tosa_ref.formats.mlir.scanner import MAX_NESTING, Scanner
+from tosa_ref.formats.mlir.source import Source
 from tosa_ref.formats.mlir.spelling import (
     DEFAULTED,
     UNSIGNED,
@@ -39,7 +40,7 @@ class Values:
     def __init__(self, scanner: Scanner, file: File) -> None:
         self.scanner = scanner
         self.file = file
-        self._bytes_left = MAX_UNFOLDED_BYTES + 8 * len(scanner.text)
+        self._bytes_left = MAX_UNFOLDED_BYTES + 8 * scanner.source.whole_length
         self._arrays: dict[Dense, Array] = {}  # an alias, or a function, may be used many times
         self._first_part = cache(_first_part)
 
@@ -98,18 +99,22 @@ class Values:
         return variable
 
     def _data(self, dense: Dense, size: int) -> Literals | memoryview:
-        text = self.scanner.text
         if not isinstance(dense.data, Resource):
-            return from_hex(text, dense.data) if isinstance(dense.data, slice) else dense.data
+            return self._from_hex(dense.data) if isinstance(dense.data, slice) else dense.data
         if dense.data.name not in self.file.resources:
             raise ValueError(
                 f"needs the resource {dense.data.name!r}, which the file lacks. Print the whole "
                 "module, without the options --mlir-elide-..."
             )
-        data = from_hex(text, self.file.resources[dense.data.name])[_ALIGNMENT_BYTES:]
+        data = self._from_hex(self.file.resources[dense.data.name])[_ALIGNMENT_BYTES:]
         if len(data) != size:  # unlike dense<"0x...">, a resource has no splat and no packed bools
             raise ValueError(f"has a resource of {len(data)} bytes, but its type needs {size}")
         return data
+
+    def _from_hex(self, string: slice) -> memoryview:
+        if (value := self.scanner.source.hex_value(string)) is None:
+            raise ValueError("has a string that is not 0x and pairs of hex digits")
+        return memoryview(value)
 
     def attributes(
         self, operation: Operation, node: type[GraphNode], operands: list[Tensor]
@@ -194,4 +199,4 @@ def _first_part(location: str) -> tuple[str, str]:
     part = _LOCATION_PART.search(location)
     if part is None or part[1]:
         return part[1] if part else "", ""
-    return "", readable(Scanner(part[2]).string()) + part[3]
+    return "", readable(Scanner(Source(part[2])).string()) + part[3]
