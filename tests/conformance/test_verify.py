@@ -1,6 +1,8 @@
 """Each rule at its limit. The limits are worked by hand from the specification."""
 
+import gc
 import math
+import weakref
 
 import ml_dtypes
 import numpy as np
@@ -312,3 +314,25 @@ def test_a_graph_without_outputs_cannot_pass():
     graph.main.outputs = ()
     with pytest.raises(tosa_ref.InputError, match="has no outputs to judge"):
         tosa_ref.verify(graph, [F32([1])], [])
+
+
+def test_the_worst_of_many_failures_come_from_any_part_and_the_first_of_equals_wins():
+    x = np.zeros(3 * CHUNK, np.int32)
+    result = np.ones_like(x)
+    result[[2 * CHUNK + 5, CHUNK, 2 * CHUNK]] = 9, 7, 7
+    (judgement,) = verdict(plain("abs"), [x], result).judgements
+    assert judgement.failures == x.size
+    worst = [index for (index,), *_ in judgement.worst]
+    assert worst == [2 * CHUNK + 5, CHUNK, 2 * CHUNK, 0, 1]
+
+
+def test_a_reference_is_freed_as_soon_as_it_is_dropped():
+    x = np.ones(4, F32)
+    reference = Reference(TestCase.of(graph_of(plain("exp"), x), [x]))
+    values = weakref.ref(reference.expectations["y"].reference)
+    gc.disable()
+    try:
+        del reference
+        assert values() is None
+    finally:
+        gc.enable()

@@ -209,33 +209,49 @@ def _judge_elements(judgement: Judgement, result: Array, expected: Expectation) 
 def _record_breaches(
     judgement: Judgement, flat: Array, failed: Array, expected: Expectation
 ) -> None:
-    positions = np.flatnonzero(failed)
-    values, allowed = as_judged(flat[positions], expected.rule), expected.allowance(positions)
-    _record_worst(judgement, failed, values, allowed.reference, allowed.allowed_error(values))
+    def figures_at(positions: Array) -> _Figures:
+        values, allowed = as_judged(flat[positions], expected.rule), expected.allowance(positions)
+        return _Figures(values, allowed.reference, allowed.allowed_error(values))
+
+    _record_worst(judgement, failed, figures_at)
 
 
 def record_failures(
     judgement: Judgement, failed: Array, values: Array, reference: Array, limits: Array
 ) -> None:
     """Each array is of the whole tensor. `limits` are the errors that were allowed."""
-    at = np.flatnonzero(failed)
-    _record_worst(judgement, failed, *(np.ravel(each)[at] for each in (values, reference, limits)))
+    rows = [np.ravel(each) for each in (values, reference, limits)]
+    _record_worst(judgement, failed, lambda at: _Figures(*(row[at] for row in rows)))
+
+
+class _Figures(NamedTuple):
+    """Of some elements that failed."""
+
+    values: Array
+    reference: Array
+    limits: Array
+
+    def worst(self) -> tuple[Array, float]:
+        """Where the worst few are among these, and the largest share of a limit."""
+        errors = np.abs(np.subtract(self.values, self.reference, dtype=np.float64))
+        if self.values.dtype.kind == "i":
+            errors = np.maximum(errors, 1)  # fp64 cannot part all int64s
+        errors, shares = np.nan_to_num([errors, errors / self.limits], nan=np.inf, posinf=np.inf)
+        worst = np.lexsort([-errors, -shares])[:WORST_SHOWN]
+        return worst, float(shares[worst[0]])
 
 
 def _record_worst(
-    judgement: Judgement, failed: Array, values: Array, reference: Array, limits: Array
+    judgement: Judgement, failed: Array, figures_at: Callable[[Array], _Figures]
 ) -> None:
-    """The last three have an entry for each element that failed."""
+    """Every element may have failed, so the worst are chosen among the worst of each part."""
     positions = np.flatnonzero(failed)
     judgement.cause, judgement.failures = "values", len(positions)
     judgement.failed = np.asarray(failed)
-    errors = np.abs(np.subtract(values, reference, dtype=np.float64))
-    if values.dtype.kind == "i":
-        errors = np.maximum(errors, 1)  # fp64 cannot part all int64s
-    errors, shares = np.nan_to_num([errors, errors / limits], nan=np.inf, posinf=np.inf)
-    worst = np.lexsort([-errors, -shares])[:WORST_SHOWN]
-    judgement.share = float(shares[worst[0]])
+    parts = (positions[chunk] for chunk in chunks(len(positions)))
+    finalists = np.concatenate([part[figures_at(part).worst()[0]] for part in parts])
+    figures = figures_at(finalists)
+    worst, judgement.share = figures.worst()
     for i in worst:
-        index = tuple(map(int, np.unravel_index(positions[i], failed.shape)))
-        numbers = (array.item(i) for array in (values, reference, limits))
-        judgement.worst.append(Element(index, *numbers))
+        index = tuple(map(int, np.unravel_index(finalists[i], failed.shape)))
+        judgement.worst.append(Element(index, *(array.item(i) for array in figures)))

@@ -39,13 +39,14 @@ class Reference:
         self, test: TestCase, settings: Settings | None = None, shown: Collection[str] = ()
     ) -> None:
         self._settings = settings = settings or Settings()
-        self._stated = stated_rules(test.fields)
+        # A method here would make a cycle, which keeps every array until the collector runs.
+        choose_rule = partial(_rule, stated_rules(test.fields), settings)
         traverser = settings.traverser(test.graph, precise=True)
         files = test.source.inputs if test.source else {}
         inputs = traverser.bind(
             test.inputs, {n: str(path) for n, path in files.items()}, narrow=True
         )
-        self._attempt = partial(Attempt, traverser, inputs, settings, self._rule, shown)
+        self._attempt = partial(Attempt, traverser, inputs, settings, choose_rule, shown)
         self._first = self._attempt()
         try:
             with evaluating():
@@ -104,17 +105,6 @@ class Reference:
             map(self._attempt, flush_choices(self._first.traverser, self._first.precise_inputs))
         )
 
-    def _rule(self, name: str, derived: Rule | None) -> Rule | None:
-        """The rule to apply to an output, given the one that the graph implies."""
-        stated, spec = self._stated.get(name), self._settings.spec and self._settings.limits
-        if stated and not (spec and derived):
-            return stated
-        if isinstance(stated, DotProduct) and isinstance(derived, DotProduct):
-            return derived._replace(s=stated.s)  # only the metadata knows the data set
-        if isinstance(stated, ReduceProduct) and isinstance(derived, ReduceProduct):
-            return derived._replace(leaves_range=stated.leaves_range and spec != SPECS[0])
-        return derived
-
 
 def verify(
     graph: Graph,
@@ -139,6 +129,20 @@ def verify(
     fields = {"meta": {"compliance": {"tensors": dict(compliance or {})}}}
     test = replace(TestCase.of(graph, inputs), fields=fields)
     return Reference(test, Settings(**settings)).judge(arrays)
+
+
+def _rule(
+    stated_by_name: Mapping[str, Rule], settings: Settings, name: str, derived: Rule | None
+) -> Rule | None:
+    """The rule to apply to an output, given the one that the graph implies."""
+    stated, spec = stated_by_name.get(name), settings.spec and settings.limits
+    if stated and not (spec and derived):
+        return stated
+    if isinstance(stated, DotProduct) and isinstance(derived, DotProduct):
+        return derived._replace(s=stated.s)  # only the metadata knows the data set
+    if isinstance(stated, ReduceProduct) and isinstance(derived, ReduceProduct):
+        return derived._replace(leaves_range=stated.leaves_range and spec != SPECS[0])
+    return derived
 
 
 def _verdict(attempt: Attempt, results: Values) -> Verdict:
