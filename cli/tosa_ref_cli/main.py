@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.shell_completion import shell_complete
 
 import tosa_ref
 from tosa_ref.errors import ExitCode, TosaError
@@ -33,8 +32,7 @@ JOBS = {
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = Path(__file__).with_name("commands").glob("[a-z]*.py")
-        return sorted(module.stem for module in modules)
+        return sorted(name for names in JOBS.values() for name in names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
@@ -90,6 +88,8 @@ def execute(command: click.Command, args: Sequence[str] | None, name: str) -> in
     try:
         variable = f"_{name}_COMPLETE".upper().replace("-", "_")
         if instruction := os.environ.get(variable):
+            from click.shell_completion import shell_complete
+
             return shell_complete(command, {}, name, variable, instruction)
         with command.make_context(name, list(sys.argv[1:] if args is None else args)) as ctx:
             code = _invoke(command, ctx)

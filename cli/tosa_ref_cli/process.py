@@ -9,6 +9,9 @@ from typing import NoReturn
 
 from tosa_ref.workers.startup import quick_start
 
+_OURS = {"tosa_ref", "tosa_ref_cli"}
+_DEPENDENCIES = {"click", "flatbuffers", "ml_dtypes", "numpy", "psutil", "threadpoolctl"}
+
 
 def tosa_ref() -> NoReturn:
     _be("tosa-ref", "main")
@@ -19,6 +22,7 @@ def tosa_ref_verify() -> NoReturn:
 
 
 def _be(name: str, module: str) -> NoReturn:
+    preloaded = set(sys.modules)
     with quick_start():
         from tosa_ref_cli.main import execute
 
@@ -29,10 +33,25 @@ def _be(name: str, module: str) -> NoReturn:
     for stream in streams:
         stream.reconfigure(errors="backslashreplace")
     code = execute(command, None, name)
+    _flush(streams)
+    packages = {module.partition(".")[0] for module in sys.modules.keys() - preloaded}
+    if packages - sys.stdlib_module_names <= _OURS | _DEPENDENCIES:  # no file is left unflushed
+        gc.freeze()  # so there is no point in collecting on the way out
+        if "atexit" not in sys.modules:  # nor in taking every module apart
+            import atexit
+
+            atexit.register(_leave, streams, code)
+    sys.exit(code)
+
+
+def _flush(streams: list[TextIOWrapper]) -> None:
     for stream in streams:
         try:
             stream.flush()
         except OSError:  # Python would try again on its way out, and then exit with 120
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    gc.freeze()  # nor is there any point in collecting on the way out
-    sys.exit(code)
+
+
+def _leave(streams: list[TextIOWrapper], code: int) -> NoReturn:
+    _flush(streams)  # a profiler prints after the command has ended
+    os._exit(code)

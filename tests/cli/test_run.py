@@ -259,6 +259,20 @@ def test_custom_operator_that_fails(expression, text):
     assert code == 3 and text in err
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "setattr(Twice, 'log', open('log', 'w')) or Twice.log.write('done') * x",
+        "__import__('atexit').register(open('log', 'wb', 0).write, b'done') and x",
+    ],
+)
+def test_what_a_custom_operator_leaves_for_the_exit_is_done(expression):
+    custom_run("x")
+    Path("twice.py").write_text(CUSTOM.format(expression))
+    assert process(*RUN[:-1], "--custom-ops", "twice.py").code == 0
+    assert Path("log").read_text() == "done"
+
+
 def test_custom_operator_that_is_not_supplied():
     code, _, err = custom_run("x")
     assert code == 3 and "--custom-ops" in err

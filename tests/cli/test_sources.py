@@ -1,6 +1,7 @@
 """Every command takes a graph, its inputs and a target in the same ways."""
 
 import json
+import pkgutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import tosa_ref
 from tests.command_line import cli, tosa_ref_command
 from tests.passes.random_graphs import make_dynamic
+from tosa_ref_cli import commands
 from tosa_ref_cli.main import JOBS, execute
 
 # What each command needs after its graph.
@@ -136,7 +138,7 @@ def test_each_command_that_saves_a_graph_writes_for_mlir_21(command):
 
 def test_help_lists_every_command_under_a_job():
     listed = {name for names in JOBS.values() for name in names}
-    assert set(tosa_ref_command.list_commands(None)) <= listed
+    assert {module.name for module in pkgutil.iter_modules(commands.__path__)} == listed
     assert "Test a backend:\n  generate" in cli("--help").out
 
 

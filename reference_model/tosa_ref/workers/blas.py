@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+# Set by a process that started BLAS that way, and so need not look for it to limit it.
+has_one_thread = False
+
 _limiting = threading.RLock()
 _relying: dict[object, dict[Any, int]] = {}  # runs that found BLAS limited, and what each must undo
 
@@ -27,7 +30,7 @@ def one_blas_thread() -> Iterator[None]:
     """
     run = object()
     with _limiting:
-        libraries = _blas().lib_controllers
+        libraries = [] if has_one_thread else _blas().lib_controllers
         to_restore = {library: n for library in libraries if (n := library.num_threads) != 1}
         _set_threads(dict.fromkeys(to_restore, 1))
         if not to_restore:

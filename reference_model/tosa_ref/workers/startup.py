@@ -2,25 +2,32 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
+
+from tosa_ref.workers import blas
+from tosa_ref.workers.memory import no_collection, prepare_heap
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 @contextmanager
 def quick_start() -> Iterator[None]:
     """For a process's first imports, which make many objects and no garbage. NumPy comes first."""
-    gc.disable()
-    _import_numpy()
-    yield
-    gc.freeze()
-    gc.enable()
+    with no_collection():
+        if _BLAS_THREADS not in os.environ and "numpy" not in sys.modules:
+            _import_numpy()
+        prepare_heap()
+        yield
+        gc.freeze()
 
 
 def _import_numpy() -> None:
     """Evaluation uses one BLAS thread, and starting more takes a third of NumPy's import."""
-    unset = "OPENBLAS_NUM_THREADS" not in os.environ
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    import_module("numpy")
-    if unset:  # so that the programs that we start do not see it
-        del os.environ["OPENBLAS_NUM_THREADS"]
+    os.environ[_BLAS_THREADS] = "1"
+    import numpy as np
+
+    del os.environ[_BLAS_THREADS]  # so that the programs that we start do not see it
+    library = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
+    blas.has_one_thread = library.get("name") == "scipy-openblas"  # that of NumPy's wheels

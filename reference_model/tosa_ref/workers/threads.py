@@ -16,6 +16,7 @@ from typing import Generic, TypeVar
 from tosa_ref.errors import InputError
 from tosa_ref.workers.blas import one_blas_thread
 from tosa_ref.workers.cores import default_threads
+from tosa_ref.workers.memory import prepare_heap
 
 P = TypeVar("P")
 
@@ -125,6 +126,7 @@ class _Helpers:
         return min(self._count, wanted)
 
     def _serve(self) -> None:
+        prepare_heap()
         while True:
             self.tasks.get()()
 
