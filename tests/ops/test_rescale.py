@@ -1,5 +1,6 @@
 """RESCALE at the edges of its operands, in every mode."""
 
+import numpy as np
 import pytest
 
 from tests.ops.cases import Draw, data, edges, graph_of
@@ -34,6 +35,35 @@ def test_ties_with_shifts_on_both_sides_of_31(mode, output_zp):
     input = data("int32", [[value] * len(shifts) for value in range(-40, 41)])
     scale = [1 << 30] * len(shifts), shifts
     assert check(rescale_case(input, "int8", *scale, (0, output_zp), rounding_mode=mode))
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+@pytest.mark.parametrize(("out_t", "output_zp"), [("int8", -128), ("int8", 127), ("int16", 0)])
+@pytest.mark.parametrize("shift", [*range(35, 50), 52])
+def test_products_that_miss_a_rounding_step_by_one(mode, out_t, output_zp, shift):
+    """Such a product may have more bits than fp64, which would round it onto the step."""
+    low, high = (limit - output_zp for limit in limits(out_t))
+    values, multipliers = [], []
+    for result in (*range(low, low + 40), *range(high - 40, high + 1)):
+        twice = (1 << 30) * (1 if result > 0 else -1) * (mode == "DOUBLE_ROUND")
+        product = (result << shift) - (1 << (shift - 1)) - twice - 1
+        candidates = np.arange(20_000) + max(abs(product) >> 30, 1)
+        if abs(product) < 1 << 60 and (factors := candidates[product % candidates == 0]).size:
+            values.append(int(factors[0]) * (1 if product > 0 else -1))
+            multipliers.append(product // values[-1])
+    for value, multiplier in zip(values, multipliers, strict=True):
+        input, scale = data("int32", [value - 1, value, value + 1]), (multiplier, shift)
+        assert check(rescale_case(input, out_t, *scale, (0, output_zp), rounding_mode=mode))
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+@pytest.mark.parametrize("shift", [32, 33, 44, 45, 46, 62])
+@pytest.mark.parametrize("room", [0, 1, 300, 1 << 20, 1 << 23])
+def test_the_largest_products_of_each_channel(mode, shift, room):
+    input = data("int32", [[value] * 2 for value in edges("int32")])
+    scale = [(1 << 31) - 1 - room, 1 << 30], [shift, 32]
+    for out_t, output_zp in ("int8", 127), ("int8", -128), ("int16", 0), ("int32", 0):
+        assert check(rescale_case(input, out_t, *scale, (0, output_zp), rounding_mode=mode))
 
 
 def test_each_channel_has_its_own_range():

@@ -72,7 +72,7 @@ class AvgPool2d(Pool):
         if self.in_t.is_float:
             return [sums / counts]
         # The mean of values that fit 17 bits cannot fail the REQUIREs of apply_scale_32.
-        means = reciprocal_scale(counts).apply(sums.astype(np.int64)) + output_zp.item()
+        means = reciprocal_scale(counts).apply(sums) + output_zp.item()
         return [numerics.clip(means, self.out_t.min, self.out_t.max)]
 
     def _prepare(self, input_zp: Array, _: Array) -> tuple[Correlation, Array]:

@@ -138,26 +138,27 @@ class _Rescaling:
     def __init__(
         self, node: Rescale, multiplier: Array, shift: Array, input_zp: int, output_zp: int
     ) -> None:
-        multipliers, shifts = multiplier.tolist(), shift.tolist()
-        least, most = min(shifts), max(shifts)
-        message = "has the negative multiplier {}"
-        require(min(multipliers) >= 0, "multiplier-negative", message, min(multipliers))
+        (smallest, largest), (least, most) = extremes(multiplier), extremes(shift)
+        require(smallest >= 0, "multiplier-negative", "has the negative multiplier {}", smallest)
         message = "has the shift {}, outside 2..62"
         require(least >= 2 and most <= 62, "shift-range", message, least if least < 2 else most)
         self.shift, self.input_zp, self.output_zp = shift, input_zp, output_zp
-        self.out_t, self.limit = node.out_t, 1 << int(least - 1)
+        self.limit = 1 << (least - 1)
         low, high = _range(node.in_t, node.input_unsigned)
         self.always_small = self._are_small(low, high)
-        self.ends = _ends(node.out_t, node.output_unsigned)
+        self.ends = None if node.out_t is INT32 else _ends(node.out_t, node.output_unsigned)
+        limits, offset = None, output_zp if node.scale32 else 0
+        if node.scale32:
+            reach = ((high - low) * largest >> least) + 1  # no result has a greater magnitude
+            bottom, top = _range(node.out_t, node.output_unsigned)
+            limits = max(bottom - output_zp, -reach), min(top - output_zp, reach)
         double_round = node.rounding_mode == "DOUBLE_ROUND"
-        rectified = double_round and output_zp == self.ends[0].item()  # as for a ReLU
-        if len(shifts) == 1:
-            largest = min(high - low, self.limit) if node.scale32 else high - low
-            self.scale = Scale(multipliers[0], least, double_round, largest, rectified)
+        if len(shift) == 1:
+            self.scale = Scale(largest, least, double_round, limits, offset)
         else:
-            rows = max(1, min(node.inputs[0].size, _LONG_ROW) // len(shifts))
+            rows = max(1, min(node.inputs[0].size, _LONG_ROW) // len(shift))
             operands = multiplier.astype(np.int64), shift.astype(np.int64)
-            self.scale = Scale(*operands, double_round, rectified=rectified, rows=rows)
+            self.scale = Scale(*operands, double_round, limits, offset, rows)
 
     def scale_32(self, input: Array) -> Array:
         """The REQUIRE on the input proves that nothing overflows afterwards."""
@@ -173,30 +174,22 @@ class _Rescaling:
         scaled = self._scaled(input)
         fits = INT32.min - min(self.output_zp, 0), INT32.max - max(self.output_zp, 0)
         require_within(scaled, *fits, "overflow", "has a scaled value that overflows int32")
-        return self._saturated(scaled)
+        results = scaled.astype(np.int32)
+        results += self.output_zp
+        return self._saturated(results)
 
     def _are_small(self, low: int, high: int) -> bool:
         """Whether these inputs suit the least of the shifts, and so all of them."""
         return -self.limit <= low - self.input_zp and high - self.input_zp < self.limit
 
     def _scaled(self, input: Array) -> Array:
-        values = input.astype(self.scale.work, order="C")
-        if self.input_zp:
-            values -= self.input_zp
-        channels = len(self.shift)
-        self.scale.apply(
-            values.reshape(-1, _row_width(values.size, channels)) if channels > 1 else values
-        )
-        return values
+        if (channels := len(self.shift)) == 1:
+            return self.scale.apply(input, self.input_zp)
+        rows = input.reshape(-1, _row_width(input.size, channels))
+        return self.scale.apply(rows, self.input_zp).reshape(input.shape)
 
-    def _saturated(self, scaled: Array) -> Array:
-        """Add the zero point to values that fit int32, and clip them to the output's range."""
-        if self.out_t is INT32:
-            return scaled
-        result = scaled.astype(np.int32, copy=False)
-        if self.output_zp:
-            result += self.output_zp
-        return result.clip(*self.ends, out=result)
+    def _saturated(self, results: Array) -> Array:
+        return results.clip(*self.ends, out=results) if self.ends else results
 
 
 def _check_zero_point(side: str, zero_point: Tensor, is_unsigned: bool) -> None:
