@@ -65,9 +65,10 @@ class Dependencies:
         order: dict[int, None] = {}
         for root, operator in enumerate(operators):
             uses = self.uses(operator)
-            if not uses:
+            if not uses or root in order or order.keys() >= {*map(waiting.get, uses)}:
                 order[root] = None
-            path = {} if root in order else {root: iter(uses)}
+                continue
+            path = {root: iter(uses)}
             while path:
                 position = next(reversed(path))
                 for name in path[position]:

@@ -18,12 +18,13 @@ from tosa_ref.errors import (
 from tosa_ref.evaluation.environment import allow_nesting
 from tosa_ref.evaluation.misfits import Misfit, node_misfits, worst_error
 from tosa_ref.evaluation.program import Program, locate, operator_label
-from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Operator, Tensor
+from tosa_ref.graph import MAIN, UNKNOWN_SIZE, Block, Graph, Tensor
 from tosa_ref.ops import OperatorTable, node_class
 from tosa_ref.ops.checks import error_if, level_check
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ordering import Dependencies
 from tosa_ref.target import LEVELS, Need, Target
+from tosa_ref.workers.memory import no_collection
 
 # A body of undeclared shapes is validated for each use, and nesting multiplies the uses.
 MAX_BODY_VARIANTS = 1024
@@ -41,6 +42,7 @@ class Validator:
     ) -> None:
         self.graph = graph
         self.target = target
+        self._is_narrowed = target.is_narrowed
         self.level = LEVELS[target.level.name]  # to pass a tighter limit is a misfit
         self.operators = operators
         self.declared_variables: set[str] = set()
@@ -67,7 +69,8 @@ class Validator:
 
     def survey(self, inputs: list[Tensor]) -> Program:
         """As `validate`, but what is outside the target is only noted, in `misfits`."""
-        program = self._block(self.graph.blocks[MAIN], inputs, {})
+        with no_collection():
+            program = self._block(self.graph.blocks[MAIN], inputs, {})
         self.misfits = [*dict.fromkeys(self.misfits)]  # a body is validated for each use
         return program
 
@@ -173,7 +176,9 @@ class Validator:
         for name in operator.outputs:
             is_outer = name not in block.tensors and name in known  # an enclosing block's variable
             outputs.append(known[name] if is_outer else _declared(block, name, "writes"))
-        node = program.nodes[position] = self._node_class(operator)(operator, inputs, outputs, self)
+        if (kind := node_class(self.operators, operator)) is None:
+            raise IllegalGraphError("is not a TOSA operator", rule="unknown-operator")
+        node = program.nodes[position] = kind(operator, inputs, outputs, self)
         waits = node.dynamic and node.waits
         node.outputs = _infer_outputs(node, waits)
         for misfit in self._misfits_of(node, waits):
@@ -195,31 +200,24 @@ class Validator:
         if node.has_effects or (results and results[0].value is None):
             program.add_step(position, node)
 
-    def _node_class(self, operator: Operator) -> type[GraphNode]:
-        if found := node_class(self.operators, operator):
-            return found
-        raise IllegalGraphError("is not a TOSA operator", rule="unknown-operator")
-
     def _misfits_of(self, node: GraphNode, waits: bool) -> list[Misfit]:
         self.needs.update(node.needs())
-        if not self.target.is_narrowed:
+        if not self._is_narrowed:
             return []
         return list(node_misfits(node, self.target, waits, len(self._scopes)))
 
     def check_level(self, node: GraphNode, waits: bool) -> None:
+        operands = node.inputs + node.outputs
         if not node.any_rank:
-            for operand in node.inputs + node.outputs:
+            for operand in operands:
                 if len(operand.shape) > self.level.max_rank:
                     self.check_tensor_level(operand)
         for output in node.outputs:
             self._check_size(output)
-        if len(node.inputs) + len(node.outputs) > self.level.max_tensor_list_size:
+        if len(operands) > self.level.max_tensor_list_size:
             signature, limit = node.signature, self.level.max_tensor_list_size
-            for arguments, operands in (
-                (signature.inputs, node.inputs),
-                (signature.outputs, node.outputs),
-            ):
-                length = len(operands) - len(arguments) + 1
+            for own, given in (signature.inputs, node.inputs), (signature.outputs, node.outputs):
+                length = len(given) - len(own) + 1
                 level_check(length, limit, "max-tensor-list-size", "a tensor list")
         if not waits:
             node.check_level(*node.inputs)

@@ -45,7 +45,7 @@ class _Reader:
         defaults, fields = self.schema.defaults(kind), self.schema.tables[kind]
         records = [defaults.copy() for _ in range(len(at))]
         vtables = at - self.scalars("i", at)
-        if not 0 <= min(places := vtables.tolist()) <= max(places) <= len(self.data) - 2:
+        if np.count_nonzero((vtables < 0) | (vtables > len(self.data) - 2)):
             raise IndexError
         if not fields:
             return records
@@ -90,17 +90,18 @@ class _Reader:
             return self._strings(at)
         if kind == BYTES:
             view, (starts, stops) = memoryview(self.data), self._extents(at)
-            return [view[start:stop] for start, stop in zip(starts, stops, strict=True)]
+            return [view[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)]
         return self._vectors(kind[1:-1], at) if kind.startswith("[") else self.tables(kind, at)
 
     def _strings(self, at: Array) -> list[str]:
         data, (starts, stops) = self.data, self._extents(at)
-        distinct = dict(zip(starts, stops, strict=True))
-        self._check_total(sum(distinct.values()) - sum(distinct))
-        if any(map(data.__getitem__, distinct.values())):  # strings end with a zero byte
+        if np.count_nonzero(self.scalars("B", stops)):  # strings end with a zero byte
             raise ValueError
+        places = starts.tolist()
+        distinct = dict(zip(places, stops.tolist(), strict=True))
+        self._check_total(sum(distinct.values()) - sum(distinct))
         texts = {start: data[start:stop].decode() for start, stop in distinct.items()}
-        return [*map(texts.__getitem__, starts)]
+        return [*map(texts.__getitem__, places)]
 
     def _vectors(self, element: str, at: Array) -> list[Any]:
         size = struct.calcsize(SCALARS.get(element, "I"))
@@ -120,13 +121,13 @@ class _Reader:
         if size > 2 * len(self.data):
             raise ValueError
 
-    def _extents(self, at: Array) -> tuple[list[int], list[int]]:
+    def _extents(self, at: Array) -> tuple[Array, Array]:
         """Where the bytes of each vector start and stop."""
         starts = at + 4
-        stops = (starts + self.scalars("I", at)).tolist()
-        if max(stops) > len(self.data):
+        stops = starts + self.scalars("I", at)
+        if np.count_nonzero(stops > len(self.data)):
             raise IndexError
-        return starts.tolist(), stops
+        return starts, stops
 
 
 def _set(records: list[Record], name: str, values: list[Any]) -> None:

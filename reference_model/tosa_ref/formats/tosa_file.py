@@ -16,6 +16,7 @@ from tosa_ref.formats.versions import (
     json_version,
 )
 from tosa_ref.graph import Graph, Version
+from tosa_ref.workers.memory import no_collection
 
 # A flatbuffer cannot pass 2 GiB, so beyond this many bytes the constants follow it instead.
 MAX_INLINE_BYTES = 2**31 - 2**27
@@ -36,7 +37,8 @@ def from_binary(data: bytes, assume_version: str | None = None) -> Graph:
         return read_legacy(data, False, version, assume_version)
     if version.draft and assume_version not in _NEW and is_release_candidate(data):
         raise _release_candidate(version, "numbers operators and types differently")
-    return decode_graph(read_flatbuffer(data, SCHEMA), data)
+    with no_collection():
+        return decode_graph(read_flatbuffer(data, SCHEMA), data)
 
 
 def from_json(data: bytes, assume_version: str | None = None) -> Graph:

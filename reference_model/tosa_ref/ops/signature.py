@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from tosa_ref.block_scaled import has_whole_blocks
@@ -14,6 +15,8 @@ from tosa_ref.target import SPECS, Need
 T = "in_out_t"
 ANY_RANK = 1 << 30  # the level decides
 DRAFT = SPECS[1]
+
+_dtype_of = attrgetter("dtype")
 
 
 class Argument(NamedTuple):
@@ -152,7 +155,8 @@ class Signature:
         self._usual, self._draft = types, draft
         named = (argument.dtype for argument in (*inputs, *outputs))
         self.columns = columns.split() or [*dict.fromkeys(n for n in named if isinstance(n, str))]
-        self._matches: dict[object, tuple[list[Argument], Row]] = {}
+        # For the types that have been met: the operands whose shapes are restricted, and the row.
+        self._matches: dict[object, tuple[list[tuple[int, Argument]], Row]] = {}
 
     @cached_property
     def types(self) -> list[Row]:
@@ -167,19 +171,21 @@ class Signature:
     ) -> Row:
         """The row that the operands fit, after checking their number, ranks and lengths."""
         operands = inputs + outputs
-        key = acc_type, len(inputs), *[operand.dtype for operand in operands]
-        arguments, row = self._matches.get(key) or ([], None)
+        key = acc_type, len(inputs), *map(_dtype_of, operands)
+        restricted, row = self._matches.get(key) or ([], None)
         if row is None:
-            arguments += expand(self.inputs, len(inputs), "input")
+            arguments = expand(self.inputs, len(inputs), "input")
             arguments += expand(self.outputs, len(outputs), "output")
-        for argument, operand in zip(arguments, operands, strict=True):
-            if argument.min_rank and not operand.unranked:
-                _check_shape(argument, operand, max_rank)
-            if operand.dtype.element:
-                check_blocks(operand)
+            restricted = [
+                (position, argument)
+                for position, argument in enumerate(arguments)
+                if argument.min_rank or operands[position].dtype.element
+            ]
+        for position, argument in restricted:
+            _check_shape(argument, operands[position], max_rank)
         if row is None:
             row = self.rows_for(arguments, operands, acc_type)[0]
-            self._matches[key] = arguments, row
+            self._matches[key] = restricted, row
         return row
 
     def rows_for(
@@ -238,13 +244,18 @@ def _check_shape(argument: Argument, operand: Tensor, max_rank: int) -> None:
     Too high a rank fails a LEVEL_CHECK as well, and the specification allows either answer. Arm's
     suite expects this one. For operators that take any rank, the LEVEL_CHECK is reported.
     """
-    low, high, shape = argument.min_rank, min(argument.max_rank, max_rank), operand.shape
-    if not low <= len(shape) <= high:
-        rank = low if low == high else f"{low} to {high}"
-        error_if(True, "rank", "needs {} to have rank {}, not shape {}", argument.name, rank, shape)
-    if argument.length and shape[0] != argument.length:
-        message = "needs {} to have length {}, not {}"
-        error_if(True, "operand-length", message, argument.name, argument.length, shape[0])
+    shape, rank = operand.shape, len(operand.shape)
+    if argument.min_rank and not operand.unranked:
+        if not argument.min_rank <= rank <= argument.max_rank or rank > max_rank:
+            low, high = argument.min_rank, min(argument.max_rank, max_rank)
+            ranks = low if low == high else f"{low} to {high}"
+            message = "needs {} to have rank {}, not shape {}"
+            error_if(True, "rank", message, argument.name, ranks, shape)
+        if argument.length and shape[0] != argument.length:
+            message = "needs {} to have length {}, not {}"
+            error_if(True, "operand-length", message, argument.name, argument.length, shape[0])
+    if operand.dtype.element:
+        check_blocks(operand)
 
 
 def _bind(arguments: Sequence[Argument], operands: Sequence[Tensor]) -> dict[str, DType]:
