@@ -19,6 +19,7 @@ _CACHED_ELEMENTS = 1 << 17
 _LEAST_ROWS = 512
 _MOST_ELEMENTS = 1 << 21
 _MOST_BIASES = 1 << 15
+_KEPT_BYTES = 1 << 19
 
 
 class Kernel:
@@ -83,8 +84,11 @@ class Dense(Kernel):
         most = max(cached, min(_LEAST_ROWS, _MOST_ELEMENTS // self.length), 1)
         rows = math.prod(self.positions)
         self.blocks = column_blocks((min(rows, most), self.length), len(weight), rows <= most)
-        # Few enough weights are kept converted.
-        self.matrix = self._matrix(slice(None)) if self.weight.size <= _CACHED_ELEMENTS else None
+        # Few enough weights are kept converted, and more of them if several tiles use them.
+        most_kept = (
+            _CACHED_ELEMENTS if rows > most else _KEPT_BYTES // self.accumulator.work.itemsize
+        )
+        self.matrix = self._matrix(slice(None)) if self.weight.size <= most_kept else None
         return most
 
     def convolve(self, windows: Array, biases: Array, output: Array) -> None:
