@@ -1,6 +1,6 @@
 """TOSA's number formats, and how NumPy holds and rounds to them."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, Literal
 
@@ -137,6 +137,8 @@ BLOCK_SCALED: dict[DType, DType] = {
     for element in (FP8E4M3, FP8E5M2, FP6E3M2, FP6E2M3, FP4E2M1, MXINT8)
 }
 
+_FP16, _FP32 = np.dtype(np.float16), np.dtype(np.float32)
+
 DTypeLike = DType | str | type | np.dtype[Any]
 
 
@@ -159,6 +161,10 @@ def convert(values: Array, dtype: np.dtype[Any]) -> Array:
         return values
     if dtype.names or values.dtype.names:
         return _convert_fields(values, dtype)
+    is_fp8_or_less = values.dtype.isbuiltin == 2 and values.itemsize == 1
+    if dtype == _FP32 and (values.dtype == _FP16 or is_fp8_or_less):
+        codes = values.view(f"u{values.itemsize}")
+        return np.asarray(_every_value(values.dtype).take(codes, mode="wrap"))
     if dtype.isbuiltin == 2 and values.dtype != np.float32:
         # ml_dtypes converts through fp32, and that would round twice.
         values = _round_to_odd(values.astype(np.float64, copy=False))
@@ -176,6 +182,14 @@ def read_only(values: Array) -> Array:
 def assign(target: Array, values: Array) -> None:
     """`target[...] = values`, rounded as by `convert`, which NumPy's own types need no help for."""
     target[...] = values if target.dtype.isbuiltin == 1 else convert(values, target.dtype)
+
+
+@cache
+def _every_value(dtype: np.dtype[Any]) -> Array:
+    """Those of a narrow float type in fp32, by their bits. `astype` takes up to 8 times as long."""
+    codes = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}")
+    with np.errstate(invalid="ignore"):  # some are signalling NaNs
+        return codes.view(dtype).astype(_FP32)
 
 
 def _convert_fields(values: Array, dtype: np.dtype[Any]) -> Array:

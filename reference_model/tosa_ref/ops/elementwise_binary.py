@@ -240,7 +240,8 @@ class Table(Elementwise):
         require(len(table) == size, "table-length", message, len(table), self.in_t, size)
         if self.in_t is INT8:
             # As unsigned, the negative inputs come second, so swap the table's halves.
-            return [np.concatenate([table[128:], table[:128]]).take(unsigned(input1))]
+            swapped = np.concatenate([table[128:], table[:128]])
+            return [swapped.take(unsigned(input1), mode="wrap")]  # the fastest mode
         return [self.prepared(_Interpolation, table).of(input1)]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from tosa_ref.dtypes import Array
 from tosa_ref.graph import Shape
 from tosa_ref.ops.checks import Demand, error_if
+from tosa_ref.ops.numerics import widen
 
 
 class Span(NamedTuple):
@@ -155,12 +156,13 @@ class Windows:
 
     def of(self, input: Array, fill: float = 0, zero_point: int = 0) -> Array:
         """The windows of `input - zero_point`, padded with `fill`."""
+        values = widen(input[self.source])
         if self.is_padded:
             padded = np.empty(self.padded, self.dtype)
             padded.fill(fill + zero_point)
-            padded[self.inside] = input[self.source]
+            padded[self.inside] = values
         else:
-            padded = input[self.source].astype(self.dtype, order="C", copy=bool(zero_point))
+            padded = values.astype(self.dtype, order="C", copy=bool(zero_point))
         if zero_point:
             padded -= zero_point
         return np.ndarray(self.shape, self.dtype, padded, self.offset, self.strides)
