@@ -18,7 +18,7 @@ from tosa_ref.ops.signature import Signature, paired, rows, scalar, tensor
 from tosa_ref.target import Need
 
 # NumPy pays for each row that it broadcasts over, so few channels are repeated to about this many.
-_LONG_ROW = 4096
+_LONG_ROW = 2048
 
 _NARROW = rows("PRO-INT", *(f"int{a} int{b}" for a in (8, 16, 32) for b in (8, 16, 32)))
 _WIDE = rows("EXT-INT16", "int48 int8", "int48 int16", "int48 int32")

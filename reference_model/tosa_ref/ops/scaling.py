@@ -70,8 +70,8 @@ class Scale:
         """None for a number that would change nothing, which spares a pass."""
         if not isinstance(value, np.ndarray):
             return None if value == idle else np.array(value, dtype)
-        value = value.astype(dtype, copy=False)
-        return value[None].repeat(self._rows, 0).reshape(-1) if self._rows > 1 else value
+        row: Array = value.astype(dtype, copy=False)
+        return row[None].repeat(self._rows, 0).reshape(-1) if self._rows > 1 else row
 
     def apply(self, input: Array, zero_point: int = 0) -> Array:
         """The results for `input - zero_point`, in a new array."""
