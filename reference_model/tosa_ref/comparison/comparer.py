@@ -159,8 +159,9 @@ class Comparer:
 
 
 def _variety(sample: Sample) -> int:
-    """How many different values it has."""
-    return sum(len(np.unique(x.ravel().view(f"u{x.itemsize}"))) for x in sample.arrays.values())
+    """How many different values it has. For millions, `np.unique` takes seconds."""
+    ordered = (np.sort(x.ravel().view(f"u{x.itemsize}")) for x in sample.arrays.values())
+    return sum(1 + int(np.count_nonzero(np.diff(codes))) for codes in ordered)
 
 
 def _choice(scores: Array) -> float:
