@@ -52,7 +52,7 @@ INPUTS = [
     ("deep", "operators in a chain", (13, 4_000, 40_000), ON_A_GRAPH),
     ("deep", "operators in a chain", (13, 500, 5_000), BY_LAYER),
     ("wide", "operators side by side", (14, 4_000, 40_000), ON_A_GRAPH),
-    ("wide", "operators side by side", (14, 200, 2_000), BY_LAYER),
+    ("wide", "operators side by side", (14, 500, 5_000), BY_LAYER),
     ("large", "elements in a tensor", (1_000, 400_000, 4_000_000), ON_A_GRAPH | BY_LAYER),
     ("floats", "operators of an fp32 model", (7, 350, 3_500), ON_A_MODEL),
     ("wide_floats", "elements in each of its tensors", (320, 200_000, 2_000_000), ON_A_MODEL),
