@@ -1,6 +1,5 @@
 """What the commands that may run for long share: processes, progress and stopping."""
 
-import signal
 import sys
 import threading
 import time
@@ -27,6 +26,7 @@ jobs_option = click.option(
 @contextmanager
 def stopping_once() -> Iterator[None]:
     """Treat CI's SIGTERM and a closed terminal as Ctrl-C. No second signal cuts the tidying."""
+    import signal  # a single run need not import it
 
     def stop(*_: object) -> None:
         for number in before:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
-from click.shell_completion import CompletionItem
 
 from tosa_ref.evaluation.file_run import Job
 from tosa_ref.evaluation.quantizing import Rules, as_rules
@@ -136,7 +135,7 @@ def files_option(name: str, help: str) -> Callable[[Callback], Callback]:
         multiple=True,
         metavar="[NAME=]FILE...",
         help=help,
-        shell_complete=lambda ctx, param, typed: [CompletionItem(typed, type="file")],
+        shell_complete=PATH.shell_complete,
     )
 
 

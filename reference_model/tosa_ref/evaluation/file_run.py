@@ -27,7 +27,7 @@ class Result(NamedTuple):
     is_bounds: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Job:
     """The files of a run. Without `outputs`, each output goes to a file of its own name."""
 

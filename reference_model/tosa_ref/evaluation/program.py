@@ -30,7 +30,7 @@ def locate(error: TosaError, block: Block, index: int) -> None:
     error.locate(operator_label(block, index), outputs[0] if outputs else "")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Program:
     """`Validator` makes one for each block, and for each set of shapes that it is run with."""
 

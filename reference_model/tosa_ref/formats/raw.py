@@ -14,8 +14,7 @@ from tosa_ref.formats.files import Chunks, decode_text
 from tosa_ref.formats.packing import pack, packed_size, unpack
 from tosa_ref.graph import UNKNOWN_SIZE, Shape, Tensor
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_WORD = re.compile(r"@?[0-9a-fA-F]+")
+_COMMENT = r"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)"
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _LINES_AT_ONCE = 1 << 16
 
@@ -37,7 +36,7 @@ def raw_chunks(values: Array, dtype: DType) -> Chunks:
 
 def from_hex(data: bytes, tensor: Tensor) -> Array:
     """A word for each element, as Verilog's $writememh gives them."""
-    words = _words(_COMMENT.sub(" ", decode_text(data)).replace("_", ""))
+    words = _words(re.sub(_COMMENT, " ", decode_text(data)).replace("_", ""))
     dtype, shape = tensor.dtype, _shape(tensor, len(words))
     if len(words) != math.prod(shape):
         raise _wrong_size(
@@ -80,8 +79,9 @@ def from_codes(codes: Array, dtype: DType) -> Array:
 
 def _words(text: str) -> list[int]:
     words: list[int] = []
+    is_word = re.compile("@?[0-9a-fA-F]+").fullmatch
     for word in text.split():
-        if not _WORD.fullmatch(word):
+        if not is_word(word):
             is_unknown = re.fullmatch("[0-9a-fxz]+", word.lower()) and word[:2] != "0x"
             fault = "has unknown bits" if is_unknown else "is not plain hexadecimal digits"
             raise FileError(f"word {len(words)}, {word!r:.40}, {fault}")

@@ -27,7 +27,7 @@ class Body(Protocol):
     def run(self, inputs: list[Array]) -> list[Array]: ...
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class RunState:
     """What changes while a graph runs. Each run has its own."""
 

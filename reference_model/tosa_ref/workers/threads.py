@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
-from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 from tosa_ref.errors import InputError
@@ -113,13 +112,16 @@ class _Helpers:
 
     def forget(self) -> None:
         """Start with none, as the child of a fork must."""
-        self.tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._count = 0
         self._hiring = threading.Lock()
 
     def hire(self, wanted: int) -> int:
         """How many there are of those wanted. The system may refuse more threads."""
         with self._hiring, suppress(RuntimeError):
+            if not self._count:
+                from queue import SimpleQueue  # a small graph need not import it
+
+                self.tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
             while self._count < wanted:
                 threading.Thread(target=self._serve, name="tosa-ref", daemon=True).start()
                 self._count += 1
