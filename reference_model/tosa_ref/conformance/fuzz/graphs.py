@@ -144,9 +144,13 @@ def _idiom(sketch: Sketch) -> Part:
 
 
 def _fused(sketch: Sketch) -> Part:
-    if (name := sketch.draw.choice(fusion.CORES)) not in _offered(sketch):
+    draw, offered = sketch.draw, _offered(sketch)
+    layers = [draw.choice(fusion.WEIGHTED) for _ in range(2)]
+    if not (kernels := offered.get("CONV2D") or offered.get(fusion.LAYERS[layers[0]].op)):
         raise UnsuitableError
-    return partial(fusion.fused, _offered(sketch), name)
+    is_float = draw.happens(45)
+    kernels = [op for op in kernels if op.in_t.is_float == is_float] or kernels
+    return partial(fusion.fused, offered, parts.any_usual(draw, kernels, 75).in_t, layers)
 
 
 def _continued(sketch: Sketch) -> Part:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tosa_ref.conformance.operands import around, echoes, sources
+from tosa_ref.conformance.operands import UnsuitableError, around, echoes, sources
 from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.movement import regrouped
 from tosa_ref.conformance.operands.parts import (
@@ -117,6 +117,8 @@ def _apply(
 ) -> Item:
     """Add `op` with the given operands, and others that suit them."""
     draw, (position, x) = sketch.draw, next(iter(given.items()))
+    if x.data.ndim not in ranks(op, position, sketch.target.spec):
+        raise UnsuitableError
     came_before = any(step.call.op == op.node.op for step in echoes.history(x))
     is_echo = not position and draw.happens(75 if came_before else 55)
     call = echoes.echo(op, x) if is_echo else None

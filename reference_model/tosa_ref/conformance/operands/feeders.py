@@ -5,18 +5,17 @@ any operand. Each gives a call whose result has the shape of `data`, and mostly 
 """
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tosa_ref.conformance.operands import UnsuitableError, around, elementwise, movement, sources
 from tosa_ref.conformance.operands.call import Call, TypedOperator
+from tosa_ref.conformance.operands.network import Offered
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.values import typed
 from tosa_ref.dtypes import Array
-
-Offered = Mapping[str, Sequence[TypedOperator]]
 
 
 def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:

@@ -1,163 +1,183 @@
-"""An operator among all that a compiler might fuse with it: on each operand, and after it."""
+"""Small networks of the layers that frameworks have, in which a compiler finds much to fuse.
 
-from collections.abc import Callable, Sequence
+A fault mostly needs two or three layers, and a layer is often several operators. So drawing
+layers reaches sequences that drawing operators would hardly ever give.
+"""
+
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from tosa_ref.conformance.operands import (
     UnsuitableError,
     chains,
     echoes,
-    elementwise,
     feeders,
+    layers,
     parts,
-    webs,
+    sources,
+    views,
 )
-from tosa_ref.conformance.operands.call import TypedOperator
-from tosa_ref.conformance.operands.chains import Link
-from tosa_ref.conformance.operands.feeders import Offered
-from tosa_ref.conformance.operands.parts import any_of
+from tosa_ref.conformance.operands.network import Layer, Network, Offered
 from tosa_ref.conformance.operands.sketch import Item, Sketch
-from tosa_ref.conformance.operands.sources import Kind, varied
+from tosa_ref.conformance.operands.sources import Kind
+from tosa_ref.dtypes import DType
+from tosa_ref.graph import Shape
 
-# Compilers have most rules for these, so they are there more than once.
-CORES = (
-    *("CONV2D", "MATMUL") * 4,
-    *("DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "AVG_POOL2D", "MAX_POOL2D", "ADD", "MUL") * 3,
-    *("REDUCE_SUM", "RESIZE", "GATHER", "SUB", "CLAMP", "RESCALE", "CONCAT", "SELECT") * 2,
-    *("CONV3D", "REDUCE_MAX", "ARGMAX", "SCATTER", "MAXIMUM", "MINIMUM", "CAST", "TABLE"),
-    *("PAD", "SLICE", "TRANSPOSE", "RESHAPE") * 2,
-    *("NEGATE", "TILE", "REVERSE"),
-)
-_AFTER = (
-    *("ADD", "MUL", "CLAMP", "RESCALE") * 3,
-    *("TRANSPOSE", "RESHAPE", "RESHAPE") * 2,
-    *("SUB", "MAXIMUM", "MINIMUM", "CAST", "SLICE", "CONCAT", "PAD", "TABLE", "REDUCE_SUM"),
-)
-_BINARY = "ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM"
-_KERNELS = "CONV2D", "DEPTHWISE_CONV2D", "AVG_POOL2D", "MAX_POOL2D", "MATMUL"
-AROUND = tuple(dict.fromkeys([*feeders.NAMES, *_AFTER, *_KERNELS]))
-_FOLLOWER_COUNTS = 0, 1, 1, 2, 2, 3, 4, 6
-_TRIES = 4
+_TRIES = 3
+_LARGEST = 4000  # elements in a result that a further layer reads
+_CHANNELS = 1, 2, 3, 4, 4, 6, 8, 12, 16, 18, 24, 32, 40
 
 
-def fused(offered: Offered, name: str, sketch: Sketch, kind: Kind) -> Item:
-    """Add the named operator, with others of `offered` before and after it."""
-    draw, start = sketch.draw, len(sketch.steps)
+class Entry(NamedTuple):
+    op: str  # that it always has
+    add: Layer
+    weight: int = 1  # by how many rules compilers have for it
+
+
+def _residual(net: Network, x: Item) -> Item:
+    """`x` with what a layer or two make of it."""
+    y = _any_layer(net, x)
+    return layers.combined(net, x, _any_layer(net, y) if net.draw.happens(30) else y)
+
+
+def _forked(net: Network, x: Item) -> Item:
+    """Two layers on `x`, and then one on both. They often differ only in attributes or constants."""
+    one = _any_layer(net, x)
+    is_twin = one.step and one.step.operands[0] is x and net.draw.happens(60)
+    other = chains.sibling(net.sketch, one) if is_twin else None
+    return layers.combined(net, one, other or _any_layer(net, x))
+
+
+def _merged(net: Network, x: Item) -> Item:
+    """`x` with a layer of another input, which is often the one that gave `x`."""
+    if x.step and x.step.call.operands and net.draw.happens(40):
+        call, (first, *rest), _ = x.step
+        other = net.sketch.add(call, [echoes.shuffled(first, net.draw), *rest])
+    else:
+        other = _any_layer(net, echoes.shuffled(x, net.draw))
+    return layers.combined(net, x, other)
+
+
+def _split(net: Network, x: Item) -> Item:
+    """Pieces that go their own ways. Two may meet again, as the halves of a gate do."""
+    _, pieces = views.any_pieces(net, x)
+    *_, a, b = (_any_layer(net, piece) if net.draw.happens(65) else piece for piece in pieces)
+    return _tried(net, partial(layers.combined, b=b), a, 1) or b
+
+
+def _singles(weight: int, *names: str) -> dict[str, Entry]:
+    return {name.lower(): Entry(name, partial(layers.single, name), weight) for name in names}
+
+
+def _windows(weight: int, *names: str) -> dict[str, Entry]:
+    return {name.lower(): Entry(name, partial(layers.window, name), weight) for name in names}
+
+
+LAYERS = {
+    **_windows(4, "CONV2D"),
+    **_windows(2, "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "AVG_POOL2D", "MAX_POOL2D", "RESIZE"),
+    **_windows(1, "CONV3D"),
+    **_singles(4, "TRANSPOSE"),
+    **_singles(2, "ADD", "MUL", "MATMUL", "CLAMP", "RESCALE", "CONCAT", "PAD", "SLICE", "RESHAPE"),
+    **_singles(1, "SUB", "MAXIMUM", "MINIMUM", "CAST", "GATHER", "SCATTER", "ARGMAX", "TILE"),
+    **_singles(1, "REVERSE", "IDENTITY"),
+    "unsqueeze": Entry("RESHAPE", views.unsqueeze),
+    "flatten": Entry("RESHAPE", views.flatten),
+    "unflatten": Entry("RESHAPE", views.unflatten),
+    "rearrange": Entry("TRANSPOSE", views.rearrange),
+    "select": Entry("SLICE", views.select),
+    "strided_slice": Entry("SLICE", views.strided_slice),
+    "expand": Entry("TILE", views.expand),
+    "stack": Entry("CONCAT", views.stack),
+    "unstack": Entry("SLICE", views.unstack),
+    "chunk": Entry("SLICE", views.chunk),
+    "roll": Entry("SLICE", views.roll),
+    "windows": Entry("CONV2D", layers.windows),
+    "grouped": Entry("CONV2D", layers.grouped_convolution),
+    "linear": Entry("MATMUL", layers.linear, 2),
+    "batched": Entry("MATMUL", layers.batched_product, 2),
+    "reduction": Entry("REDUCE_SUM", layers.reduction, 3),
+    "affine": Entry("MUL", layers.affine, 2),
+    "unary": Entry("ABS", layers.unary, 2),
+    "compound": Entry("MUL", layers.compound, 3),
+    "residual": Entry("ADD", _residual, 2),
+    "forked": Entry("ADD", _forked),
+    "merged": Entry("ADD", _merged, 2),
+    "split": Entry("SLICE", _split),
+}
+WEIGHTED = tuple(name for name, entry in LAYERS.items() for _ in range(entry.weight))
+KERNELS = tuple(name for name, entry in LAYERS.items() if entry.op in parts.KERNELS)
+_BRANCHING = _residual, _forked, _merged, _split
+_PLAIN = [name for name in WEIGHTED if LAYERS[name].add not in _BRANCHING]
+
+
+def fused(offered: Offered, dtype: DType, names: Sequence[str], sketch: Sketch, kind: Kind) -> Item:
+    """Add the named layers in a row, with any others before, after and beside them."""
+    draw, start, net = sketch.draw, len(sketch.steps), Network(offered, sketch, dtype)
     with sketch.feeding(partial(feeders.fed, offered, sketch)):
-        way = draw.choice((*[chains.chain] * 8, chains.long_chain, chains.constant_chain))
-        result = way(_up_to(offered, name, sketch), sketch, kind)
-    result = _as_layer(offered, sketch, result)
-    for _ in range(draw.choice(_FOLLOWER_COUNTS)):
-        if following := draw.choice(_FOLLOWERS)(offered, sketch, result):
-            result = _as_layer(offered, sketch, following)
-    steps = sketch.steps[start:]
-    inner = [item for step in steps[:-1] for item in step.results]
-    if inner and draw.happens(25):
-        _kept(offered, sketch, draw.choice(inner))
+        tensors = [sketch.feed(_input(net, [LAYERS[name].op for name in names], kind))]
+        for name in names:
+            if not (y := _tried(net, LAYERS[name].add, tensors[-1])):
+                raise UnsuitableError
+            tensors.append(y)
+        for _ in range(draw.choice((0, 1, 1, 2))):
+            if y := _tried(net, partial(_any_layer, names=WEIGHTED), tensors[-1]):
+                tensors.append(y)
+    inner = [item for step in sketch.steps[start:-1] for item in step.results]
+    if inner and draw.happens(20):  # a fusion must not do away with it
+        draw.choice(inner).is_output = True
     # What a compiler does to a tensor for one reader must not harm a later one.
-    read = [item for step in steps for item in step.operands[:2] if not item.is_constant]
-    if read and draw.happens(35):
-        _followed(offered, sketch, draw.choice(read), (name, *_BINARY, *_KERNELS))
-    return result
+    read = [i for step in sketch.steps[start:] for i in step.operands[:2] if not i.is_constant]
+    if read and draw.happens(40):
+        _tried(net, _any_layer, draw.choice(read))
+    return tensors[-1]
 
 
-def _as_layer(offered: Offered, sketch: Sketch, x: Item) -> Item:
-    """A convolution or product mostly goes on as networks have it, so that another can follow."""
-    if x.step and x.step.call.op in parts.KERNELS and sketch.draw.happens(50):
-        narrowing = [op for op in offered.get("RESCALE", ()) if op.out_t.bits <= 16 < op.in_t.bits]
-        x = _applied(narrowing, sketch, x) or x
-        if sketch.draw.happens(50):
-            x = _applied(offered.get("CLAMP", ()), sketch, x) or x
-    return x
+def _any_layer(net: Network, x: Item, names: Sequence[str] = _PLAIN) -> Item:
+    """It is often an operator that came before, which it may then undo."""
+    earlier = [step.call.op for step in echoes.history(x)[1:] if step.call.op in parts.MERGED]
+    if earlier and net.draw.happens(25):
+        return layers.single(net.draw.choice(earlier), net, x)
+    return LAYERS[net.draw.choice(names)].add(net, x)
 
 
-def _up_to(offered: Offered, name: str, sketch: Sketch) -> list[Link]:
-    """A window often comes after a PAD or SLICE, which it could take over."""
-    draw = sketch.draw
-    core = parts.any_usual(draw, offered[name], 65)
-    edges = offered.get(draw.choice(("PAD", "PAD", "SLICE")), ())
-    edges = [op for op in edges if op.out_t is core.in_t]
-    has_edge = edges and core.takes("stride") and draw.happens(40)
-    return [Link(edges), Link([core])] if has_edge else [Link([core])]
-
-
-def _followed(
-    offered: Offered, sketch: Sketch, x: Item, names: Sequence[str] = (*_AFTER, *_KERNELS * 2)
-) -> Item | None:
-    """One more operator on `x`. It is often one that came before, which it may then undo."""
-    earlier = [step.call.op for step in echoes.history(x)[1:]]
-    for _ in range(_TRIES):
-        name = sketch.draw.choice(earlier if earlier and sketch.draw.happens(35) else names)
-        if result := _applied(offered.get(name, ()), sketch, x):
-            return result
-    return None
-
-
-def _applied(ops: Sequence[TypedOperator], sketch: Sketch, x: Item) -> Item | None:
-    link = webs.reader_of(sketch, ops, x) if ops else None
-    if link and parts.add_part(sketch, partial(chains.chain, [link], x=x), varied, 1):
-        return sketch.steps[-1].results[0]
-    return None
-
-
-def _split(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
-    """`x` cut into equal pieces and joined again, often along another axis or in another order."""
-    slicing, joining = (
-        next((op for op in offered.get(name, ()) if op.in_t is x.dtype), None)
-        for name in ("SLICE", "CONCAT")
-    )
-    ways = [(axis, n) for axis, size in enumerate(x.shape) for n in (2, 3, 4) if size % n == 0]
-    if not (ways and slicing and joining):
-        return None
-    draw = sketch.draw
-    axis, count = draw.choice(ways)
-    size = [n // count if i == axis else n for i, n in enumerate(x.shape)]
-
-    def piece(number: int) -> Item:
-        start = [number * n if i == axis else 0 for i, n in enumerate(size)]
-        call = slicing.call(x.data, start, size)
-        return sketch.add(call, [x, *parts.leaves(slicing, call, lambda _: False)[1:]])
+def _tried(net: Network, layer: Layer, x: Item, tries: int = _TRIES) -> Item | None:
+    """The layer's result, if it can be drawn so that a mistake before it would still show."""
+    results: list[Item] = []
 
     def grow() -> None:
-        pieces = [piece(number) for number in range(count)]
-        pieces = draw.shuffled(pieces) if draw.happens(25) else pieces
-        if count == 2 and draw.happens(50):  # as a gate takes the halves of a tensor
-            _combined(offered, sketch, *pieces)
-            return
-        along = draw.choice((axis, draw.integer(0, x.data.ndim - 1)))
-        sketch.add(joining.call(*(item.data for item in pieces), axis=along), pieces)
-
-    return sketch.steps[-1].results[0] if sketch.attempt(grow) else None
-
-
-def _forked(offered: Offered, sketch: Sketch, x: Item) -> Item | None:
-    """One operator twice on `x`, with other attributes or constants, and then one on both."""
-
-    def grow() -> None:
-        one = _followed(offered, sketch, x)
-        is_on_x = one and one.step and one.step.operands[0] is x
-        if not (one and is_on_x and (other := chains.sibling(sketch, one))):
+        y = layer(net, x)
+        if y is x or y.data.size > _LARGEST or not parts.shows(y):
             raise UnsuitableError
-        _combined(offered, sketch, one, other)
+        results.append(y)
 
-    return sketch.steps[-1].results[0] if sketch.attempt(grow) else None
-
-
-def _combined(offered: Offered, sketch: Sketch, a: Item, b: Item) -> None:
-    name = sketch.draw.choice(_BINARY)
-    op = any_of(sketch.draw, [op for op in offered.get(name, ()) if op.in_t is a.dtype])
-    call = elementwise.applied(op, a.data, b.data)
-    sketch.add(call, [a, b, *parts.leaves(op, call, lambda _: False)[2:]])
+    return results[0] if any(net.sketch.attempt(grow) for _ in range(tries)) else None
 
 
-def _kept(offered: Offered, sketch: Sketch, inner: Item) -> None:
-    """A result that a fusion would do away with is an output, or is read again afterwards."""
-    if sketch.draw.happens(40) or not _followed(offered, sketch, inner):
-        inner.is_output = True
+def _input(net: Network, ops: Sequence[str], kind: Kind) -> Item:
+    """Mostly of a type and a rank that the operators take as they are."""
+    draw, spec = net.draw, net.sketch.target.spec
+    if not all(op in net.offered for op in ops):
+        raise UnsuitableError
+    dtype, own = net.dtype, parts.any_usual(draw, net.offered[ops[0]], 65).in_t
+    if own.is_float == dtype.is_float and draw.happens(25 if net.taking(ops[0], dtype) else 60):
+        dtype = own
+    allowed = [parts.ranks(net.offered[op][0], 0, spec) for op in ops]
+    rank = parts.any_rank(draw, range(1, 6), min(allowed, key=len) if draw.happens(80) else range(7))
+    data = np.asarray(kind(draw, dtype, _any_shape(net, rank)))
+    return Item(data, dtype, is_input=not draw.happens(5))
 
 
-_FOLLOWERS: Sequence[Callable[[Offered, Sketch, Item], Item | None]] = (
-    *[_followed] * 8,
-    _split,
-    _forked,
-)
+def _any_shape(net: Network, rank: int) -> Shape:
+    draw = net.draw
+    if draw.happens(8):
+        axis = draw.choice((-1, draw.integer(-rank, -1)))
+        return parts.long_shape(draw, rank, [axis], draw.choice(parts.WIDTHS[:4]))
+    if rank not in (3, 4) or draw.happens(50):
+        return sources.small_shape(draw, rank)
+    channels = draw.choice(_CHANNELS)  # of an image or a sequence
+    sizes = [draw.integer(2, 9 if channels < 12 else 5) for _ in range(rank - 2)]
+    return draw.choice((1, 1, 1, 2)), *sizes, channels

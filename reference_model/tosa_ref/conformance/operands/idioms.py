@@ -11,8 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from tosa_ref.conformance.operands import UnsuitableError
 from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.chains import Link
+from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.parts import ranks
 from tosa_ref.dtypes import DType
 
@@ -167,6 +169,17 @@ def expanded(table: Mapping[str, str], every_op: Sequence[str] = ()) -> Iterator
             chosen = (op for op, among in zip(ops, choices, strict=True) if len(among) > 1)
             own = [(w[0], op, w[2], w[3]) for w, op in zip(words, ops, strict=True)]
             yield Idiom("_".join([name, *chosen]).lower(), own)
+
+
+def any_links(
+    draw: Draw, table: Mapping[str, str], ops: Mapping[str, Sequence[TypedOperator]], dtype: DType
+) -> list[Link]:
+    """Those of one idiom of the table, for an input of this type."""
+    name = draw.choice(list(table))
+    idiom = draw.choice(list(expanded({name: table[name]}, [draw.choice(list(ops))])))
+    if links := idiom.links(ops, dtype):
+        return links
+    raise UnsuitableError
 
 
 @cache

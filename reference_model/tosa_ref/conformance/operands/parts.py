@@ -117,17 +117,17 @@ def any_rank(draw: Draw, *allowed: range) -> int:
 
 
 def add_part(sketch: Sketch, part: Part, kind: Kind, tries: int, must_show: bool = True) -> bool:
-    """Try `kind` of data, and then tamer ones. The first tries must give a result that `_shows`."""
+    """Try `kind` of data, and then tamer ones. The first tries must give a result that `shows`."""
 
     def grow(number: int) -> None:
         result = part(sketch, kind if number < 2 else TAME[(number - 2) % len(TAME)])
-        if must_show and number < _PICKY_TRIES and not _shows(result):
+        if must_show and number < _PICKY_TRIES and not shows(result):
             raise UnsuitableError
 
     return any(sketch.attempt(partial(grow, number)) for number in range(tries))
 
 
-def _shows(item: Item) -> bool:
+def shows(item: Item) -> bool:
     """Whether a mistake would be seen in it: it is not mostly NaN or saturated, nor all alike."""
     data = item.data
     if item.dtype.is_float:

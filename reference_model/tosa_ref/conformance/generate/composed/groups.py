@@ -20,15 +20,14 @@ from tosa_ref.dtypes import FP16, FP32, INT8, INT16, INT32, DType
 from tosa_ref.ops import OPERATORS
 from tosa_ref.target import SPECS
 
-_FUSIONS = 40  # for each time that an operator is in `fusion.CORES`
-_FUSED = {
-    "int": ("PRO-INT", fusion.CORES),
-    "fp": ("PRO-FP", fusion.CORES),
-    "int16": (
-        "PRO-INT EXT-INT16 EXT-DOUBLEROUND",
-        sorted([*parts.KERNELS, "RESCALE", "TABLE"] * 2),
-    ),
-}
+# The types of networks, with what they need and the layers that they start with.
+_NETWORKS = (
+    (INT8, "PRO-INT", fusion.WEIGHTED),
+    (FP32, "PRO-FP", fusion.WEIGHTED),
+    (INT16, "PRO-INT EXT-INT16 EXT-DOUBLEROUND", fusion.KERNELS),
+)
+_NETWORK_KINDS = *KINDS, *[sources.varied] * 4
+_NESTED = 20  # bodies in a test
 _MOVES = "CONCAT", "PAD", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"
 _GLUE = {
     "PRO-INT": ("RESHAPE", "ADD", "CLAMP", "CAST", "RESCALE"),
@@ -104,25 +103,28 @@ def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
 
 
 def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
-    for label, (listed, cores) in _FUSED.items():
+    """Each layer before each other. A layer has as many tests as its weight."""
+    for dtype, listed, layers in _NETWORKS:
         features = frozenset(listed.split())
-        offered = parts.offered(SPECS[0], features)
-        for name, weight in Counter(cores).items():
-            ops = tuple(op for op in dict.fromkeys([name, *fusion.AROUND]) if op in offered)
-            tests = (weight + 1) // 2
-            for number in range(tests if name in offered and wanted.intersection(ops) else 0):
-                drawn = partial(_fusion_parts, ops, features, _FUSIONS * weight // tests)
-                yield ComposedTest(
-                    f"fused_{name.lower()}_{label}_{number}", ops, "fusion", features, drawn
-                )
+        for layer, weight in Counter(layers).items():
+            if (op := fusion.LAYERS[layer].op) not in parts.offered(SPECS[0], features):
+                continue
+            ops = _usual(op, features)
+            drawn = partial(_fusion_parts, layer, dtype, features)
+            for number in range(weight if wanted.intersection(ops) else 0):
+                yield ComposedTest(f"fused_{layer}_{dtype}_{number}", ops, "fusion", features, drawn)
 
 
-def _fusion_parts(ops: tuple[str, ...], features: Features, count: int, draw: Draw) -> Drawn:
-    offered = _only(ops, features)
-    if "EXT-INT16" in features:  # other tests have the other types
-        offered[ops[0]] = [op for op in offered[ops[0]] if INT16 in (op.in_t, op.out_t)]
-    for number in range(count):
-        yield partial(fusion.fused, offered, ops[0]), KINDS[number % len(KINDS)]
+def _usual(first: str, features: Features) -> tuple[str, ...]:
+    """The operators that a test of networks is all but sure to have. It may have any other."""
+    offered = parts.offered(SPECS[0], features)
+    return tuple(dict.fromkeys([first, *sorted(parts.MERGED.intersection(offered))]))
+
+
+def _fusion_parts(layer: str, dtype: DType, features: Features, draw: Draw) -> Drawn:
+    offered = parts.offered(SPECS[0], features)
+    for second in fusion.WEIGHTED:
+        yield partial(fusion.fused, offered, dtype, [layer, second]), draw.choice(_NETWORK_KINDS)
 
 
 def triple_tests(wanted: set[str]) -> Iterator[ComposedTest]:
@@ -146,21 +148,16 @@ def _triple_parts(first: str, dtype: DType, features: Features, draw: Draw) -> D
 
 
 def nested_tests(wanted: set[str]) -> Iterator[ComposedTest]:
-    """Fusions in the bodies of control flow. A loop needs PRO-INT to count."""
-    for name, profile in ("COND_IF", "PRO-INT"), ("COND_IF", "PRO-FP"), ("WHILE_LOOP", "PRO-INT"):
-        features = frozenset([profile, "EXT-CONTROLFLOW"])
-        around = (op for op in fusion.AROUND if op in parts.offered(SPECS[0], features))
-        ops = name, "IDENTITY", *["GREATER"] * (name == "WHILE_LOOP"), *around
-        if wanted.intersection(ops):
-            drawn = partial(_nested_parts, ops, features)
-            yield ComposedTest(
-                f"nested_{name}_{profile[4:]}".lower(), ops, "nested", features, drawn
-            )
+    """Networks in the bodies of control flow. A loop needs PRO-INT to count."""
+    for name, dtype in ("COND_IF", INT8), ("COND_IF", FP32), ("WHILE_LOOP", INT8):
+        features = frozenset(["PRO-FP" if dtype.is_float else "PRO-INT", "EXT-CONTROLFLOW"])
+        if wanted.intersection(ops := _usual(name, features)):
+            drawn = partial(_nested_parts, name, dtype, features)
+            yield ComposedTest(f"nested_{name.lower()}_{dtype}", ops, "nested", features, drawn)
 
 
-def _nested_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
-    offered = _only(ops, features)
-    cores = [name for name in fusion.CORES if name in offered]
-    for number in range(_FUSIONS // 2):
-        inner = [partial(fusion.fused, offered, draw.choice(cores)) for _ in range(3)]
-        yield partial(control.nested, inner, ops[0] == "WHILE_LOOP"), KINDS[number % len(KINDS)]
+def _nested_parts(name: str, dtype: DType, features: Features, draw: Draw) -> Drawn:
+    network = partial(fusion.fused, parts.offered(SPECS[0], features), dtype)
+    for number in range(_NESTED):
+        inner = [partial(network, [draw.choice(fusion.WEIGHTED)]) for _ in range(3)]
+        yield partial(control.nested, inner, name == "WHILE_LOOP"), KINDS[number % len(KINDS)]
