@@ -135,12 +135,11 @@ def _idiom(sketch: Sketch) -> Part:
     dtype = draw.choice(usual if draw.happens(80) else types)
     table = idioms.AROUND_ANY if draw.happens(30) else idioms.idioms_for(dtype)
     # Networks are mostly layers and softmaxes.
-    common = [name for name in table if "layer" in name or "softmax" in name]
-    name = draw.choice(common if common and draw.happens(25) else list(table))
-    variants = list(idioms.expanded({name: table[name]}, [_any_name(draw, list(offered))]))
-    if links := draw.choice(variants).links(offered, dtype):
-        return _chained(sketch, links)
-    raise UnsuitableError
+    common = {name: table[name] for name in table if "layer" in name or "softmax" in name}
+    if common and draw.happens(25):
+        table = common
+    links = idioms.any_links(draw, table, offered, dtype, _any_name(draw, list(offered)))
+    return _chained(sketch, links)
 
 
 def _fused(sketch: Sketch) -> Part:

@@ -44,7 +44,7 @@ def _residual(net: Network, x: Item) -> Item:
 
 
 def _forked(net: Network, x: Item) -> Item:
-    """Two layers on `x`, and then one on both. They often differ only in attributes or constants."""
+    """Two layers on `x`, and then one on both. They often differ only in their parameters."""
     one = _any_layer(net, x)
     is_twin = one.step and one.step.operands[0] is x and net.draw.happens(60)
     other = chains.sibling(net.sketch, one) if is_twin else None
@@ -166,7 +166,9 @@ def _input(net: Network, ops: Sequence[str], kind: Kind) -> Item:
     if own.is_float == dtype.is_float and draw.happens(25 if net.taking(ops[0], dtype) else 60):
         dtype = own
     allowed = [parts.ranks(net.offered[op][0], 0, spec) for op in ops]
-    rank = parts.any_rank(draw, range(1, 6), min(allowed, key=len) if draw.happens(80) else range(7))
+    rank = parts.any_rank(
+        draw, range(1, 6), min(allowed, key=len) if draw.happens(80) else range(7)
+    )
     data = np.asarray(kind(draw, dtype, _any_shape(net, rank)))
     return Item(data, dtype, is_input=not draw.happens(5))
 

@@ -172,11 +172,15 @@ def expanded(table: Mapping[str, str], every_op: Sequence[str] = ()) -> Iterator
 
 
 def any_links(
-    draw: Draw, table: Mapping[str, str], ops: Mapping[str, Sequence[TypedOperator]], dtype: DType
+    draw: Draw,
+    table: Mapping[str, str],
+    ops: Mapping[str, Sequence[TypedOperator]],
+    dtype: DType,
+    any_op: str = "",
 ) -> list[Link]:
-    """Those of one idiom of the table, for an input of this type."""
+    """Those of one idiom of the table, for an input of this type. `any_op` stands for `*`."""
     name = draw.choice(list(table))
-    idiom = draw.choice(list(expanded({name: table[name]}, [draw.choice(list(ops))])))
+    idiom = draw.choice(list(expanded({name: table[name]}, [any_op])))
     if links := idiom.links(ops, dtype):
         return links
     raise UnsuitableError

@@ -15,7 +15,7 @@ from tosa_ref.conformance.operands import (
     sources,
     views,
 )
-from tosa_ref.conformance.operands.network import Network, resized
+from tosa_ref.conformance.operands.network import Layer, Network, resized
 from tosa_ref.conformance.operands.sketch import Item
 
 _BINARY = "ADD", "ADD", "SUB", "MUL", "MUL", "MAXIMUM", "MINIMUM"
@@ -97,8 +97,10 @@ def linear(net: Network, x: Item) -> Item:
     else:
         a, b = net.reshaped(x, (1, rows, inputs)), net.new(x.dtype, (1, inputs, outputs), False)
         y = net.called(op, op.call(a.data, b.data), a, b)
-    steps = [_finished, lambda _, y: net.reshaped(y, (*x.shape[:-1], y.shape[-1]))]
-    for step in net.draw.shuffled([*steps, *[partial(single, "ADD")] * (name == "MATMUL")]):
+    steps: list[Layer] = [_finished, lambda _, y: net.reshaped(y, (*x.shape[:-1], y.shape[-1]))]
+    if name == "MATMUL":  # which has no bias of its own
+        steps.append(partial(single, "ADD"))
+    for step in net.draw.shuffled(steps):
         y = step(net, y)
     return y
 

@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tosa_ref.conformance.operands import UnsuitableError, chains, echoes, elementwise, parts, sources
+from tosa_ref.conformance.operands import (
+    UnsuitableError,
+    chains,
+    echoes,
+    elementwise,
+    parts,
+    sources,
+)
 from tosa_ref.conformance.operands.call import Call, TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.sketch import Item, Sketch

@@ -130,4 +130,6 @@ def rearrange(net: Network, x: Item) -> Item:
     perms.insert(place + net.draw.integer(0, 1), axis)
     moved = net.transposed(split, perms)
     sizes = moved.shape
-    return net.reshaped(moved, (*sizes[:place], sizes[place] * sizes[place + 1], *sizes[place + 2 :]))
+    return net.reshaped(
+        moved, (*sizes[:place], sizes[place] * sizes[place + 1], *sizes[place + 2 :])
+    )

@@ -54,7 +54,9 @@ def idiom_tests(wanted: set[str], size: str, named: Collection[str]) -> Iterator
                 continue
             if "EXT-DOUBLEROUND" in features and "RESCALE" not in idiom.ops:
                 continue
-            if size != "full" and _is_far_fetched(idiom, dtype):
+            if size != "full" and (
+                _is_far_fetched(idiom) or (dtype is INT32 and _is_layout(idiom))
+            ):
                 continue
             name = f"{idiom.name}_{dtype}{suffix(features - {'EXT-INT16'})}"
             if (not named or name in named) and idiom.links(ops, dtype):
@@ -62,17 +64,23 @@ def idiom_tests(wanted: set[str], size: str, named: Collection[str]) -> Iterator
                 yield ComposedTest(name, tuple(idiom.ops), "idiom", features, drawn)
 
 
-def _is_far_fetched(idiom: idioms.Idiom, dtype: DType) -> bool:
-    """Whether it has integer conversions around an operator that compilers do little with."""
-    is_converted = idiom.name.startswith(("rescaled", "cast")) and dtype.is_integer
-    return is_converted and not {*idiom.ops} <= parts.MERGED
+def _is_far_fetched(idiom: idioms.Idiom) -> bool:
+    """Whether it converts or reshapes around an operator that compilers do little with."""
+    return idiom.name.startswith(("rescaled", "cast", "reshaped")) and not (
+        parts.MERGED.issuperset(idiom.ops)
+    )
+
+
+def _is_layout(idiom: idioms.Idiom) -> bool:
+    return all(OPERATORS[op].moves_data for op in idiom.ops)
 
 
 def _idiom_parts(idiom: idioms.Idiom, dtype: DType, features: Features, draw: Draw) -> Drawn:
     links = idiom.links(parts.offered(SPECS[0], features), dtype)
-    is_layout = all(OPERATORS[op].moves_data for op in idiom.ops)
     is_undone = idiom.ops[0] == idiom.ops[-1] and len(links) == 3 and {*idiom.ops} <= parts.MERGED
-    for number in range(12 if is_undone else 8 if is_layout else 5 if len(links) < 7 else 3):
+    for number in range(
+        12 if is_undone else 8 if _is_layout(idiom) else 5 if len(links) < 7 else 3
+    ):
         way = chains.shared if number == 2 and draw.happens(30) else way_for(draw, number)
         yield partial(way, links), KINDS[(number + 1) % 2 if number < 3 else number % len(KINDS)]
     if dtype.is_integer and "REDUCE_SUM" in idiom.ops:
@@ -112,7 +120,9 @@ def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
             ops = _usual(op, features)
             drawn = partial(_fusion_parts, layer, dtype, features)
             for number in range(weight if wanted.intersection(ops) else 0):
-                yield ComposedTest(f"fused_{layer}_{dtype}_{number}", ops, "fusion", features, drawn)
+                yield ComposedTest(
+                    f"fused_{layer}_{dtype}_{number}", ops, "fusion", features, drawn
+                )
 
 
 def _usual(first: str, features: Features) -> tuple[str, ...]:
