@@ -15,6 +15,8 @@ from tosa_ref.conformance.generate.files import files_of
 from tosa_ref.conformance.operands.call import Call
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.feeders import fed_by
+from tosa_ref.conformance.operands.fusion import LAYERS
+from tosa_ref.conformance.operands.network import Network
 from tosa_ref.conformance.operands.parts import offered_by
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.dtypes import FP32, INT8
@@ -58,7 +60,10 @@ def test_a_sample_is_legal_with_what_it_needs_and_has_its_operators_in_a_row(see
         main = case.graph.main
         operators = [operator for operator in main.operators if operator.inputs]
         present = {operator.op for operator in operators}
-        assert {*test.essential_ops} <= present <= {*test.ops}, name
+        if test.scenario == "fusion":  # its networks may have any other operator
+            assert present >= {*test.ops}, name
+        else:
+            assert {*test.essential_ops} <= present <= {*test.ops}, name
         if test.scenario == "pair":
             inner = {op.outputs[0] for op in operators if op.op == test.ops[0]} - {*main.outputs}
             assert any(inner & {*op.inputs} for op in operators if op.op == test.ops[1]), name
@@ -92,7 +97,7 @@ def producers(main):
 
 
 def test_a_fusion_has_results_for_each_operand_and_readers_after_it():
-    main = case_of("fused_matmul_fp_0").graph.main
+    main = case_of("fused_matmul_fp32_0").graph.main
     given_by = producers(main)
     products = [op for op in main.operators if op.op == "MATMUL"]
     for position in 0, 1:
@@ -100,6 +105,35 @@ def test_a_fusion_has_results_for_each_operand_and_readers_after_it():
         assert before > {"TRANSPOSE", "RESHAPE", "CONST"}
     results = {op.outputs[0] for op in products}
     assert {op.op for op in main.operators if results & {*op.inputs}} >= {"ADD", "MUL", "CLAMP"}
+
+
+def layer_on(name, data, dtype, seed):
+    """The sketch that has the layer, and its result; which is None if it could not be drawn."""
+    target, results = Target("1.0", ["PRO-FP" if dtype.is_float else "PRO-INT"]), [None]
+    net = Network(offered_by(target), Sketch(Draw(seed, name), target), dtype)
+    x = Item(data.astype(dtype.numpy), dtype, is_input=True)
+    with evaluating():
+        net.sketch.attempt(lambda: results.append(LAYERS[name].add(net, x)))
+    return net.sketch, results[-1]
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_can_be_drawn_and_has_its_operator(name):
+    data = np.arange(-48, 48).reshape(1, 4, 4, 6)
+    for dtype in [INT8] if name == "rescale" else [INT8, FP32]:
+        sketches = (layer_on(name, data, dtype, seed) for seed in range(40))
+        ops = ({step.call.op for step in sketch.steps} for sketch, y in sketches if y)
+        assert any(LAYERS[name].op in each for each in ops)
+
+
+@pytest.mark.parametrize(
+    "name", ["unsqueeze", "flatten", "unflatten", "rearrange", "unstack", "chunk", "roll"]
+)
+def test_a_view_keeps_each_value_once(name):
+    data = np.arange(96).reshape(2, 4, 12)
+    for seed in range(10):
+        _, y = layer_on(name, data, INT8, seed)
+        assert sorted(y.data.flat) == list(range(96))
 
 
 @pytest.mark.parametrize("name", ["RESHAPE", "TRANSPOSE", "SLICE", "CONCAT"])

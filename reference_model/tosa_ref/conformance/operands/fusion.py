@@ -32,7 +32,7 @@ _CHANNELS = 1, 2, 3, 4, 4, 6, 8, 12, 16, 18, 24, 32, 40
 
 
 class Entry(NamedTuple):
-    op: str  # that it always has
+    op: str  # that it mostly has
     add: Layer
     weight: int = 1  # by how many rules compilers have for it
 
