@@ -109,7 +109,7 @@ def test_a_fusion_has_results_for_each_operand_and_readers_after_it():
 
 def layer_on(name, data, dtype, seed):
     """The sketch that has the layer, and its result; which is None if it could not be drawn."""
-    target, results = Target("1.0", ["PRO-FP" if dtype.is_float else "PRO-INT"]), [None]
+    target, results = Target("1.0", PROFILES), [None]
     net = Network(offered_by(target), Sketch(Draw(seed, name), target), dtype)
     x = Item(data.astype(dtype.numpy), dtype, is_input=True)
     with evaluating():
@@ -120,7 +120,7 @@ def layer_on(name, data, dtype, seed):
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_can_be_drawn_and_has_its_operator(name):
     data = np.arange(-48, 48).reshape(1, 4, 4, 6)
-    for dtype in [INT8] if name == "rescale" else [INT8, FP32]:
+    for dtype in [INT8] if name in ("rescale", "quantise", "dequantise") else [INT8, FP32]:
         sketches = (layer_on(name, data, dtype, seed) for seed in range(40))
         ops = ({step.call.op for step in sketch.steps} for sketch, y in sketches if y)
         assert any(LAYERS[name].op in each for each in ops)

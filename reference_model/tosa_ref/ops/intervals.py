@@ -79,10 +79,18 @@ def increasing(node: "GraphNode", *operands: Interval) -> Intervals:
     """For a function that never falls as an element of its first operand rises."""
     # A maximum that ignores NaN can fall when an element becomes one.
     operand, parameters = _without_maybe_nan(operands[0], node.inputs[0]), operands[1:]
+
+    def run(values: Array) -> Array:
+        return node.run([values, *(p.low for p in parameters)])[0]
+
     extremes = [operand.low, operand.high]
     if operand.nan.any():
         extremes.append(np.where(operand.nan, np.nan, operand.low))
-    return [hull(*(node.run([x, *(p.low for p in parameters)])[0] for x in extremes))]
+    interval = hull(*map(run, extremes))
+    if interval.nan.any():  # an end that is infinite gives NaN if its weight is 0, unlike the rest
+        inner = run(np.where(operand.uncertain, 0, operand.low))
+        interval = interval.unless(np.isnan(interval.low) & ~np.isnan(inner), node.outputs[0])
+    return [interval]
 
 
 def multilinear(node: "GraphNode", *operands: Interval) -> Intervals:

@@ -78,6 +78,12 @@ def test_a_maximum():
     assert_same(*found, [(2, 4), (2, INF, True), ONLY_NAN])
 
 
+def test_an_unbounded_element_with_no_weight_need_not_give_nan():
+    rows, same = [ANYTHING, (1, 2), ONLY_NAN], {"offset": [0, 0], "border": [0, 0]}
+    found = carried("resize", rows, shapes=[(3, 1, 1, 1)], scale=[1] * 4, mode="BILINEAR", **same)
+    assert_same(*found, [ANYTHING, (1, 2), ONLY_NAN])
+
+
 def test_a_sum_of_products():
     """The middles give 2 * 3 - 5 * 1, and the magnitudes grow from 11 to 3 * 3 + 6 * 1."""
     rows = [(1, 3), (-6, -4), ONLY_NAN, (0, 1), (-INF, 0), (0, 0), (1, 1, True), (0, 0)]

@@ -149,7 +149,10 @@ def _fused(sketch: Sketch) -> Part:
         raise UnsuitableError
     is_float = draw.happens(45)
     kernels = [op for op in kernels if op.in_t.is_float == is_float] or kernels
-    return partial(fusion.fused, offered, parts.any_usual(draw, kernels, 75).in_t, layers)
+    dtype = parts.any_usual(draw, kernels, 75).in_t
+    if dtype.is_integer and len(sketch.target.profiles) > 1 and draw.happens(10):
+        layers = ["quantise", layers[0], "dequantise"]
+    return partial(fusion.fused, offered, dtype, layers)
 
 
 def _continued(sketch: Sketch) -> Part:

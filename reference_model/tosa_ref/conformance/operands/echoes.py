@@ -116,7 +116,7 @@ def _absorbing(op: TypedOperator, x: Array, steps: History) -> Call | None:
     """A window that could take over the PAD before it, or read past the SLICE before it."""
     if not steps or steps[0].call.op not in ("PAD", "SLICE"):
         return None
-    stride, padding = op.draw.choice((1, 1, 2)), steps[0].operand("padding")
+    stride, padding = op.draw.choice((1, 1, 1, 2, 2, 3, 4)), steps[0].operand("padding")
     if not padding:
         return geometry.window(op, x, usual=geometry.Axis(3, stride, 1, 1, 1))
     kernel = 2 * int(padding.data.max(initial=0)) + op.draw.choice((1, 1, 1, 2))

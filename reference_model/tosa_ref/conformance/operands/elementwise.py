@@ -135,7 +135,7 @@ def regular_table(op: TypedOperator, x: Array) -> Call:
 
 def mul(op: TypedOperator, x: Array, position: int = 0) -> Call:
     call = broadcast(op, x, position)
-    if op.in_t is INT32 and op.draw.happens(50):
+    if op.in_t is INT32 and op.draw.happens(60):
         return op.call(
             call["input1"], call["input2"], [op.draw.choice((1, 2, 8, op.draw.integer(1, 40)))]
         )
@@ -160,14 +160,14 @@ def scales(op: TypedOperator, shape: Shape, least: int, most: int) -> tuple[Arra
     return multiplier, np.clip(mul_t.bits - 1 - op.draw.integers(least, most, channels), 2, 62)
 
 
-def rescale(op: TypedOperator, x: Array) -> Call:
+def rescale(op: TypedOperator, x: Array, by_powers: bool = False) -> Call:
     """With scales that bring the largest value of `x` to about the end of the output's type."""
     (_, high, input_zp), (_, _, output_zp) = rescale_side(op, "input"), rescale_side(op, "output")
     moved = op.in_t is INT8 or op.choices["input_unsigned"]  # by the zero point
     largest = high if moved else int(np.abs(x.astype(np.int64)).max())
     gain = min(min(op.out_t.bits - 1, 20) - largest.bit_length(), 12)
     multiplier, shift = scales(op, x.shape, gain - 1, gain + 1)
-    if op.draw.happens(20):  # a power of two gives many ties
+    if by_powers or op.draw.happens(20):  # a power of two gives many ties
         multiplier = np.full_like(multiplier, 1 << (op.input_t(1).bits - 2))
     return op.call(x, multiplier, shift, [input_zp], [output_zp])
 

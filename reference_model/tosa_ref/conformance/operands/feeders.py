@@ -20,12 +20,15 @@ from tosa_ref.dtypes import Array
 
 def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:
     """Often the result of up to three operators, in place of this input or constant."""
-    if not (leaf.data.ndim and sketch.draw.happens(15 if leaf.is_constant else 55)):
+    is_widened = leaf.shape[:1] == (1,) and sketch.draw.happens(
+        15
+    )  # as converters make ranks equal
+    if not (is_widened or (leaf.shape and sketch.draw.happens(15 if leaf.is_constant else 50))):
         return leaf
     names = [sketch.draw.choice(_USUAL) for _ in range(sketch.draw.choice((1, 1, 1, 2, 2, 3)))]
     if sketch.draw.happens(12):
         names = sketch.draw.shuffled(sketch.draw.choice(_TOGETHER))
-    if leaf.shape[0] == 1 and sketch.draw.happens(25):  # as converters make ranks equal
+    if is_widened:
         names = ["RESHAPE"]
     results: list[Item] = []
     sketch.attempt(lambda: results.append(fed_by(offered, names, sketch, leaf)))
@@ -62,7 +65,8 @@ def _usual_axis(op: TypedOperator, data: Array) -> int:
 def _reshaped(op: TypedOperator, data: Array) -> Call:
     other = movement.reshape_lightly(op, data)["shape"].tolist()
     if data.shape[0] == 1 and op.draw.happens(60):
-        other = list(itertools.dropwhile(lambda size: size == 1, data.shape))
+        fewest = list(itertools.dropwhile(lambda size: size == 1, data.shape))
+        other = op.draw.choice((fewest, data.shape[1:]))
     return op.call(data.reshape(other), np.array(data.shape, np.int64))
 
 
@@ -107,7 +111,7 @@ def _affine(op: TypedOperator, data: Array) -> Call:
     vector = sources.small(
         op.draw, op.in_t, tuple(length if i == axis else 1 for i in range(data.ndim))
     )
-    data = data.take([0], axis) if length > 1 and op.draw.happens(30) else data
+    data = data.take([0], axis) if length > 1 and op.draw.happens(40) else data
     return elementwise.applied(op, typed(data, op.in_t), vector)
 
 

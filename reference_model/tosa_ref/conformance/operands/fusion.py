@@ -52,12 +52,12 @@ def _forked(net: Network, x: Item) -> Item:
 
 
 def _merged(net: Network, x: Item) -> Item:
-    """`x` with a layer of another input, which is often the one that gave `x`."""
-    if x.step and x.step.call.operands and net.draw.happens(40):
-        call, (first, *rest), _ = x.step
-        other = net.sketch.add(call, [echoes.shuffled(first, net.draw), *rest])
+    """`x` with another input, or with a layer of that: often the one that gave `x`."""
+    if x.step and x.step.call.operands and net.draw.happens(35):
+        other = net.repeated(x, echoes.shuffled(x.step.operands[0], net.draw))
     else:
-        other = _any_layer(net, echoes.shuffled(x, net.draw))
+        other = echoes.shuffled(x, net.draw)
+        other = _any_layer(net, other) if net.draw.happens(55) else other
     return layers.combined(net, x, other)
 
 
@@ -66,6 +66,18 @@ def _split(net: Network, x: Item) -> Item:
     _, pieces = views.any_pieces(net, x)
     *_, a, b = (_any_layer(net, piece) if net.draw.happens(65) else piece for piece in pieces)
     return _tried(net, partial(layers.combined, b=b), a, 1) or b
+
+
+def _undone(net: Network, x: Item) -> Item:
+    """Up to three layers between a move and its inverse, which a compiler will try to cancel."""
+    name = net.draw.choice(("TRANSPOSE", "TRANSPOSE", "TRANSPOSE", "RESHAPE"))
+    moved = y = net.drawn(name, x)
+    for _ in range(net.draw.integer(1, 3)):
+        y = _tried(net, partial(_any_layer, names=_TRANSPARENT), y) or y
+    assert moved.step
+    if name == "TRANSPOSE" and y.data.ndim == x.data.ndim:
+        return net.transposed(y, np.argsort(moved.step.call.attributes["perms"]).tolist())
+    return net.drawn(name, y)
 
 
 def _singles(weight: int, *names: str) -> dict[str, Entry]:
@@ -103,20 +115,32 @@ LAYERS = {
     "affine": Entry("MUL", layers.affine, 2),
     "unary": Entry("ABS", layers.unary, 2),
     "compound": Entry("MUL", layers.compound, 3),
+    "where": Entry("SELECT", layers.where),
+    "undone": Entry("TRANSPOSE", _undone, 3),
     "residual": Entry("ADD", _residual, 2),
     "forked": Entry("ADD", _forked),
     "merged": Entry("ADD", _merged, 2),
     "split": Entry("SLICE", _split),
+    # These need both profiles, so they come only where they are named.
+    "quantise": Entry("CAST", layers.quantise, 0),
+    "dequantise": Entry("CAST", layers.dequantise, 0),
 }
 WEIGHTED = tuple(name for name, entry in LAYERS.items() for _ in range(entry.weight))
 KERNELS = tuple(name for name, entry in LAYERS.items() if entry.op in parts.KERNELS)
-_BRANCHING = _residual, _forked, _merged, _split
-_PLAIN = [name for name in WEIGHTED if LAYERS[name].add not in _BRANCHING]
+_NESTING = _residual, _forked, _merged, _split, _undone
+_PLAIN = [name for name in WEIGHTED if LAYERS[name].add not in _NESTING]
+# The layers that a TRANSPOSE can pass through, the more usual ones several times.
+_TRANSPARENT = (
+    *("affine", "affine", "affine", "add", "mul", "sub", "maximum", "merged", "residual", "where"),
+    *("unary", "clamp", "rescale", "cast", "compound", "reduction", "unsqueeze", "flatten"),
+    *("pad", "slice", "concat", "reverse", "tile", "expand", "select", "split"),
+)
 
 
 def fused(offered: Offered, dtype: DType, names: Sequence[str], sketch: Sketch, kind: Kind) -> Item:
     """Add the named layers in a row, with any others before, after and beside them."""
-    draw, start, net = sketch.draw, len(sketch.steps), Network(offered, sketch, dtype)
+    draw, start = sketch.draw, len(sketch.steps)
+    net = Network(offered, sketch, dtype, by_powers=draw.happens(25))
     with sketch.feeding(partial(feeders.fed, offered, sketch)):
         tensors = [sketch.feed(_input(net, [LAYERS[name].op for name in names], kind))]
         for name in names:

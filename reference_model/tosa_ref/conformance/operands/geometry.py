@@ -14,6 +14,7 @@ from tosa_ref.target import Level
 
 # Kernels and strides.
 _USUAL_WINDOWS = *[(1, 1), (3, 1), (3, 2)] * 2, (2, 2), (1, 2), (5, 1), (5, 2), (4, 2), (7, 2)
+_USUAL_WINDOWS += (3, 3), (4, 4)  # patches
 
 
 class Axis(NamedTuple):

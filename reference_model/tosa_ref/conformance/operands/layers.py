@@ -1,9 +1,8 @@
 """The layers of frameworks that compute, each as converters write it, in floats or quantised."""
 
 import math
+from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from tosa_ref.conformance.operands import (
     UnsuitableError,
@@ -17,6 +16,7 @@ from tosa_ref.conformance.operands import (
 )
 from tosa_ref.conformance.operands.network import Layer, Network, resized
 from tosa_ref.conformance.operands.sketch import Item
+from tosa_ref.dtypes import FP32
 
 _BINARY = "ADD", "ADD", "SUB", "MUL", "MUL", "MAXIMUM", "MINIMUM"
 _WINDOWS = "CONV2D", "DEPTHWISE_CONV2D", "MAX_POOL2D", "AVG_POOL2D"
@@ -38,7 +38,7 @@ def single(name: str, net: Network, x: Item) -> Item:
 
 
 def _finished(net: Network, y: Item) -> Item:
-    """The result of a kernel, mostly in the network's type, and often through a ReLU."""
+    """The result of a layer, mostly in the network's type, and often through a ReLU."""
     if net.draw.happens(70):
         y = net.converted(y, net.dtype)
     return net.drawn("CLAMP", y) if y.dtype is net.dtype and net.draw.happens(30) else y
@@ -145,7 +145,10 @@ def affine(net: Network, x: Item) -> Item:
         name = net.draw.choice(("ADD", "ADD", "MUL", "MUL", "SUB"))
         x = net.suited(name, x)
         shape = ones if is_scalar else resized(ones, x.data.ndim - 1, x.shape[-1])
-        constant = Item(np.asarray(sources.parameter(net.draw, x.dtype, shape)), x.dtype)
+        if 1 in x.shape and net.draw.happens(35):  # it is the constant that gives an axis its size
+            axis = net.draw.choice([axis for axis, size in enumerate(x.shape) if size == 1])
+            shape = resized(ones, axis, net.draw.integer(2, 5))
+        constant = net.new(x.dtype, shape, is_input=False)
         x = net.binary(name, *((constant, x) if net.draw.happens(15) else (x, constant)))
     return x
 
@@ -153,6 +156,27 @@ def affine(net: Network, x: Item) -> Item:
 def unary(net: Network, x: Item) -> Item:
     names = [name for name in _UNARY if name in net.offered]
     return single(net.draw.choice(names or _UNARY), net, x)
+
+
+def where(net: Network, x: Item) -> Item:
+    """A mask chooses between `x` and other values."""
+    return net.drawn("SELECT", x, net.draw.integer(1, 2))
+
+
+def quantise(net: Network, x: Item) -> Item:
+    """From floats to the network's integers."""
+    floats = replace(net, dtype=FP32)
+    x = floats.converted(x, FP32)
+    x = affine(floats, x) if net.draw.happens(60) else x
+    if net.draw.happens(30):
+        x = single(net.draw.choice(("CLAMP", "FLOOR", "TRANSPOSE", "RESHAPE")), floats, x)
+    return net.converted(x, net.dtype)
+
+
+def dequantise(net: Network, x: Item) -> Item:
+    floats = replace(net, dtype=FP32)
+    x = floats.converted(x, FP32)
+    return affine(floats, x) if net.draw.happens(60) else x
 
 
 def compound(net: Network, x: Item) -> Item:
@@ -170,5 +194,5 @@ def combined(net: Network, a: Item, b: Item) -> Item:
         a, b = (net.converted(each, net.dtype) for each in (a, b))
     differing = [axis for axis in range(a.data.ndim) if a.shape[axis] != b.shape[axis]]
     if all(1 in (a.shape[axis], b.shape[axis]) for axis in differing) and net.draw.happens(80):
-        return net.binary(net.draw.choice(_BINARY), a, b)
+        return _finished(net, net.binary(net.draw.choice(_BINARY), a, b))
     return net.joined([a, b], differing[0] if differing else net.any_axis(a))

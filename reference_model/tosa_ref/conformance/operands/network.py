@@ -33,6 +33,7 @@ class Network:
     offered: Offered
     sketch: Sketch
     dtype: DType  # of the tensors between layers
+    by_powers: bool = False  # its scales are powers of two, so that ties last through many layers
 
     @property
     def draw(self) -> Draw:
@@ -64,9 +65,17 @@ class Network:
         return self.called(op, op.call(x.data, *constants, **attributes), x)
 
     def binary(self, name: str, a: Item, b: Item) -> Item:
-        a, b = self.suited(name, a), self.suited(name, b)
-        op = self.typed(name, a.dtype)
-        return self.called(op, elementwise.applied(op, a.data, b.data), a, b)
+        """Operands that must be widened first often have the same scale."""
+        wide = self.suited(name, a)
+        is_alike = wide is not a and a.dtype is b.dtype and self.draw.happens(40)
+        other = self.repeated(wide, b) if is_alike else self.suited(name, b)
+        op = self.typed(name, wide.dtype)
+        return self.called(op, elementwise.applied(op, wide.data, other.data), wide, other)
+
+    def repeated(self, y: Item, x: Item) -> Item:
+        """The operator that gave `y`, with `x` as its first operand."""
+        assert y.step
+        return self.sketch.add(y.step.call, [x, *y.step.operands[1:]])
 
     def new(self, dtype: DType, shape: Shape, is_input: bool) -> Item:
         kind = sources.varied if is_input else sources.parameter
@@ -80,7 +89,7 @@ class Network:
         if is_cast or self.draw.happens(20):
             return self.drawn("CAST" if is_cast else "RESCALE", x, to=dtype)
         op = self.typed("RESCALE", x.dtype, to=dtype)
-        call = elementwise.rescale(op, x.data)  # which uses the whole of the type
+        call = elementwise.rescale(op, x.data, self.by_powers)  # which uses the whole of the type
         return self.called(op, echoes.with_earlier_zero_point(call, x), x)
 
     def suited(self, name: str, x: Item, position: int = 0) -> Item:

@@ -73,7 +73,7 @@ def _folded_parts(name: str, label: str, draw: Draw) -> Drawn:
     """Every operand is a constant: mostly splats, which have folds of their own."""
     features, ops = rows(name)[label]
     is_folded = issubclass(ops[0].node, families.Elementwise) and features.issubset(PROFILES)
-    for kind in [sources.splat] * (10 if is_folded else 4) + [sources.edgy, sources.parameter]:
+    for kind in [sources.splat] * (20 if is_folded else 4) + [sources.edgy, sources.parameter]:
         yield partial(singles.folded, any_of(draw, ops)), kind
     yield partial(singles.folded_twice, any_of(draw, ops)), sources.varied
 

@@ -25,6 +25,7 @@ _NETWORKS = (
     (INT8, "PRO-INT", fusion.WEIGHTED),
     (FP32, "PRO-FP", fusion.WEIGHTED),
     (INT16, "PRO-INT EXT-INT16 EXT-DOUBLEROUND", fusion.KERNELS),
+    (INT8, "PRO-INT PRO-FP", ["quantise"] * 4),
 )
 _NETWORK_KINDS = *KINDS, *[sources.varied] * 4
 _NESTED = 20  # bodies in a test
@@ -113,28 +114,32 @@ def _web_parts(ops: tuple[str, ...], features: Features, draw: Draw) -> Drawn:
 def fusion_tests(wanted: set[str]) -> Iterator[ComposedTest]:
     """Each layer before each other. A layer has as many tests as its weight."""
     for dtype, listed, layers in _NETWORKS:
-        features = frozenset(listed.split())
         for layer, weight in Counter(layers).items():
-            if (op := fusion.LAYERS[layer].op) not in parts.offered(SPECS[0], features):
-                continue
-            ops = _usual(op, features)
-            drawn = partial(_fusion_parts, layer, dtype, features)
-            for number in range(weight if wanted.intersection(ops) else 0):
-                yield ComposedTest(
-                    f"fused_{layer}_{dtype}_{number}", ops, "fusion", features, drawn
-                )
+            for number in range(weight):
+                # Converters from TensorFlow Lite round twice, and others once.
+                twice = ["EXT-DOUBLEROUND"] if dtype.is_integer and number % 2 else []
+                features, op = frozenset([*listed.split(), *twice]), fusion.LAYERS[layer].op
+                ops = _usual(op, features)
+                if op in parts.offered(SPECS[0], features) and wanted.intersection(ops):
+                    name = f"fused_{layer}_{dtype}_{number}"
+                    drawn = partial(_fusion_parts, layer, dtype, features)
+                    yield ComposedTest(name, ops, "fusion", features, drawn)
 
 
 def _usual(first: str, features: Features) -> tuple[str, ...]:
     """The operators that a test of networks is all but sure to have. It may have any other."""
     offered = parts.offered(SPECS[0], features)
-    return tuple(dict.fromkeys([first, *sorted(parts.MERGED.intersection(offered))]))
+    common = (entry.op for entry in fusion.LAYERS.values() if entry.weight > 1)
+    return tuple(
+        dict.fromkeys([first, *(op for op in common if op in offered and op in parts.MERGED)])
+    )
 
 
 def _fusion_parts(layer: str, dtype: DType, features: Features, draw: Draw) -> Drawn:
     offered = parts.offered(SPECS[0], features)
     for second in fusion.WEIGHTED:
-        yield partial(fusion.fused, offered, dtype, [layer, second]), draw.choice(_NETWORK_KINDS)
+        names = [layer, second, *["dequantise"] * (layer == "quantise")]
+        yield partial(fusion.fused, offered, dtype, names), draw.choice(_NETWORK_KINDS)
 
 
 def triple_tests(wanted: set[str]) -> Iterator[ComposedTest]:
