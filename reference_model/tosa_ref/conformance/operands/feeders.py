@@ -20,9 +20,8 @@ from tosa_ref.dtypes import Array
 
 def fed(offered: Offered, sketch: Sketch, leaf: Item) -> Item:
     """Often the result of up to three operators, in place of this input or constant."""
-    is_widened = leaf.shape[:1] == (1,) and sketch.draw.happens(
-        15
-    )  # as converters make ranks equal
+    # Converters make the ranks of operands equal with a RESHAPE.
+    is_widened = leaf.shape[:1] == (1,) and sketch.draw.happens(15)
     if not (is_widened or (leaf.shape and sketch.draw.happens(15 if leaf.is_constant else 50))):
         return leaf
     names = [sketch.draw.choice(_USUAL) for _ in range(sketch.draw.choice((1, 1, 1, 2, 2, 3)))]

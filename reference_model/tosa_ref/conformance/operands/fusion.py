@@ -107,6 +107,7 @@ LAYERS = {
     "unstack": Entry("SLICE", views.unstack),
     "chunk": Entry("SLICE", views.chunk),
     "roll": Entry("SLICE", views.roll),
+    "padded": Entry("PAD", layers.padded, 2),
     "windows": Entry("CONV2D", layers.windows),
     "grouped": Entry("CONV2D", layers.grouped_convolution),
     "linear": Entry("MATMUL", layers.linear, 2),

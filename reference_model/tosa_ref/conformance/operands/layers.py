@@ -61,6 +61,19 @@ def window(name: str, net: Network, x: Item) -> Item:
     return single(name, net, x)
 
 
+def padded(net: Network, x: Item) -> Item:
+    """A kernel whose own padding has been made a PAD, mostly with the value that it stands for."""
+    name = net.draw.choice((*_WINDOWS, "AVG_POOL2D"))
+    x = net.of_rank(net.suited(name, x), 4)
+    op = net.typed(name, x.dtype)
+    call = around(op, x.data)
+    is_neutral = op.takes("input_zp") and net.draw.happens(75)
+    value = call["input_zp"] if is_neutral else [0]
+    x = net.on("PAD", x, (0, 0, *call.attributes["pad"], 0, 0), value)
+    call = replace(call, attributes=call.attributes | {"pad": (0, 0, 0, 0)})
+    return _finished(net, net.called(op, call, x))
+
+
 def windows(net: Network, x: Item) -> Item:
     """Accelerators stream rows from one kernel to the next."""
     for _ in range(2):
