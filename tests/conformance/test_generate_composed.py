@@ -60,7 +60,7 @@ def test_a_sample_is_legal_with_what_it_needs_and_has_its_operators_in_a_row(see
         main = case.graph.main
         operators = [operator for operator in main.operators if operator.inputs]
         present = {operator.op for operator in operators}
-        if test.scenario == "fusion":  # its networks may have any other operator
+        if test.scenario in ("fusion", "stripes"):  # its networks may have any other operator
             assert present >= {*test.ops}, name
         else:
             assert {*test.essential_ops} <= present <= {*test.ops}, name
@@ -90,6 +90,13 @@ def test_an_axis_passes_each_width():
     graph = case_of("reduce_max_fp32_long_input_axis_-2").graph
     sizes = sorted(tensor.shape[-2] for tensor in graph.inputs)
     assert [size.bit_length() - 1 for size in sizes] == [3, 4, 5, 6, 7, 8]
+
+
+def test_a_striped_test_has_several_windows_on_one_large_image():
+    graph = case_of("striped_depthwise_conv2d_int8").graph
+    windows = [op for op in graph.main.operators if op.op == "DEPTHWISE_CONV2D"]
+    assert max(tensor.size for tensor in graph.inputs) > 300_000
+    assert len({(op.attributes["pad"], op.attributes["stride"]) for op in windows}) > 3
 
 
 def producers(main):

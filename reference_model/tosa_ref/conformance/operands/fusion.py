@@ -20,10 +20,11 @@ from tosa_ref.conformance.operands import (
     sources,
     views,
 )
+from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.network import Layer, Network, Offered
 from tosa_ref.conformance.operands.sketch import Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
-from tosa_ref.dtypes import DType
+from tosa_ref.dtypes import SHAPE, DType
 from tosa_ref.graph import Shape
 
 _TRIES = 3
@@ -155,10 +156,23 @@ def fused(offered: Offered, dtype: DType, names: Sequence[str], sketch: Sketch, 
     if inner and draw.happens(20):  # a fusion must not do away with it
         draw.choice(inner).is_output = True
     # What a compiler does to a tensor for one reader must not harm a later one.
-    read = [i for step in sketch.steps[start:] for i in step.operands[:2] if not i.is_constant]
-    if read and draw.happens(40):
+    read = [i for step in sketch.steps[start:] for i in step.operands[:2] if i.dtype is not SHAPE]
+    if read and draw.happens(50):
         _tried(net, _any_layer, draw.choice(read))
     return tensors[-1]
+
+
+def on_large_image(offered: Offered, name: str, image: Item, sketch: Sketch, _: Kind) -> Item:
+    """The layer, and often a window after it, which an accelerator then feeds stripe by stripe."""
+    net = Network(offered, sketch, image.dtype)
+    y = net.converted(LAYERS[name].add(net, image), image.dtype)
+    return layers.any_window(net, y) if sketch.draw.happens(50) else y
+
+
+def large_image(draw: Draw, dtype: DType) -> Item:
+    """Of about 400,000 elements, which is more than the memory on an accelerator holds."""
+    shape = 1, draw.integer(190, 230), draw.integer(110, 130), draw.choice((16, 16, 18))
+    return Item(sources.varied(draw, dtype, shape), dtype, is_input=True)
 
 
 def _any_layer(net: Network, x: Item, names: Sequence[str] = _PLAIN) -> Item:

@@ -38,7 +38,9 @@ def single(name: str, net: Network, x: Item) -> Item:
 
 
 def _finished(net: Network, y: Item) -> Item:
-    """The result of a layer, mostly in the network's type, and often through a ReLU."""
+    """The result of a layer, mostly in the network's type, and often normalised or clamped."""
+    if y.dtype.is_float and net.draw.happens(20):
+        y = affine(net, y)
     if net.draw.happens(70):
         y = net.converted(y, net.dtype)
     return net.drawn("CLAMP", y) if y.dtype is net.dtype and net.draw.happens(30) else y
@@ -74,11 +76,13 @@ def padded(net: Network, x: Item) -> Item:
     return _finished(net, net.called(op, call, x))
 
 
+def any_window(net: Network, x: Item) -> Item:
+    return single(net.draw.choice(_WINDOWS), net, x)
+
+
 def windows(net: Network, x: Item) -> Item:
     """Accelerators stream rows from one kernel to the next."""
-    for _ in range(2):
-        x = single(net.draw.choice(_WINDOWS), net, x)
-    return x
+    return any_window(net, any_window(net, x))
 
 
 def grouped_convolution(net: Network, x: Item) -> Item:
@@ -101,8 +105,9 @@ def grouped_convolution(net: Network, x: Item) -> Item:
 def linear(net: Network, x: Item) -> Item:
     """Constant weights, as a MATMUL or as a CONV2D of single pixels."""
     name = net.draw.choice(("MATMUL", "MATMUL", "CONV2D"))
-    x, outputs = net.suited(name, x if x.shape else net.of_rank(x, 1)), net.draw.size()
+    x = net.suited(name, x if x.shape else net.of_rank(x, 1))
     op, rows, inputs = net.typed(name, x.dtype), math.prod(x.shape[:-1]), x.shape[-1]
+    outputs = inputs if inputs < 70 and net.draw.happens(35) else net.draw.size()
     if name == "CONV2D":
         weight = op.data(outputs, 1, 1, inputs, dtype=op.input_t(1))
         a = net.reshaped(x, (rows, 1, 1, inputs))

@@ -67,8 +67,8 @@ class Step(NamedTuple):
 
 
 class Sketch:
-    def __init__(self, draw: Draw, target: Target) -> None:
-        self.draw, self.target = draw, target
+    def __init__(self, draw: Draw, target: Target, most_elements: int = MAX_ELEMENTS) -> None:
+        self.draw, self.target, self.most_elements = draw, target, most_elements
         self.steps: list[Step] = []
         self.bodies: dict[str, Block] = {}
         self.feed: Callable[[Item], Item] = lambda leaf: leaf  # what a new operand is to be
@@ -101,7 +101,7 @@ class Sketch:
         operator = Operator(call.op, (), (), call.attributes)
         node = OPERATORS[call.op](operator, inputs, list(call.outputs), self._validator)
         self._validator.check_node(node)
-        if any(tensor.size > MAX_ELEMENTS for tensor in node.outputs):
+        if any(tensor.size > self.most_elements for tensor in node.outputs):
             raise UnsuitableError
         rule, values = node.accuracy(self.target.spec), [item.data for item in operands]
         if isinstance(rule, DotProduct | ReduceProduct | MaxRelative):

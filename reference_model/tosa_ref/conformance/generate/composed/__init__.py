@@ -11,6 +11,7 @@ from tosa_ref.conformance.generate.composed.groups import (
     fusion_tests,
     idiom_tests,
     nested_tests,
+    stripe_tests,
     triple_tests,
     web_tests,
 )
@@ -44,7 +45,8 @@ def composed_tests(ops: Collection[str], size: str) -> Iterator[ComposedTest]:
     )
     named = _SMOKE if size == "smoke" else ()
     longer = [idiom_tests(wanted, size, named)]
-    longer += (tests(wanted) for tests in (web_tests, fusion_tests, triple_tests, nested_tests))
+    kinds = web_tests, fusion_tests, stripe_tests, triple_tests, nested_tests
+    longer += (tests(wanted) for tests in kinds)
     for test in itertools.chain(alone, pairs, *longer):
         if size != "smoke" or test.name in _SMOKE:
             yield test

@@ -28,6 +28,10 @@ _NETWORKS = (
     (INT8, "PRO-INT PRO-FP", ["quantise"] * 4),
 )
 _NETWORK_KINDS = *KINDS, *[sources.varied] * 4
+_STRIPED = (
+    *("conv2d", "depthwise_conv2d", "transpose_conv2d", "avg_pool2d", "max_pool2d", "resize"),
+    *("padded", "linear", "merged", "reduction"),
+)
 _NESTED = 20  # bodies in a test
 _MOVES = "CONCAT", "PAD", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"
 _GLUE = {
@@ -139,7 +143,22 @@ def _fusion_parts(layer: str, dtype: DType, features: Features, draw: Draw) -> D
     offered = parts.offered(SPECS[0], features)
     for second in fusion.WEIGHTED:
         names = [layer, second, *["dequantise"] * (layer == "quantise")]
-        yield partial(fusion.fused, offered, dtype, names), draw.choice(_NETWORK_KINDS)
+        own = FP16 if dtype is FP32 and draw.happens(20) else dtype
+        yield partial(fusion.fused, offered, own, names), draw.choice(_NETWORK_KINDS)
+
+
+def stripe_tests(wanted: set[str]) -> Iterator[ComposedTest]:
+    """Layers on an image so large that a compiler must cut it into stripes."""
+    features = frozenset(["PRO-INT"])
+    for layer in _STRIPED:
+        if (op := fusion.LAYERS[layer].op) in wanted:
+            drawn = partial(_stripe_parts, layer, features)
+            yield ComposedTest(f"striped_{layer}_int8", (op,), "stripes", features, drawn)
+
+
+def _stripe_parts(layer: str, features: Features, draw: Draw) -> Drawn:
+    offered, image = parts.offered(SPECS[0], features), fusion.large_image(draw, INT8)
+    return itertools.repeat((partial(fusion.on_large_image, offered, layer, image), KINDS[0]), 8)
 
 
 def triple_tests(wanted: set[str]) -> Iterator[ComposedTest]:

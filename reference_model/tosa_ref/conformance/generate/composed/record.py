@@ -7,7 +7,7 @@ from tosa_ref.conformance.operands import chains, parts, sources
 from tosa_ref.conformance.operands.call import TypedOperator
 from tosa_ref.conformance.operands.draw import Draw
 from tosa_ref.conformance.operands.parts import Part
-from tosa_ref.conformance.operands.sketch import Item, Sketch
+from tosa_ref.conformance.operands.sketch import MAX_ELEMENTS, Item, Sketch
 from tosa_ref.conformance.operands.sources import Kind
 from tosa_ref.conformance.testcase import TestCase
 from tosa_ref.errors import TosaError
@@ -20,6 +20,7 @@ Drawn = Iterator[tuple[Part, Kind]]
 CHAINS = "chains"  # their folder
 
 _TRIES, _LAST_TRIES = 6, 2000
+_MOST_STRIPED = 2_000_000  # elements in a result
 EVERYTHING = frozenset({*PROFILES, *EXTENSIONS})
 EITHER_PROFILE = frozenset(PROFILES[:1])  # stands for either
 KINDS = (
@@ -36,7 +37,7 @@ KINDS = (
 class ComposedTest(NamedTuple):
     name: str
     ops: tuple[str, ...]
-    scenario: str  # "pair", "idiom", "web", "fusion", "triples", "nested", "constants" or "sizes"
+    scenario: str  # such as "pair", "idiom", "fusion", "constants" or "sizes"
     features: Features  # that a backend needs, all of them
     draw_parts: Callable[[Draw], Drawn]
     rule: str = ""  # none is negative
@@ -44,7 +45,7 @@ class ComposedTest(NamedTuple):
     @property
     def op(self) -> str:
         """The operator under test. A chain has none."""
-        return self.ops[0] if len(self.ops) == 1 else ""
+        return self.ops[0] if self.scenario in ("constants", "sizes") else ""
 
     @property
     def essential_ops(self) -> tuple[str, ...]:
@@ -66,7 +67,8 @@ class ComposedTest(NamedTuple):
         """A part that cannot be drawn is left out: not every result can be a shift, or an index."""
         draw = Draw(seed, self.name + "+" * attempt)
         either = frozenset(sorted(within.profiles)[-1:]) if within else EITHER_PROFILE
-        sketch = Sketch(draw, parts.target_of(SPECS[0], self.features or either, within))
+        target = parts.target_of(SPECS[0], self.features or either, within)
+        sketch = Sketch(draw, target, _MOST_STRIPED if self.scenario == "stripes" else MAX_ELEMENTS)
         drawn, must_show = list(self.draw_parts(draw)), self.scenario != "constants"
         for part, kind in drawn:
             if parts.add_part(sketch, part, kind, _TRIES, must_show) and one_part:
