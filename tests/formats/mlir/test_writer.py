@@ -37,6 +37,16 @@ def test_mlir_21_has_strings_for_enumerators(tmp_path):
     assert 'nan_mode = "IGNORE"}>' in (tmp_path / "g.mlir").read_text()
 
 
+def test_a_body_without_results_ends_in_the_generic_form_and_is_read_as_mlir_prints_it():
+    b = tosa_ref.Builder()
+    condition = b.input("condition", (), "bool")
+    b.tosa.cond_if(condition, [], list, list)
+    text = to_text(b.build([b.tosa.logical_not(condition)]))
+    assert text.count('"tosa.yield"() : () -> ()') == 2
+    printed = from_text(text.replace('"tosa.yield"() : () -> ()', "tosa.yield  : "))
+    assert [len(block.outputs) for block in printed.blocks.values()] == [1, 0, 0]
+
+
 def random_bits(dtype, count, rng):
     """Any bits that the type can hold, so that NaNs of every payload are among them."""
     if dtype.element:

@@ -229,6 +229,8 @@ class Parser(AttributeParser):
             operation.operands = self._typed(
                 uses, self.separated(self.type), "operands", uses[0][1]
             )
+        else:
+            self.accept(":")  # which MLIR prints after a tosa.yield even so
         return []
 
     def _call(self, operation: Operation) -> list[Type]:

@@ -163,7 +163,10 @@ class _Writer:
         for position in order:
             self.operator(block.operators[position], block, scope)
         values = [self.use(name, scope) for name in block.outputs]
-        self.line(f"{terminator} {_names(values)} : {self.types(values)}" if values else terminator)
+        if values:
+            self.line(f"{terminator} {_names(values)} : {self.types(values)}")
+        else:  # MLIR cannot parse the short form of a tosa.yield without operands
+            self.line(f'"{terminator}"() : () -> ()')
         self.depth -= 1
 
     def declared(self, block: Block, name: str) -> Tensor:

@@ -283,10 +283,20 @@ _CAST = [
     ),
 ]
 
+
+def _small_entries(t: Subject) -> Call:
+    """A compiler may scale a table that leaves most of its type unused."""
+    call = _edges(t)
+    return t.call(call["input1"], call["table"] >> t.in_t.bits // 2)
+
+
+_TABLE = [*_elementwise(), Scenario("small_entries", _small_entries)]
+
 RECIPES = [
     Recipe([families.Elementwise, data_nodes.Identity], _elementwise()),
     Recipe([elementwise_binary.Mul], _MUL),
     Recipe([elementwise_binary.Shift], _SHIFT),
+    Recipe([elementwise_binary.Table], _TABLE),
     Recipe([activation.Clamp], _CLAMP),
     Recipe([cast.Cast], _CAST),
 ]

@@ -173,6 +173,13 @@ def _no_inputs(t: Subject, taken: bool) -> TestCase:
     return g.built(*g.tosa.cond_if(g.input("condition", taken, BOOL), [], body, body))
 
 
+def _no_outputs(t: Subject) -> TestCase:
+    g = Scaffold(t)
+    x = g.data("x")
+    g.tosa.cond_if(g.input("condition", True, BOOL), [x], lambda _: [], lambda _: [])
+    return g.built(g.tosa.reverse(x, axis=0))
+
+
 def _longest_list(t: Subject) -> TestCase:
     g = Scaffold(t)
     data = [g.data(f"x{i}", (2,)) for i in range(t.level.max_tensor_list_size)]
@@ -206,6 +213,7 @@ _COND_IF = [
     Scenario("constant", lambda t, taken: _branched(t, taken, True), [True, False], per_row=1),
     Scenario("condition_rank", _condition_rank, _RANKS[1:], per_row=1),
     Scenario("no_inputs", _no_inputs, [True, False], per_row=1),
+    Scenario("no_outputs", _no_outputs, per_row=0),
     Scenario("longest_list", _longest_list, per_row=0),
     illegal("condition-size", "two_conditions", _two_conditions),
 ]
