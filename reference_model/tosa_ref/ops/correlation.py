@@ -85,9 +85,8 @@ class Dense(Kernel):
         rows = math.prod(self.positions)
         self.blocks = column_blocks((min(rows, most), self.length), len(weight), rows <= most)
         # Few enough weights are kept converted, and more of them if several tiles use them.
-        most_kept = (
-            _CACHED_ELEMENTS if rows > most else _KEPT_BYTES // self.accumulator.work.itemsize
-        )
+        itemsize = self.accumulator.work.itemsize
+        most_kept = _CACHED_ELEMENTS if rows > most else _KEPT_BYTES // itemsize
         self.matrix = self._matrix(slice(None)) if self.weight.size <= most_kept else None
         return most
 
