@@ -100,7 +100,7 @@ class Version(NamedTuple):
 DRAFT_VERSION = Version(1, 1, 0, draft=True)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Graph:
     """The block called "main", and the bodies of its control flow operators, by name."""
 

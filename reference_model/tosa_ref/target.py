@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from copy import copy
+from functools import cache
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -74,6 +75,7 @@ class Need(NamedTuple):
     later_choices: tuple[frozenset[str], ...] = ()  # those that the version after `since` adds
 
     @classmethod
+    @cache
     def parse(cls, text: str, since: str = SPECS[0]) -> "Need":
         """From text such as "PRO-INT or PRO-FP" or "EXT-BF16 and EXT-FP8E4M3"."""
         return cls(tuple(frozenset(choice.split(" and ")) for choice in text.split(" or ")), since)

@@ -19,7 +19,7 @@ Chunks = Iterable[bytes | memoryview]
 
 _CHECKED_AT_ONCE = 1 << 20  # bytes of text
 _UNSAFE = re.compile(r"[^\w.+-]|^[.-]")
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
 
 
 @contextmanager
@@ -192,7 +192,7 @@ def file_names(
 
 def _safe_stem(name: str, unsafe: re.Pattern[str]) -> str:
     stem = unsafe.sub("_", name).encode()[:200].decode(errors="ignore")
-    return "_" + stem if not stem or _WINDOWS_DEVICE.match(stem) else stem
+    return "_" + stem if not stem or re.match(_WINDOWS_DEVICE, stem) else stem
 
 
 def _reason(error: Exception) -> str:

@@ -81,8 +81,8 @@ class GraphNode:
     def __init_subclass__(cls) -> None:
         declared = {name: item for name, item in vars(cls).items() if isinstance(item, Attribute)}
         # A subclass drops an attribute by giving its name a plain value.
-        dropped = vars(cls).keys() - declared.keys()
-        cls.attributes = {k: v for k, v in cls.attributes.items() if k not in dropped} | declared
+        inherited = {k: v for k, v in cls.attributes.items() if k in declared or k not in vars(cls)}
+        cls.attributes = inherited | declared
         blocks = (name for name, item in cls.attributes.items() if isinstance(item, BlockName))
         cls.block_attributes = tuple(blocks)
 
