@@ -24,7 +24,7 @@ from tosa_ref.ops.checks import error_if, level_check
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ordering import Dependencies
 from tosa_ref.target import LEVELS, Need, Target
-from tosa_ref.workers.memory import no_collection
+from tosa_ref.workers.garbage import no_collection
 
 # A body of undeclared shapes is validated for each use, and nesting multiplies the uses.
 MAX_BODY_VARIANTS = 1024

@@ -16,7 +16,7 @@ from tosa_ref.formats.versions import (
     json_version,
 )
 from tosa_ref.graph import Graph, Version
-from tosa_ref.workers.memory import no_collection
+from tosa_ref.workers.garbage import no_collection
 
 # A flatbuffer cannot pass 2 GiB, so beyond this many bytes the constants follow it instead.
 MAX_INLINE_BYTES = 2**31 - 2**27

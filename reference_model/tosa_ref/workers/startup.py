@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tosa_ref.workers import blas
-from tosa_ref.workers.memory import no_collection, prepare_heap
+from tosa_ref.workers.garbage import no_collection
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -18,7 +18,6 @@ def quick_start() -> Iterator[None]:
     with no_collection():
         if _BLAS_THREADS not in os.environ and "numpy" not in sys.modules:
             _import_numpy()
-        prepare_heap()
         yield
         gc.freeze()
 

@@ -15,7 +15,6 @@ from typing import Generic, TypeVar
 from tosa_ref.errors import InputError
 from tosa_ref.workers.blas import one_blas_thread
 from tosa_ref.workers.cores import default_threads
-from tosa_ref.workers.memory import prepare_heap
 
 P = TypeVar("P")
 
@@ -128,7 +127,6 @@ class _Helpers:
         return min(self._count, wanted)
 
     def _serve(self) -> None:
-        prepare_heap()
         while True:
             self.tasks.get()()
 
