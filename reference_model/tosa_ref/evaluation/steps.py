@@ -15,7 +15,7 @@ from tosa_ref.ops.parts import Tile, part_of, tiles
 from tosa_ref.workers.threads import share
 
 # In elements. Threads would mostly wait for each other on the parts of anything smaller than this.
-LEAST_SIZE = 1 << 17
+LEAST_SIZE = 1 << 18
 PART_SIZE = 1 << 18
 SMALL_SIZE = 1 << 12  # little enough to work out again for each part
 

@@ -43,7 +43,7 @@ class Rescale(GraphNode):
         types=paired(_NARROW, after="int32") + paired(_NARROW + _WIDE, after="int16"),
     )
     converts = True
-    part_size = 1 << 17
+    part_size = 1 << 18
     scale32 = flag(default=True)
     rounding_mode = mode("SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND", default="SINGLE_ROUND")
     per_channel = flag()
