@@ -11,6 +11,7 @@ import tosa_ref
 from tests.command_line import cli
 from tests.conformance.small_suite import X, binary, write_suite, write_test
 from tosa_ref.conformance.backends import BackendError, Reply, ReplyKind, parse_backend, presets
+from tosa_ref.conformance.backends.iree import IreeBackend
 from tosa_ref.conformance.backends.toolchain import Stopped, Toolchain, all_but, new_steps
 from tosa_ref.conformance.check.runner import check_suite
 from tosa_ref.conformance.diff import Ruling, diff
@@ -69,6 +70,20 @@ def test_only_a_diagnostic_rejects(code, validates, kind):
     with new_steps(30) as steps, pytest.raises(Stopped) as stopped:
         steps.run(["sh", "-c", code], validates=validates)
     assert stopped.value.reply.kind is kind
+
+
+@pytest.mark.parametrize(
+    ("said", "then", "kind"),
+    [
+        ("tosa.pad: padding must be non-negative", "exit 1", ReplyKind.REJECTED),
+        ("tosa.pad: padding must be non-negative", "kill -SEGV $$", ReplyKind.CRASHED),
+        ("the device is lost", "exit 1", ReplyKind.CRASHED),
+    ],
+)
+def test_iree_may_reject_a_graph_as_it_runs(said, then, kind, tmp_path):
+    write_tools(tmp_path / "bin", f"echo '<vm>:0: FAILED_PRECONDITION; {said}'; {then}", "run")
+    backend = IreeBackend("iree", Settings(), "true", str(tmp_path / "bin/run"))
+    assert backend.run(TestCase.of(binary("sub", "int32"), [X, X])).kind is kind
 
 
 def test_steps_share_one_time_limit():

@@ -1,5 +1,6 @@
 """IREE on the CPU."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from tosa_ref.conformance.backends.base import Reply, ReplyKind, typed_inputs
 from tosa_ref.conformance.backends.toolchain import (
     MLIR_FILE,
     Steps,
+    Stopped,
     Toolchain,
     all_but,
+    check_ending,
     check_interface,
     mlir_of,
 )
@@ -22,6 +25,8 @@ from tosa_ref.formats.packing import pack, packed_size, unpack
 from tosa_ref.graph import Tensor
 
 _RAW = {BF16, FP8E4M3, FP8E5M2, INT4}  # IREE's .npy files have only NumPy's types
+# The compiler leaves some of an operator's checks to the program that it makes.
+_FAILED_CHECK = re.compile(r"FAILED_PRECONDITION; tosa\.\w+: ")
 
 _COMPILE_FLAGS = (
     "--iree-hal-target-device=local",
@@ -55,7 +60,10 @@ class IreeBackend(Toolchain):
             for n, tensor in enumerate(graph.outputs)
         ]
         run = [self.runtime, f"--module={module}", "--device=local-sync", "--function=main"]
-        steps.run([*run, *inputs, *(f"--output=@{file}" for file in files)])
+        ending = steps.attempt([*run, *inputs, *(f"--output=@{file}" for file in files)])
+        if ending.code == 1 and _FAILED_CHECK.search(ending.log):
+            raise Stopped(ReplyKind.REJECTED, f"{Path(self.runtime).name} {ending}", ending.log)
+        check_ending(ending, self.runtime, validates=False)
         results = {t.name: _as_npy(t, file) for t, file in zip(graph.outputs, files, strict=True)}
         return Reply(ReplyKind.RAN).with_files(results, {})
 
