@@ -86,11 +86,15 @@ def increasing(node: "GraphNode", *operands: Interval) -> Intervals:
     extremes = [operand.low, operand.high]
     if operand.nan.any():
         extremes.append(np.where(operand.nan, np.nan, operand.low))
-    interval = hull(*map(run, extremes))
-    if interval.nan.any():  # an end that is infinite gives NaN if its weight is 0, unlike the rest
-        inner = run(np.where(operand.uncertain, 0, operand.low))
-        interval = interval.unless(np.isnan(interval.low) & ~np.isnan(inner), node.outputs[0])
-    return [interval]
+    low, high, *with_nan = map(run, extremes)
+    interval = hull(low, high, *with_nan)
+    if not interval.nan.any():
+        return [interval]
+    # An infinite end with a weight of 0 gives NaN, which hides the results short of that end.
+    inner = run(np.where(operand.uncertain, 0, operand.low))
+    one_hidden = (np.isnan(low) | np.isnan(high)) & np.isfinite(inner)
+    both_hidden = np.isnan(interval.low) & ~np.isnan(inner)
+    return [interval.unless(one_hidden | both_hidden, node.outputs[0])]
 
 
 def multilinear(node: "GraphNode", *operands: Interval) -> Intervals:

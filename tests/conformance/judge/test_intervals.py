@@ -84,6 +84,15 @@ def test_an_unbounded_element_with_no_weight_need_not_give_nan():
     assert_same(*found, [ANYTHING, (1, 2), ONLY_NAN])
 
 
+@pytest.mark.parametrize("neighbour", [(3, INF), (-INF, 3)])
+def test_a_neighbour_with_one_infinite_end_and_no_weight_takes_nothing_away(neighbour):
+    """With a scale of 1, each result is its own input while the neighbour is finite."""
+    same = {"scale": [1] * 4, "offset": [0, 0], "border": [0, 0], "mode": "BILINEAR"}
+    (found,) = carried("resize", [(1, 2), neighbour], shapes=[(1, 1, 2, 1)], **same)
+    assert (found.low.ravel() <= [1, neighbour[0]]).all()
+    assert (found.high.ravel() >= [2, neighbour[1]]).all()
+
+
 def test_a_sum_of_products():
     """The middles give 2 * 3 - 5 * 1, and the magnitudes grow from 11 to 3 * 3 + 6 * 1."""
     rows = [(1, 3), (-6, -4), ONLY_NAN, (0, 1), (-INF, 0), (0, 0), (1, 1, True), (0, 0)]
