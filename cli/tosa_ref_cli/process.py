@@ -10,7 +10,7 @@ from typing import NoReturn
 from tosa_ref.workers.startup import quick_start
 
 _OURS = {"tosa_ref", "tosa_ref_cli"}
-_DEPENDENCIES = {"click", "flatbuffers", "ml_dtypes", "numpy", "psutil", "threadpoolctl"}
+_DEPENDENCIES = {"click", "ml_dtypes", "numpy", "psutil", "threadpoolctl"}
 
 
 def tosa_ref() -> NoReturn:
