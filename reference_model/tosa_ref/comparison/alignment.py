@@ -61,9 +61,8 @@ class Aligner:
         self._clipped: Values = {}  # those that it goes on with in place of its own
         self.pairs: list[Pair] = []
         self._ends: set[str] = set()  # the changed graph's tensor of each pair
-        self._held: set[tuple[str, DType]] = (
-            set()
-        )  # the reference's, unmoved, with the other's type
+        # The reference's tensor of each pair, unmoved, with the type of the changed graph's.
+        self._held: set[tuple[str, DType]] = set()
         for pair in inputs:
             self._add(pair)
             self._candidates.take(pair.a)

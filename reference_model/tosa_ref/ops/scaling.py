@@ -53,6 +53,7 @@ class Scale:
             low, high = limits
             suits_fp64 = (high - low + 1) << longest <= 1 << 53
             lifted = round - (low << shift) if suits_fp64 else round
+            # No value is larger than 2^first_shift, so this bounds what the first shift leaves.
             if _greatest(multiplier + (lifted >> first_shift)) < INT32.max:
                 self._result = np.int32
                 if suits_fp64:
