@@ -27,25 +27,28 @@ def busy_core() -> Iterator[None]:
             spinner.kill()
 
 
-def shares(folder: Path, other: Path, **settings: str) -> list[float]:
-    ours, theirs = (
+def shares(folder: Path, other: Path, rounds: int, **settings: str) -> list[float]:
+    """The checkouts take turns, and the least time of each counts, since noise only adds time."""
+    turns = [
         measure(sys.executable, timing.ours, folder, checkout, **settings)
-        for checkout in (CHECKOUT, other)
-    )
-    return [ours[what] / theirs[what] for what in ours]
+        for checkout in (CHECKOUT, other) * rounds
+    ]
+    ours, theirs = turns[::2], turns[1::2]
+    return [min(t[what] for t in ours) / min(t[what] for t in theirs) for what in turns[0]]
 
 
 def main() -> None:
     parser = network_parser(__doc__)
     parser.add_argument("other", type=Path, help="the other checkout")
+    parser.add_argument("--rounds", type=int, default=3, help="processes for each figure")
     options = parser.parse_args()
     begin(CHECKOUT, options.other)
     heading("Network", *TITLES)
     measured = []
     for _, folder in chosen_tests(options):
-        alone = shares(folder, options.other, TOSA_REF_THREADS="1")
+        alone = shares(folder, options.other, options.rounds, TOSA_REF_THREADS="1")
         with busy_core():
-            measured.append(alone + shares(folder, options.other))
+            measured.append(alone + shares(folder, options.other, options.rounds))
         row(folder.name, *measured[-1])
     row("The highest", *map(max, zip(*measured, strict=True)))
 
