@@ -83,6 +83,7 @@ def generate(arm: ArmTools, options: argparse.Namespace, suite: Path) -> list[st
         ops = options.op or known
         with ThreadPoolExecutor(options.jobs) as pool:
             codes = list(pool.map(lambda op: generate_operator(arm, options, suite, op), ops))
+        shutil.rmtree(suite / "build", ignore_errors=True)  # it has a second copy of each test
         record.write_text(" ".join(op for op, code in zip(ops, codes, strict=True) if code))
     return record.read_text().split()
 
