@@ -30,9 +30,12 @@ _FROM_TOSA = (
     "tosa-to-mlprogram,func.func(tosa-to-scf,tosa-optional-decompositions,canonicalize,"
     "tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith{include-apply-rescale=true},tosa-to-tensor)"
 )
+# Each operator of `main` gets a new buffer. To find which could share one takes minutes on a graph
+# of some hundreds of operators.
 _TO_LLVM = (
     "convert-elementwise-to-linalg,one-shot-bufferize{bufferize-function-boundaries "
-    "allow-return-allocs-from-loops function-boundary-type-conversion=identity-layout-map},"
+    "no-analysis-func-filter=main allow-return-allocs-from-loops "
+    "function-boundary-type-conversion=identity-layout-map},"
     "convert-linalg-to-loops,convert-scf-to-cf,expand-strided-metadata,lower-affine,"
     "convert-math-to-llvm,convert-math-to-libm,convert-to-llvm,reconcile-unrealized-casts"
 )
