@@ -112,6 +112,33 @@ def test_a_fault_that_needs_its_neighbour_gets_it_in_the_reproducer():
     assert fails(report.reproducers[0], backend)
 
 
+def loses_a_copied_output(graph, inputs):
+    results = planted.correct(graph, inputs)
+    for op in graph.main.operators:
+        if op.op == "IDENTITY" and {*op.inputs, *op.outputs} <= results.keys():
+            results[op.inputs[0]] = np.zeros_like(results[op.inputs[0]])
+    return results
+
+
+def test_a_fault_that_needs_a_later_operator_and_both_results_is_narrowed_to_the_two():
+    b = tosa_ref.Builder()
+    x = b.input("x", (4,), "int32")
+    graph = b.build([b.tosa.bitwise_not(b.tosa.identity(b.tosa.abs(x + 1)))])
+    report = diff(graph, [[-5, 2, 7, -9]], loses_a_copied_output)
+    assert [site.op for site in report.reproducers[0].sites] == ["ABS", "IDENTITY"]
+    assert fails(report.reproducers[0], loses_a_copied_output)
+
+
+def test_a_fault_that_needs_the_whole_exposed_model_is_saved_with_it():
+    def backend(graph, inputs):
+        right = len(graph.main.outputs) < 9
+        return (planted.correct if right else planted.wrong_clamp)(graph, inputs)
+
+    report = diff(*network("int8"), backend)
+    assert report.reproducers[0].needs_context
+    assert fails(report.reproducers[0], backend)
+
+
 def test_many_faults_that_need_their_neighbours_do_not_each_keep_the_model():
     backend = with_bug("CLAMP", nudge, planted.after("RESCALE", fused=False))
     findings = diff(*network("int8"), backend).findings

@@ -113,6 +113,7 @@ def _unexplained(
     if differs and ruling is Ruling.CONSISTENT:
         places += _violating_layers(model, probe)
     found = _search(model, probe, exposed, places, Ruling.DOUBTFUL if is_wrong else Ruling.VIOLATES)
+    found = found or _among_neighbours(model, probe, exposed)
     if found and found.ruling.severity >= ruling.severity:
         return found
     if not is_wrong or exposed.has_violator:
@@ -134,6 +135,15 @@ def _search(
                 return finding
             doubt = doubt or finding
     return doubt
+
+
+def _among_neighbours(model: Model, probe: Probe, exposed: ExposedRuns) -> Finding | None:
+    """A fault may need a later operator, or need results to be outputs, as they all were."""
+    for position in exposed.context_faults[:2]:
+        chosen = [p for p in model.around(position, _CONTEXT_STEPS) if p not in exposed.failing]
+        if finding := narrow(model, probe, chosen, Ruling.VIOLATES, exposed=True):
+            return finding
+    return None
 
 
 def _violating_layers(model: Model, probe: Probe) -> list[list[int]]:

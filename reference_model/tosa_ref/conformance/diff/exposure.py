@@ -126,7 +126,7 @@ class ExposedRuns:
         wanted = unit.has_bodies or (finding.is_fault and kind not in self._reproduced)
         self._reproduced.add(kind)
         if wanted and finding.needs_context:
-            finding.test = TestCase(expose(self.model.graph, unit.tensors), self.model.inputs)
+            finding.test = TestCase(expose(self.model.graph, values), self.model.inputs)
         elif wanted and finding.verdict is not None and unit.results:
             finding.test = alone(self.model, [unit], values)
 

@@ -92,6 +92,15 @@ class Model:
             }
         return [p for p in self.nodes if p in chosen]
 
+    def around(self, position: int, steps: int) -> list[int]:
+        """`leading_to`, with the operators that read this one's results or share its operands."""
+        operator = self.nodes[position].operator
+        touched = (*operator.inputs, *operator.outputs)
+        names = {name for name in touched if name in self.computed or name in self.inputs}
+        readers = {p for p, node in self.nodes.items() if names.intersection(node.operator.inputs)}
+        chosen = readers.union(self.leading_to(position, steps))
+        return [p for p in self.nodes if p in chosen]
+
     def part(
         self, positions: Iterable[int], values: Values | None = None, outputs: Sequence[str] = ()
     ) -> TestCase:

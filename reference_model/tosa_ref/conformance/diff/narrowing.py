@@ -11,6 +11,7 @@ from tosa_ref.conformance.judge import Reference, Ruling
 from tosa_ref.conformance.testcase import TestCase, Values
 from tosa_ref.dtypes import SHAPE
 from tosa_ref.errors import TosaError
+from tosa_ref.passes.extract import expose
 
 Positions = tuple[int, ...]
 
@@ -45,23 +46,31 @@ def _changes_when_exposed(
 ) -> bool:
     if reference.within_rounding(results):
         return False
-    main = test.graph.main
-    made = (main.tensors[name] for op in main.operators if op.inputs for name in op.outputs)
-    inner = [t.name for t in made if t.variable is None and t.dtype not in (SHAPE, *probe.hidden)]
-    exposed = probe.run(test, inner)
+    exposed = probe.run(_all_exposed(probe, test))
     return not (exposed.ran and reference.within_rounding(results, exposed.results))
 
 
-def narrow(model: Model, probe: Probe, positions: Sequence[int], ruling: Ruling) -> Finding | None:
+def _all_exposed(probe: Probe, test: TestCase) -> TestCase:
+    main = test.graph.main
+    made = (main.tensors[name] for op in main.operators if op.inputs for name in op.outputs)
+    inner = [t.name for t in made if t.variable is None and t.dtype not in (SHAPE, *probe.hidden)]
+    return TestCase(expose(test.graph, inner), test.inputs)
+
+
+def narrow(
+    model: Model, probe: Probe, positions: Sequence[int], ruling: Ruling, exposed: bool = False
+) -> Finding | None:
     """If these operators earn `ruling` together, the finding for a minimal set of them.
 
     Doubt becomes a violation if any part shows one, as the bounds of a few operators often can.
+    With `exposed`, every result of a part is an output of it.
     """
     violating: list[Positions] = []
 
     @cache
     def fault(chosen: Positions) -> Finding | None:
-        found = fault_of(probe, model.part(chosen), fused=ruling is Ruling.DOUBTFUL)
+        part = _all_exposed(probe, model.part(chosen)) if exposed else model.part(chosen)
+        found = fault_of(probe, part, fused=ruling is Ruling.DOUBTFUL)
         if found and found.ruling is Ruling.VIOLATES and ruling is not Ruling.NOT_RUN:
             violating.append(chosen)
             return found

@@ -81,6 +81,8 @@ class _Task(NamedTuple):
         return number, report.reproducers, "" if report else report.summary
 
     def shrink(self, finding: Finding) -> Finding:
+        if finding.needs_context:  # its test is the whole graph, which is slow to run many times
+            return finding
         fault = partial(fault_of, Probe(self.backend, self.settings))
         return shrink_shapes(finding, fault)
 
