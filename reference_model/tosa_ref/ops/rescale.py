@@ -81,12 +81,16 @@ class Rescale(GraphNode):
     def eval(
         self, input: Array, multiplier: Array, shift: Array, *zero_points: Array
     ) -> list[Array]:
-        rescaling = self.prepared(self._prepare, multiplier, shift, *zero_points)
-        apply = rescaling.scale_32 if self.scale32 else rescaling.scale_16
-        output = apply(unsigned(input) if self.input_unsigned else input)
+        output = self.scaled(input, multiplier, shift, *zero_points)
         if self.rounding_mode == "INEXACT_ROUND" and self.context.precise:
             return [self._inexact_range(input, multiplier, shift, *zero_points)[0]]
         return [output]
+
+    def scaled(self, input: Array, *parameters: Array) -> Array:
+        """The result in integer arithmetic, where INEXACT_ROUND is SINGLE_ROUND."""
+        rescaling = self.prepared(self._prepare, *parameters)
+        apply = rescaling.scale_32 if self.scale32 else rescaling.scale_16
+        return apply(unsigned(input) if self.input_unsigned else input)
 
     def _prepare(self, multiplier: Array, shift: Array, *zero_points: Array) -> "_Rescaling":
         return _Rescaling(self, multiplier, shift, *self._zero_points(*zero_points))

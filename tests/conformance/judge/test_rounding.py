@@ -122,6 +122,14 @@ def test_an_inexact_rescale_goes_either_way():
     assert disturbed(probe).mean() == pytest.approx(0.5, abs=0.04)
 
 
+def test_a_run_without_gain_rounds_an_inexact_rescale_to_the_nearest():
+    def scaled(t, x):
+        return t.rescale(x, 1 << 30, 54, dtype="int32", rounding_mode="INEXACT_ROUND")
+
+    x = np.int32([(3 << 23) - 1, 3 << 23, (3 << 23) + 1])  # 1.5, and just to each side of it
+    assert disturbed(Probe(scaled, x), Style(1, gain=0, narrow=True)).tolist() == [1, 2, 2]
+
+
 @pytest.mark.parametrize("mean", [0, 3])
 @pytest.mark.parametrize(("dtype", "terms"), [(F32, 100), (F16, 16)])
 def test_a_sum_moves_a_little_further_than_adding_its_terms_one_by_one_does(dtype, terms, mean):

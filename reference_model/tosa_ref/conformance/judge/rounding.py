@@ -16,6 +16,7 @@ from tosa_ref.ops.accuracy import EXACT, Rule
 from tosa_ref.ops.context import RunState
 from tosa_ref.ops.node import GraphNode
 from tosa_ref.ops.numerics import CHUNK, chunks, fp64
+from tosa_ref.ops.rescale import Rescale
 
 _MOST_LOST = 0.2  # of a sum. Any more, and zero would be within the limit
 
@@ -64,9 +65,8 @@ class Rounding:
         results = node.run(operands)
         if rule is EXACT:
             return results
-        if isinstance(rule, accuracy.RescaleInexact):  # the precise result is the least allowed
-            (most,) = node.bounds(self.spec, *operands) or results
-            return [np.where(self._noise(most.shape) * self.style.gain < 0, results[0], most)]
+        if isinstance(node, Rescale):
+            return [self._inexactly_rescaled(node, operands, results[0])]
         if isinstance(rule, accuracy.DotProduct | accuracy.MaxRelative):
             results = list(map(partial(self._summed, node), results, node.term_sizes(*operands)))
             bias = node.added_last(*operands)
@@ -86,6 +86,16 @@ class Rounding:
             overflowed = np.isinf(shown) | np.isnan(shown) & (dtype is FP8E4M3)
             shown = np.where(overflowed, np.copysign(2 * dtype.normal_max, shown), shown)
         return self._rounded(shown, dtype)
+
+    def _inexactly_rescaled(self, node: Rescale, operands: list[Array], least: Array) -> Array:
+        """Either end of the allowed range at random, or with no gain, the nearest integer.
+
+        An output may follow from several near ties, and random choices can miss the usual ones.
+        """
+        if not self.style.gain:
+            return node.scaled(*operands)
+        (most,) = node.bounds(self.spec, *operands) or [least]
+        return np.where(self._noise(most.shape) * self.style.gain < 0, least, most)
 
     def _correctly_rounded(self, values: Array, dtype: DType) -> Array:
         """What the type holds exactly stays so, like a whole number passing through floats."""
